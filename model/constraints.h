@@ -1,0 +1,55 @@
+// Which nodes a pod may use, by Kubernetes' rules for selectors, node affinity and taints.
+
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace orslot {
+
+using Labels = std::map<std::string, std::string, std::less<>>;
+
+struct Taint {
+  std::string key;
+  std::string value;
+  std::string effect;
+  auto operator<=>(const Taint&) const = default;
+};
+
+struct Toleration {
+  std::string key;
+  std::string op;  // "Exists", "Equal", or empty for Equal.
+  std::string value;
+  std::string effect;
+  std::optional<int64_t> seconds;
+  auto operator<=>(const Toleration&) const = default;
+
+  bool Tolerates(const Taint& taint) const;
+};
+
+// One entry of matchExpressions or matchFields.
+struct NodeRequirement {
+  std::string key;
+  std::string op;
+  std::vector<std::string> values;
+  bool on_name = false;  // From matchFields, whose only key is the node's name.
+  auto operator<=>(const NodeRequirement&) const = default;
+};
+
+struct Constraints {
+  Labels selector;
+  std::vector<std::vector<NodeRequirement>> affinity;  // Any one term, in all of its parts.
+  std::vector<Toleration> tolerations;
+  auto operator<=>(const Constraints&) const = default;
+
+  bool Selects(const std::string& node_name, const Labels& labels) const;
+  bool Tolerates(const Taint& taint) const;
+};
+
+bool HasAll(const Labels& labels, const Labels& selector);
+
+}  // namespace orslot

@@ -1,0 +1,35 @@
+// The error policy. Input is handled, never asserted: a reader throws InputError, and the edge that
+// took the input (a command, a route, a watch) catches it and tells whoever sent it. That a pod
+// does not fit is no error; it is a result.
+
+#pragma once
+
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace orslot {
+
+class InputError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// A user's text, made fit for a message or a log: in quotes, on one line, and cut if long.
+std::string Quote(std::string_view text);
+
+// `; did you mean "x"?` for the nearest of `known`, or the whole list when none is near.
+std::string Suggest(std::string_view unknown, std::span<const std::string_view> known);
+
+// Runs `read`, and puts `where` in front of the message of any InputError.
+template <typename Read>
+auto WithContext(std::string_view where, Read&& read) {
+  try {
+    return read();
+  } catch (const InputError& error) {
+    throw InputError(std::string(where) + ": " + error.what());
+  }
+}
+
+}  // namespace orslot

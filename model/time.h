@@ -1,0 +1,28 @@
+// Time as data. Nothing here reads a clock: callers pass the time in.
+
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+
+namespace orslot {
+
+using Duration = std::chrono::milliseconds;
+using Time = std::chrono::sys_time<Duration>;
+
+inline constexpr Time kNever = Time::max();
+inline constexpr Duration kMaxDuration = std::chrono::days(3650);
+
+// "1h30m", "90s", "250ms", "2d", or a number of seconds; at most kMaxDuration. Throws InputError.
+Duration ParseDuration(std::string_view text);
+std::string FormatDuration(Duration duration);
+
+// RFC 3339, or a date alone for its midnight in UTC. Throws InputError.
+Time ParseTime(std::string_view text);
+// RFC 3339 in UTC, with milliseconds only where there are some.
+std::string FormatTime(Time time);
+
+inline double Seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+
+}  // namespace orslot

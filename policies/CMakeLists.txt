@@ -1,0 +1,3 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+add_library(orslot_policies STATIC ${sources})
+target_link_libraries(orslot_policies PUBLIC orslot_model)

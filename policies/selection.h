@@ -1,0 +1,41 @@
+// Selection policies: which of the ways to meet a request is best. One is named by `select`.
+
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string_view>
+
+#include "model/request.h"
+#include "model/room.h"
+
+namespace orslot {
+
+// One node, as a selection policy sees it.
+struct Offer {
+  const Room& room;
+  ShapeSet allowed;  // The shapes that may run here.
+  // Credits an hour for holding these resources here. Linear.
+  std::function<double(const Resources&)> price;
+};
+
+// Stateless, so one instance serves every request.
+class Selection {
+ public:
+  virtual ~Selection() = default;
+
+  // Lower is better, and comparable between nodes. The caller puts more slots before any cost, and
+  // breaks ties by listed order. Requires that `mix` fits.
+  virtual double Cost(const Request& request, const Mix& mix, const Offer& offer) const = 0;
+
+  // The best mix that fits by that same order, for requests whose mixes are too many to list.
+  virtual std::optional<Counts> BestMix(const Request& request, const Offer& offer) const = 0;
+
+  // True if Cost is constant, so that a search may stop at the first listed mix that fits.
+  virtual bool by_listed_order() const { return false; }
+};
+
+// Throws InputError for an unknown name, suggesting the nearest.
+const Selection& SelectionNamed(std::string_view name);
+
+}  // namespace orslot

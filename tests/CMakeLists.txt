@@ -1,0 +1,12 @@
+find_package(GTest REQUIRED)
+
+# One program for each folder of unit/, linked to the layer that it tests.
+function(orslot_unit_tests folder)
+  file(GLOB sources CONFIGURE_DEPENDS unit/${folder}/*.cc)
+  add_executable(${folder}_test ${sources})
+  target_link_libraries(${folder}_test PRIVATE ${ARGN} GTest::gmock_main)
+  # Optimising test bodies costs minutes of compiling and saves no time.
+  target_compile_options(${folder}_test PRIVATE -O0)
+  target_compile_definitions(${folder}_test PRIVATE ORSLOT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  add_test(NAME ${folder} COMMAND ${folder}_test)
+endfunction()
