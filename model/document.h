@@ -120,7 +120,4 @@ class Document {
   std::unique_ptr<Storage> storage_;
 };
 
-// A text file's content as UTF-8 without a byte order mark.
-std::string ToUtf8(std::string_view bytes);
-
 }  // namespace orslot

@@ -1,0 +1,22 @@
+// Small tools for reading text.
+
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace orslot {
+
+// A text file's content as UTF-8 with no byte order mark and "\n" line ends. Takes UTF-16 too,
+// which PowerShell writes when output is redirected.
+std::string ToUtf8(std::string_view bytes);
+bool IsUtf8(std::string_view text);
+
+std::string_view Trim(std::string_view text);
+// The trimmed parts that are not empty.
+std::vector<std::string_view> Split(std::string_view text, char separator);
+// Removes the leading digits from `text` and returns them.
+std::string_view TakeDigits(std::string_view& text);
+
+}  // namespace orslot
