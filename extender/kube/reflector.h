@@ -1,0 +1,81 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <stop_token>
+#include <string>
+#include <thread>
+
+#include "extender/kube/api.h"
+#include "model/document.h"
+#include "model/time.h"
+
+namespace orslot {
+
+enum class Change : uint8_t { kAdded, kModified, kDeleted };
+
+// Follows one collection on a thread of its own: lists it, watches it, and recovers from whatever
+// goes wrong. It stores no objects, and holds two pages of a list at most.
+//
+// A collection outside the core group may be absent, as a CRD's is until it is installed. It then
+// counts as loaded and empty, and is looked for again every few seconds.
+class Reflector {
+ public:
+  struct Options {
+    std::string path;  // Such as "/api/v1/pods"; it may have a query with selectors.
+    Duration watch_timeout = std::chrono::seconds(90);  // A watch that is silent so long is dead.
+    int page_size = 500;
+    Duration min_backoff = std::chrono::milliseconds(100);
+    Duration max_backoff = std::chrono::seconds(5);  // Also how often an absence is checked.
+  };
+
+  // Called on the reflector's thread; one that blocks holds the stream back and loses nothing.
+  // Between `list_begins` and `list_ends` each object of the collection comes as kAdded, so what
+  // did not come has gone. A list that fails has no end: another begins.
+  struct Callbacks {
+    std::function<void(uint64_t epoch)> list_begins;
+    // The Value lives for the call; listed objects lack `kind`. An InputError is logged, and only
+    // that object is skipped.
+    std::function<void(Change, Value)> object;
+    std::function<void(uint64_t epoch)> list_ends;
+  };
+
+  // Starts at once. `api` must outlive the reflector, whose destructor stops and joins the thread.
+  Reflector(KubeApi& api, Options options, Callbacks callbacks);
+
+  // Abandons the list or watch in hand and lists again. A list whose epoch is at least the number
+  // returned was requested after this call, so it shows every earlier write. Epochs start at 0.
+  // Thread-safe.
+  uint64_t Relist();
+
+  // How long ago the API server last showed that our view is current. Thread-safe.
+  Duration age() const;
+
+ private:
+  enum class Listing : uint8_t { kLoaded, kAbsent, kFailed };
+
+  void Run(const std::stop_token& stop);
+  void Follow(uint64_t epoch, const std::stop_token& stop);
+  Listing List(uint64_t epoch, const std::stop_token& stop);
+  bool Watch(const std::stop_token& stop);
+  void Deliver(Change change, Value object) const;
+  std::string PathWith(std::string_view query) const;
+  void NoteNews() { last_news_ = std::chrono::steady_clock::now(); }
+
+  KubeApi& api_;
+  const Options options_;
+  const Callbacks callbacks_;
+  std::string version_;  // Where the next watch starts. Only the thread uses it.
+  std::atomic<std::chrono::steady_clock::time_point> last_news_;
+
+  std::mutex mutex_;
+  uint64_t epoch_ = 0;
+  std::stop_source epoch_over_;
+
+  std::jthread thread_;  // Last, so that it ends before the rest.
+};
+
+}  // namespace orslot
