@@ -1,0 +1,145 @@
+"""etcd, the API server, the controllers and kube-scheduler, as child processes."""
+
+import json
+import secrets
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+from deploy.local import Json, binaries
+from deploy.local.api import Api, ApiError, path_of
+from deploy.local.certificates import Authority
+from deploy.local.process import Process, free_port
+
+CONTROLLERS = [
+    "clusterrole-aggregation",  # Fills in the `edit` role.
+    "daemonset",
+    "deployment",
+    "garbagecollector",
+    "job",
+    "replicaset",
+    "resourcequota",
+    "statefulset",
+]
+
+
+class ControlPlane:
+    """Runs inside a `with` block, and keeps its state and logs in `folder`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.authority = Authority(folder / "pki")
+        self.serving = self.authority.issue("localhost")
+        self.api = Api(free_port(), self.authority.certificate, secrets.token_hex())
+        self.kubeconfig = self.api.write_kubeconfig(folder / "kubeconfig")
+        self._running = ExitStack()
+
+    def __enter__(self) -> Self:
+        try:
+            self._start_api_server(self._start_etcd())
+            self._start(
+                "kube-controller-manager",
+                f"--kubeconfig={self.kubeconfig}",
+                f"--controllers={','.join(CONTROLLERS)}",
+                "--secure-port=0",
+                "--leader-elect=false",
+                "--kube-api-qps=500",
+                "--kube-api-burst=1000",
+            )
+        except BaseException:
+            self._running.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._running.close()
+
+    def start_scheduler(self, name: str, **settings: object) -> Process:
+        """Starts a kube-scheduler. `settings` are fields of its KubeSchedulerConfiguration."""
+        config: Json = {
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "profiles": [{"schedulerName": name}],
+            **settings,
+            "clientConnection": {"kubeconfig": str(self.kubeconfig), "qps": 5000, "burst": 5000},
+            "leaderElection": {"leaderElect": False},
+        }
+        path = self.folder / f"kube-scheduler-{name}.json"
+        path.write_text(json.dumps(config))
+        return self._start("kube-scheduler", f"--config={path}", "--secure-port=0", log=path.stem)
+
+    def as_service_account(self, namespace: str, name: str) -> Api:
+        path = path_of("ServiceAccount", name, namespace, "token")
+        reply = self.api.request("POST", path, {"spec": {"expirationSeconds": 30 * 24 * 3600}})
+        return Api(self.api.port, self.api.authority, reply["status"]["token"])
+
+    def kubectl(self, *arguments: str | Path, stdin: str = "") -> subprocess.CompletedProcess[str]:
+        command = [binaries.find("kubectl"), f"--kubeconfig={self.kubeconfig}"]
+        command += [f"--cache-dir={self.folder / 'kubectl-cache'}"]
+        return subprocess.run(
+            [*map(str, command), *arguments], input=stdin, capture_output=True, text=True
+        )
+
+    def _start(self, program: str, *flags: str, log: str = "") -> Process:
+        process = Process([binaries.find(program), *flags], self.folder / f"{log or program}.log")
+        self._running.callback(process.kill)
+        return process
+
+    def _start_etcd(self) -> str:
+        # With client certificates, other users of this machine cannot read or write the store.
+        url, peer_url = f"https://127.0.0.1:{free_port()}", f"http://127.0.0.1:{free_port()}"
+        self._start(
+            "etcd",
+            f"--data-dir={self.folder / 'etcd'}",
+            f"--listen-client-urls={url}",
+            f"--advertise-client-urls={url}",
+            f"--listen-peer-urls={peer_url}",
+            f"--initial-advertise-peer-urls={peer_url}",
+            f"--initial-cluster=default={peer_url}",
+            f"--cert-file={self.serving.certificate}",
+            f"--key-file={self.serving.key}",
+            f"--trusted-ca-file={self.authority.certificate}",
+            "--client-cert-auth",
+            "--unsafe-no-fsync",
+            "--heartbeat-interval=10",
+            "--election-timeout=100",
+        )
+        return url
+
+    def _start_api_server(self, etcd_url: str) -> None:
+        tokens = self.folder / "tokens.csv"
+        tokens.touch(mode=0o600)
+        tokens.write_text(f"{self.api.token},admin,admin,system:masters\n")
+        signing = self.authority.issue("service-accounts")
+        server = self._start(
+            "kube-apiserver",
+            f"--etcd-servers={etcd_url}",
+            f"--etcd-cafile={self.authority.certificate}",
+            f"--etcd-certfile={self.serving.certificate}",
+            f"--etcd-keyfile={self.serving.key}",
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            f"--secure-port={self.api.port}",
+            "--endpoint-reconciler-type=none",
+            # The API server dials a webhook at its Service's address, so those are loopback too.
+            "--service-cluster-ip-range=127.77.0.0/16",
+            f"--tls-cert-file={self.serving.certificate}",
+            f"--tls-private-key-file={self.serving.key}",
+            f"--client-ca-file={self.authority.certificate}",
+            f"--token-auth-file={tokens}",
+            "--authorization-mode=RBAC",
+            "--service-account-issuer=https://127.0.0.1",
+            f"--service-account-key-file={signing.certificate}",
+            f"--service-account-signing-key-file={signing.key}",
+            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+        )
+        server.wait_until_ready(self._is_ready)
+
+    def _is_ready(self) -> bool:
+        try:
+            self.api.request("GET", "/readyz")
+            self.api.get("Namespace", "default")
+        except (OSError, ApiError):
+            return False
+        return True

@@ -1,0 +1,128 @@
+"""Builders and readers of Kubernetes objects."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from deploy.local import Json
+from deploy.local.api import API_VERSIONS
+
+GPU = "nvidia.com/gpu"
+GPU_MODEL = "nvidia.com/gpu.product"
+SHARED_GPUS = "orslot.io/shared-gpus"
+REQUEST = "orslot.io/or_slot"
+GATE = "orslot.io/queue"
+
+Strings = Mapping[str, str]
+
+
+def make(kind: str, name: str, namespace: str = "", **fields: Any) -> Json:
+    metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
+    return {"apiVersion": API_VERSIONS[kind], "kind": kind, "metadata": metadata, **fields}
+
+
+def node(
+    name: str,
+    *,
+    cpu: int | str = 18,
+    memory: str = "64Gi",
+    gpus: int = 0,
+    shared_gpus: int = 0,
+    resources: Strings | None = None,
+    labels: Strings | None = None,
+    annotations: Strings | None = None,
+    **spec: Any,
+) -> Json:
+    """A ready node. `gpus` are the device plugin's, and `shared_gpus` are orslot's to hand out."""
+    capacity = {"cpu": str(cpu), "memory": memory, "pods": "110", **(resources or {})}
+    all_labels = {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", **(labels or {})}
+    if gpus:
+        capacity[GPU] = str(gpus)
+    if shared_gpus:
+        all_labels[SHARED_GPUS] = str(shared_gpus)
+    ready = {"type": "Ready", "status": "True"}
+    status = {"capacity": capacity, "allocatable": capacity, "conditions": [ready]}
+    result = make("Node", name, spec=spec, status=status)
+    result["metadata"] |= {"labels": all_labels, "annotations": dict(annotations or {})}
+    return result
+
+
+def shape(label: str, resources: Mapping[str, object], **fields: Any) -> Json:
+    return {"label": label, "resources": dict(resources), **fields}
+
+
+def container(name: str, requests: Mapping[str, object] | None = None, **fields: Any) -> Json:
+    amounts = {resource: str(amount) for resource, amount in (requests or {}).items()}
+    limits = {resource: amount for resource, amount in amounts.items() if "/" in resource}
+    resources = {"requests": amounts, "limits": limits}
+    return {"name": name, "image": "example.com/worker", "resources": resources, **fields}
+
+
+def pod(
+    name: str,
+    request: object = None,
+    *,
+    namespace: str = "",
+    requests: Mapping[str, object] | None = None,
+    labels: Strings | None = None,
+    annotations: Strings | None = None,
+    **spec: Any,
+) -> Json:
+    """A pod whose or_slot annotation is `request`: text, or data to write as JSON.
+
+    `requests` are its container's own, and further keywords are fields of its spec.
+    """
+    notes = dict(annotations or {})
+    if request is not None:
+        notes[REQUEST] = request if isinstance(request, str) else json.dumps(request)
+    defaults = {"containers": [container("main", requests)], "restartPolicy": "Never"}
+    result = make("Pod", name, namespace, spec=defaults | spec)
+    result["metadata"] |= {"labels": dict(labels or {}), "annotations": notes}
+    return result
+
+
+def allocation(namespace: str, **spec: Any) -> Json:
+    return make("Allocation", namespace, spec=spec)
+
+
+def name_of(item: Json) -> str:
+    return str(item["metadata"]["name"])
+
+
+def annotation(item: Json, key: str) -> str | None:
+    value: str | None = item["metadata"].get("annotations", {}).get(key)
+    return value
+
+
+def condition(item: Json, kind: str) -> Json | None:
+    conditions: list[Json] = item.get("status", {}).get("conditions", [])
+    return next((entry for entry in conditions if entry["type"] == kind), None)
+
+
+def node_of(pod: Json) -> str | None:
+    name: str | None = pod["spec"].get("nodeName")
+    return name
+
+
+def shape_of(pod: Json) -> str | None:
+    return annotation(pod, "orslot.io/shape")
+
+
+def requests_of(pod: Json) -> dict[str, str]:
+    """The first container's requests."""
+    return dict(pod["spec"]["containers"][0].get("resources", {}).get("requests", {}))
+
+
+def is_gated(pod: Json) -> bool:
+    return {"name": GATE} in pod["spec"].get("schedulingGates", [])
+
+
+def holds_room(pod: Json) -> bool:
+    ended = pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
+    return node_of(pod) is not None and not ended
+
+
+def why_waiting(pod: Json) -> Json | None:
+    """The condition in which orslot gives the `reason` and `message` for a wait."""
+    admitted = condition(pod, "orslot.io/Admitted")
+    return admitted if admitted and admitted["status"] == "False" else None

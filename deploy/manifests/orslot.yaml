@@ -1,0 +1,482 @@
+# Made from helm/orslot by `./dev manifests`. Do not edit.
+---
+# Source: orslot/templates/deployment.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: orslot
+  namespace: "orslot-system"
+  labels:
+    app.kubernetes.io/name: orslot
+    app.kubernetes.io/instance: "orslot"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  minAvailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: orslot
+      app.kubernetes.io/instance: "orslot"
+---
+# Source: orslot/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: orslot
+  namespace: "orslot-system"
+  labels:
+    app.kubernetes.io/name: orslot
+    app.kubernetes.io/instance: "orslot"
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: orslot/templates/config.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: orslot
+  namespace: "orslot-system"
+  labels:
+    app.kubernetes.io/name: orslot
+    app.kubernetes.io/instance: "orslot"
+    app.kubernetes.io/version: "0.1.0"
+data:
+  orslot.yaml: |
+    leaderElection:
+      followScheduler: true
+      lease: orslot
+      leaseDuration: 10s
+      namespace: orslot-system
+      renewDeadline: 7s
+      retryPeriod: 1s
+    narrowFilter: true
+    schedulerName: orslot
+  kube-scheduler.yaml: |
+    apiVersion: kubescheduler.config.k8s.io/v1
+    kind: KubeSchedulerConfiguration
+    clientConnection:
+      qps: 500
+      burst: 1000
+    leaderElection:
+      leaderElect: true
+      resourceName: orslot-kube-scheduler
+      resourceNamespace: "orslot-system"
+      leaseDuration: 10s
+      renewDeadline: 7s
+      retryPeriod: 1s
+    profiles:
+      - schedulerName: "orslot"
+    extenders:
+      - urlPrefix: http://127.0.0.1:8888
+        filterVerb: filter
+        prioritizeVerb: prioritize
+        bindVerb: bind
+        preemptVerb: preempt
+        # One point of orslot's outweighs all of kube-scheduler's own scores.
+        weight: 150
+        nodeCacheCapable: true
+        # If true, a bind that orslot refused would go to the default binder.
+        ignorable: false
+        httpTimeout: 10s
+---
+# Source: orslot/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: orslot
+  labels:
+    app.kubernetes.io/name: orslot
+    app.kubernetes.io/instance: "orslot"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [""], resources: [nodes, resourcequotas, limitranges], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch, patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [""], resources: [pods/status, pods/resize], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods/binding, events], verbs: [create]}
+  - {apiGroups: [orslot.io], resources: [allocations], verbs: [list, watch]}
+  - {apiGroups: [orslot.io], resources: [allocations/status], verbs: [patch]}
+  - {apiGroups: [topology.node.k8s.io], resources: [noderesourcetopologies], verbs: [list, watch]}
+---
+# Source: orslot/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: orslot
+  labels:
+    app.kubernetes.io/name: orslot
+    app.kubernetes.io/instance: "orslot"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "orslot"}
+subjects: [{"kind":"ServiceAccount","name":"orslot","namespace":"orslot-system"}]
+---
+# Source: orslot/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: orslot-kube-scheduler
+  labels:
+    app.kubernetes.io/name: orslot
+    app.kubernetes.io/instance: "orslot"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:kube-scheduler"}
+subjects: [{"kind":"ServiceAccount","name":"orslot","namespace":"orslot-system"}]
+---
+# Source: orslot/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: orslot-volume-scheduler
+  labels:
+    app.kubernetes.io/name: orslot
+    app.kubernetes.io/instance: "orslot"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:volume-scheduler"}
+subjects: [{"kind":"ServiceAccount","name":"orslot","namespace":"orslot-system"}]
+---
+# Source: orslot/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: orslot
+  namespace: "orslot-system"
+  labels:
+    app.kubernetes.io/name: orslot
+    app.kubernetes.io/instance: "orslot"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [orslot, orslot-kube-scheduler]
+    verbs: [get, update]
+---
+# Source: orslot/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: orslot
+  namespace: "orslot-system"
+  labels:
+    app.kubernetes.io/name: orslot
+    app.kubernetes.io/instance: "orslot"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: orslot}
+subjects: [{"kind":"ServiceAccount","name":"orslot","namespace":"orslot-system"}]
+---
+# Source: orslot/templates/service.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: orslot
+  namespace: "orslot-system"
+  labels:
+    app.kubernetes.io/name: orslot
+    app.kubernetes.io/instance: "orslot"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: orslot
+    app.kubernetes.io/instance: "orslot"
+  ports:
+    - {name: metrics, port: 9090, targetPort: metrics}
+    - {name: webhook, port: 9443, targetPort: webhook}
+---
+# Source: orslot/templates/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: orslot
+  namespace: "orslot-system"
+  labels:
+    app.kubernetes.io/name: orslot
+    app.kubernetes.io/instance: "orslot"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: orslot
+      app.kubernetes.io/instance: "orslot"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: orslot
+        app.kubernetes.io/instance: "orslot"
+      annotations:
+        checksum/config: 1ad936737e1fb60f70d2744c2acd8add9226fcaddd132b2d11f195855731364e
+        kubectl.kubernetes.io/default-container: orslot
+    spec:
+      serviceAccountName: orslot
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: orslot
+              app.kubernetes.io/instance: "orslot"
+      containers:
+        - name: orslot
+          image: "orslot:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - serve
+            - --config=/etc/orslot/config/orslot.yaml
+            - --listen=127.0.0.1:8888
+            - --metrics-listen=:9090
+            - --leader-elect
+            - --webhook-listen=:9443
+            - --tls-cert=/etc/orslot/tls/tls.crt
+            - --tls-key=/etc/orslot/tls/tls.key
+          env:
+            - name: POD_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
+          ports:
+            - {name: metrics, containerPort: 9090}
+            - {name: webhook, containerPort: 9443}
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          lifecycle:
+            # The Service stops sending webhook calls before the server stops taking them.
+            preStop: {sleep: {seconds: 3}}
+          resources:
+            requests:
+              cpu: 500m
+              memory: 256Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /etc/orslot/config, readOnly: true}
+            - {name: tls, mountPath: /etc/orslot/tls, readOnly: true}
+        - name: kube-scheduler
+          image: "registry.k8s.io/kube-scheduler:v1.34.3"
+          command: [kube-scheduler]
+          args:
+            - --config=/etc/orslot/config/kube-scheduler.yaml
+            # Its port only serves probes, so it needs no client CA from kube-system.
+            - --authentication-skip-lookup
+          livenessProbe:
+            httpGet: {path: /livez, port: 10259, scheme: HTTPS}
+            initialDelaySeconds: 10
+            timeoutSeconds: 5
+          resources:
+            requests:
+              cpu: 250m
+              memory: 256Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /etc/orslot/config, readOnly: true}
+      volumes:
+        - name: config
+          configMap: {name: orslot}
+        - name: tls
+          secret: {secretName: orslot-tls}
+---
+# Source: orslot/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  # Webhooks run in the order of these names, and orslot should see the sidecars that others add.
+  name: zz-orslot
+  labels:
+    app.kubernetes.io/name: orslot
+    app.kubernetes.io/instance: "orslot"
+    app.kubernetes.io/version: "0.1.0"
+webhooks:
+  - name: annotated.pods.orslot.io
+    admissionReviewVersions: [v1]
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: orslot
+        namespace: "orslot-system"
+        port: 9443
+        path: /mutate
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["kube-system","orslot-system"]}
+        - {key: orslot.io/managed, operator: NotIn, values: ["true"]}
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    matchConditions:
+      - name: has-a-request
+        expression: object.metadata.?annotations.orValue({}).exists(k, k in ['orslot.io/or_slot', 'or_slot'])
+    # A pod that got past the webhook would run without its shape.
+    failurePolicy: Fail
+    sideEffects: NoneOnDryRun
+  - name: managed.pods.orslot.io
+    admissionReviewVersions: [v1]
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: orslot
+        namespace: "orslot-system"
+        port: 9443
+        path: /mutate
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["kube-system","orslot-system"]}
+        - {key: orslot.io/managed, operator: In, values: ["true"]}
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    # A pod that got past the webhook would run without its shape.
+    failurePolicy: Fail
+    sideEffects: NoneOnDryRun
+---
+# Source: orslot/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: orslot
+  labels:
+    app.kubernetes.io/name: orslot
+    app.kubernetes.io/instance: "orslot"
+    app.kubernetes.io/version: "0.1.0"
+webhooks:
+  - name: annotated.workloads.orslot.io
+    admissionReviewVersions: [v1]
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: orslot
+        namespace: "orslot-system"
+        port: 9443
+        path: /validate
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["kube-system","orslot-system"]}
+        - {key: orslot.io/managed, operator: NotIn, values: ["true"]}
+    rules:
+      - {operations: [CREATE, UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments, statefulsets]}
+      - {operations: [CREATE, UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs]}
+    matchConditions:
+      - name: has-a-request
+        expression: >-
+          (has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec : object.spec)
+          .template.?metadata.?annotations.orValue({}).exists(k, k in ['orslot.io/or_slot', 'or_slot'])
+    # This is only an early answer: each pod is checked again when it is created.
+    failurePolicy: Ignore
+    sideEffects: None
+  - name: managed.workloads.orslot.io
+    admissionReviewVersions: [v1]
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: orslot
+        namespace: "orslot-system"
+        port: 9443
+        path: /validate
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["kube-system","orslot-system"]}
+        - {key: orslot.io/managed, operator: In, values: ["true"]}
+    rules:
+      - {operations: [CREATE, UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments, statefulsets]}
+      - {operations: [CREATE, UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs]}
+    # This is only an early answer: each pod is checked again when it is created.
+    failurePolicy: Ignore
+    sideEffects: None
+---
+# Source: orslot/templates/admission-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: orslot
+  labels:
+    app.kubernetes.io/name: orslot
+    app.kubernetes.io/instance: "orslot"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["kube-system","orslot-system"]}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        # A status update and a Binding can both write a pod's annotations.
+        resources: [pods, pods/status, pods/resize, pods/binding, bindings]
+  matchConditions:
+    - name: not-exempt
+      expression: >-
+        !(request.userInfo.username in ["system:serviceaccount:orslot-system:orslot"])
+  variables:
+    # Whoever may write balances gains nothing by breaking these rules.
+    - name: trusted
+      expression: authorizer.group('orslot.io').resource('allocations').subresource('status').check('patch').allowed()
+    - name: after
+      expression: object.metadata.?annotations.orValue({})
+    - name: before
+      expression: oldObject.metadata.?annotations.orValue({})
+    - name: ours
+      expression: >-
+        'orslot.io/or_slot' in variables.after || 'or_slot' in variables.after ||
+        namespaceObject.metadata.?labels[?'orslot.io/managed'].orValue('') == 'true'
+    # The webhook has stripped what the creator of such a pod wrote, and added its own.
+    - name: admitted
+      expression: "request.kind.kind == 'Pod' && variables.ours"
+    - name: gated
+      expression: object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'orslot.io/queue')
+  validations:
+    - message: only orslot may write the annotations orslot.io/ticket, shape, grant, gpus, state, replacing and wake
+      reason: Forbidden
+      expression: >-
+        request.operation != 'CREATE' || variables.admitted ||
+        !variables.after.exists(k, k.matches('^orslot[.]io/(ticket|shape|grant|gpus|state|replacing|wake)$')) ||
+        variables.trusted
+    - message: or_slot and the orslot.io/ annotations are fixed once a pod exists
+      reason: Forbidden
+      expression: >-
+        request.operation != 'UPDATE' ||
+        [variables.before, variables.after].all(annotations, annotations.all(k,
+          !(k == 'or_slot' || k.startsWith('orslot.io/')) || variables.before[?k] == variables.after[?k])) ||
+        variables.trusted
+    - message: a Binding may not give a pod an or_slot or orslot.io/ annotation
+      reason: Forbidden
+      expression: >-
+        request.kind.kind != 'Binding' ||
+        !variables.after.exists(k, k == 'or_slot' || k.startsWith('orslot.io/')) ||
+        variables.trusted
+    - message: only orslot may remove the scheduling gate orslot.io/queue
+      reason: Forbidden
+      expression: >-
+        request.operation != 'UPDATE' || variables.gated ||
+        !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'orslot.io/queue') ||
+        variables.trusted
+    - message: this pod has the resources that orslot granted and charges for, so it cannot be resized
+      reason: Forbidden
+      expression: request.?subResource.orValue('') != 'resize' || !variables.ours || variables.trusted
+---
+# Source: orslot/templates/admission-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: orslot
+  labels:
+    app.kubernetes.io/name: orslot
+    app.kubernetes.io/instance: "orslot"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: orslot
+  validationActions: [Deny]

@@ -1,0 +1,34 @@
+{{- $name := include "orslot.name" . }}
+{{- $election := dict "lease" $name "namespace" .Release.Namespace "followScheduler" true }}
+{{- $election = merge $election .Values.leaderElection }}
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "orslot.metadata" . | nindent 2 }}
+data:
+  orslot.yaml: |
+    {{- merge (dict "leaderElection" $election) .Values.config | toYaml | nindent 4 }}
+  kube-scheduler.yaml: |
+    apiVersion: kubescheduler.config.k8s.io/v1
+    kind: KubeSchedulerConfiguration
+    clientConnection:
+      qps: {{ .Values.kubeScheduler.qps }}
+      burst: {{ .Values.kubeScheduler.burst }}
+    leaderElection:
+      leaderElect: true
+      resourceName: {{ $name }}-kube-scheduler
+      resourceNamespace: {{ .Release.Namespace | quote }}
+      {{- toYaml .Values.leaderElection | nindent 6 }}
+    profiles:
+      - schedulerName: {{ .Values.config.schedulerName | quote }}
+    extenders:
+      - urlPrefix: http://127.0.0.1:8888
+        filterVerb: filter
+        prioritizeVerb: prioritize
+        bindVerb: bind
+        preemptVerb: preempt
+        # One point of orslot's outweighs all of kube-scheduler's own scores.
+        weight: 150
+        nodeCacheCapable: true
+        # If true, a bind that orslot refused would go to the default binder.
+        ignorable: false
+        httpTimeout: 10s

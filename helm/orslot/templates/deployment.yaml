@@ -1,0 +1,100 @@
+{{- $name := include "orslot.name" . }}
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "orslot.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels: {{- include "orslot.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "orslot.selector" . | nindent 8 }}
+      annotations:
+        checksum/config: {{ include (print .Template.BasePath "/config.yaml") . | sha256sum }}
+        kubectl.kubernetes.io/default-container: orslot
+        {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
+    spec:
+      serviceAccountName: {{ $name }}
+      {{- include "orslot.podSettings" . | nindent 6 }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "orslot.selector" . | nindent 14 }}
+      containers:
+        - name: orslot
+          {{- include "orslot.image" . | nindent 10 }}
+          args:
+            - serve
+            - --config=/etc/orslot/config/orslot.yaml
+            - --listen=127.0.0.1:8888
+            - --metrics-listen=:9090
+            - --leader-elect
+            {{- if .Values.webhook.enabled }}
+            - --webhook-listen=:{{ .Values.webhook.port }}
+            - --tls-cert=/etc/orslot/tls/tls.crt
+            - --tls-key=/etc/orslot/tls/tls.key
+            {{- end }}
+          env:
+            - name: POD_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
+          ports:
+            - {name: metrics, containerPort: 9090}
+            {{- if .Values.webhook.enabled }}
+            - {name: webhook, containerPort: {{ .Values.webhook.port }}}
+            {{- end }}
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          lifecycle:
+            # The Service stops sending webhook calls before the server stops taking them.
+            preStop: {sleep: {seconds: 3}}
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          {{- include "orslot.containerSecurity" . | nindent 10 }}
+          volumeMounts:
+            - {name: config, mountPath: /etc/orslot/config, readOnly: true}
+            {{- if .Values.webhook.enabled }}
+            - {name: tls, mountPath: /etc/orslot/tls, readOnly: true}
+            {{- end }}
+        - name: kube-scheduler
+          image: {{ include "orslot.kubeSchedulerImage" . | quote }}
+          command: [kube-scheduler]
+          args:
+            - --config=/etc/orslot/config/kube-scheduler.yaml
+            # Its port only serves probes, so it needs no client CA from kube-system.
+            - --authentication-skip-lookup
+          livenessProbe:
+            httpGet: {path: /livez, port: 10259, scheme: HTTPS}
+            initialDelaySeconds: 10
+            timeoutSeconds: 5
+          resources: {{- toYaml .Values.kubeScheduler.resources | nindent 12 }}
+          {{- include "orslot.containerSecurity" . | nindent 10 }}
+          volumeMounts:
+            - {name: config, mountPath: /etc/orslot/config, readOnly: true}
+      volumes:
+        - name: config
+          configMap: {name: {{ $name }}}
+        {{- if .Values.webhook.enabled }}
+        - name: tls
+          secret: {secretName: {{ $name }}-tls}
+        {{- end }}
+{{- if gt (int .Values.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "orslot.metadata" . | nindent 2 }}
+spec:
+  minAvailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "orslot.selector" . | nindent 6 }}
+{{- end }}

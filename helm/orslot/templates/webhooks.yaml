@@ -1,0 +1,97 @@
+{{- /* The start of one webhook: where it is served and which namespaces it hears from. */}}
+{{- define "orslot.webhook" -}}
+admissionReviewVersions: [v1]
+timeoutSeconds: {{ .root.Values.webhook.timeoutSeconds }}
+clientConfig:
+  service:
+    name: {{ include "orslot.name" .root }}
+    namespace: {{ .root.Release.Namespace | quote }}
+    port: {{ .root.Values.webhook.port }}
+    path: {{ .path }}
+  {{- with .caBundle }}
+  caBundle: {{ . }}
+  {{- end }}
+namespaceSelector:
+  matchExpressions:
+    - {{ include "orslot.tenantNamespaces" .root }}
+    - {key: orslot.io/managed, operator: {{ ternary "In" "NotIn" (eq .scope "managed") }}, values: ["true"]}
+{{- end }}
+
+{{- define "orslot.webhookMetadata" -}}
+labels: {{- include "orslot.labels" . | nindent 2 }}
+{{- if eq .Values.webhook.certificate.source "cert-manager" }}
+annotations:
+  cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ include "orslot.name" . }}
+{{- end }}
+{{- end }}
+
+{{- if .Values.webhook.enabled }}
+{{- $name := include "orslot.name" . }}
+{{- $caBundle := b64enc .Values.webhook.certificate.caBundle }}
+
+{{- /* The Secret is in this file because the webhooks must carry the CA that is generated for it. */}}
+{{- if eq .Values.webhook.certificate.source "helm" }}
+{{- $files := (lookup "v1" "Secret" .Release.Namespace (print $name "-tls")).data }}
+{{- if not $files }}
+{{- $host := include "orslot.serviceHost" . }}
+{{- $ca := genCA (print $name "-ca") 3650 }}
+{{- $pair := genSignedCert $name nil (list $host) 3650 $ca }}
+{{- $files = dict "ca.crt" (b64enc $ca.Cert) "tls.crt" (b64enc $pair.Cert) "tls.key" (b64enc $pair.Key) }}
+{{- end }}
+{{- $caBundle = get $files "ca.crt" }}
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ $name }}-tls
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "orslot.labels" . | nindent 4 }}
+type: kubernetes.io/tls
+data: {{- toYaml $files | nindent 2 }}
+---
+{{- end }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  # Webhooks run in the order of these names, and orslot should see the sidecars that others add.
+  name: zz-{{ $name }}
+  {{- include "orslot.webhookMetadata" . | nindent 2 }}
+webhooks:
+  {{- range $scope := list "annotated" "managed" }}
+  - name: {{ $scope }}.pods.orslot.io
+    {{- include "orslot.webhook" (dict "root" $ "scope" $scope "path" "/mutate" "caBundle" $caBundle) | nindent 4 }}
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    {{- if eq $scope "annotated" }}
+    matchConditions:
+      - name: has-a-request
+        expression: object.metadata.?annotations.orValue({}).exists(k, k in ['orslot.io/or_slot', 'or_slot'])
+    {{- end }}
+    # A pod that got past the webhook would run without its shape.
+    failurePolicy: Fail
+    sideEffects: NoneOnDryRun
+  {{- end }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: {{ $name }}
+  {{- include "orslot.webhookMetadata" . | nindent 2 }}
+webhooks:
+  {{- range $scope := list "annotated" "managed" }}
+  - name: {{ $scope }}.workloads.orslot.io
+    {{- include "orslot.webhook" (dict "root" $ "scope" $scope "path" "/validate" "caBundle" $caBundle) | nindent 4 }}
+    rules:
+      - {operations: [CREATE, UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments, statefulsets]}
+      - {operations: [CREATE, UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs]}
+    {{- if eq $scope "annotated" }}
+    matchConditions:
+      - name: has-a-request
+        expression: >-
+          (has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec : object.spec)
+          .template.?metadata.?annotations.orValue({}).exists(k, k in ['orslot.io/or_slot', 'or_slot'])
+    {{- end }}
+    # This is only an early answer: each pod is checked again when it is created.
+    failurePolicy: Ignore
+    sideEffects: None
+  {{- end }}
+{{- end }}

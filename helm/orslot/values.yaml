@@ -1,0 +1,76 @@
+image:
+  # No image is published: build deploy/Dockerfile and push it to a registry of yours.
+  repository: orslot
+  tag: "" # Defaults to the chart's appVersion.
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One replica leads. All of them answer the webhook.
+replicas: 2
+
+# orslot's configuration file. The chart fills in leaderElection.
+config:
+  schedulerName: orslot
+  narrowFilter: true
+
+# For both orslot and kube-scheduler. Scheduling resumes about leaseDuration after a crash.
+leaderElection:
+  leaseDuration: 10s
+  renewDeadline: 7s
+  retryPeriod: 1s
+
+resources:
+  requests: {cpu: 500m, memory: 256Mi}
+
+kubeScheduler:
+  image:
+    repository: registry.k8s.io/kube-scheduler
+    tag: "" # Defaults to the cluster's version, without a vendor's suffix.
+  qps: 500
+  burst: 1000
+  resources:
+    requests: {cpu: 250m, memory: 256Mi}
+
+webhook:
+  # Without the webhook orslot runs in advisory mode, and never changes a pod's resources.
+  enabled: true
+  # The API server connects to this port of the pods, so a firewall between them must allow it.
+  port: 9443
+  timeoutSeconds: 10
+  # Left alone, like kube-system and the release's namespace.
+  excludedNamespaces: []
+  certificate:
+    # helm: made at install, valid for ten years, and kept over upgrades.
+    # cert-manager: issued and renewed by it.
+    # existing: you provide the Secret <name>-tls, with tls.crt, tls.key and ca.crt, and caBundle.
+    source: helm
+    # For cert-manager: an issuer of yours. The default is a CA of the chart's own.
+    issuerRef: {}
+    # For existing: the CA's certificate, as PEM.
+    caBundle: ""
+
+admissionPolicy:
+  # Keeps tenants from forging a grant, removing the gate or resizing a pod past its shape.
+  enabled: true
+  # Exempt, as is anyone who may write an Allocation's status.
+  exemptUsers: []
+
+# After an uninstall, a Job removes orslot's gate from the pods that still wait.
+ungateOnUninstall: true
+
+networkPolicy:
+  enabled: false
+  # Peers that may reach each port. An empty list allows all.
+  webhookFrom: []
+  metricsFrom: []
+
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+priorityClassName: ""
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}

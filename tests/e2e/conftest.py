@@ -1,0 +1,135 @@
+"""Fixtures for tests against a real control plane. docs/development.md shows their use."""
+
+import json
+import signal
+
+import pytest
+
+from deploy.local import manifests
+from deploy.local.api import Api, path_of
+from deploy.local.control_plane import ControlPlane
+from deploy.local.installation import Installation
+from deploy.local.server import Ports, Server
+from tests.e2e.harness.cluster import Cluster
+from tests.e2e.harness.proxy import FaultProxy
+
+
+@pytest.fixture(scope="session")
+def plane(tmp_path_factory):
+    with ControlPlane(tmp_path_factory.mktemp("control-plane")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def installation(plane):
+    """The shipped CRD, roles and policy, and a kube-scheduler named orslot that calls orslot."""
+    installed = Installation(plane)
+    installed.start_scheduler()
+    return installed
+
+
+@pytest.fixture
+def cluster(plane, installation):
+    """An empty cluster. What the test adds is removed afterwards."""
+    view = Cluster(plane)
+    yield view
+    view.clear()
+    plane.api.request("DELETE", path_of("Lease", namespace=manifests.NAMESPACE))
+
+
+@pytest.fixture
+def default_scheduler(plane):
+    """The cluster's own kube-scheduler, which knows nothing of orslot."""
+    scheduler = plane.start_scheduler("default-scheduler")
+    yield scheduler
+    scheduler.kill()
+
+
+@pytest.fixture
+def proxy(plane):
+    """Pass it to `start_orslot` to inject faults."""
+    running = FaultProxy(plane)
+    yield running
+    running.close()
+
+
+@pytest.fixture
+def servers():
+    """The test's orslot processes. One that crashed, or upset a sanitizer, fails the test."""
+    started = []
+    yield started
+    statuses = [server.process.exit_status for server in started]
+    for server in started:
+        server.kill()
+    for server, status in zip(started, statuses, strict=True):
+        log = server.log.read_text(errors="replace")
+        assert status in (None, 0, -signal.SIGKILL), f"orslot exited with {status}:\n{log[-4000:]}"
+        assert "Sanitizer" not in log, log
+
+
+@pytest.fixture
+def start_orslot(cluster, installation, servers, tmp_path):
+    """Starts orslot under the shipped roles, and returns its Server once it is ready.
+
+    config       the configuration file's content
+    flags        further flags, such as --leader-elect
+    webhook      False for advisory mode
+    proxy        a FaultProxy through which to reach the API server
+    credentials  the kubeconfig's user, in place of the service account's token
+    wait         False to return before it is ready
+    ports        Ports() for a second replica, which kube-scheduler and the webhooks do not call
+    serving, binary  as for Server
+    """
+
+    def start(
+        config=None, *flags, webhook=True, proxy=None, credentials=None, wait=True, **options
+    ):
+        folder = tmp_path / f"replica-{len(servers) + 1}"
+        folder.mkdir()
+        api = installation.api
+        if proxy:
+            api = Api(proxy.port, api.authority, api.token)
+        kubeconfig = api.write_kubeconfig(folder / "kubeconfig", **(credentials or {}))
+        installation.set_webhooks(webhook)
+        serving = cluster.plane.serving if webhook else None
+        options = {"ports": installation.ports, "serving": serving, **options}
+        server = Server(folder, ["--kubeconfig", kubeconfig, *flags], config=config, **options)
+        servers.append(server)
+        server.start(wait=wait)
+        return server
+
+    return start
+
+
+@pytest.fixture
+def start_offline(servers, tmp_path):
+    """Starts `orslot serve --cluster` on a list of objects, with no control plane."""
+
+    def start(items, config=None, *flags, **options):
+        folder = tmp_path / f"offline-{len(servers) + 1}"
+        folder.mkdir()
+        file = folder / "cluster.json"
+        file.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
+        options = {"ports": Ports(), **options}
+        server = Server(folder, ["--cluster", file, *flags], config=config, **options)
+        servers.append(server)
+        server.start()
+        return server
+
+    return start
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Adds the pods and the logs to a failed test's report."""
+    report = yield
+    if report.failed and report.when == "call":
+        for value in item.funcargs.values():
+            if isinstance(value, Cluster):
+                report.sections.append(("pods", value.describe()))
+        for log in (
+            sorted(item.funcargs["tmp_path"].rglob("*.log")) if "tmp_path" in item.funcargs else []
+        ):
+            lines = log.read_text(errors="replace").splitlines()
+            report.sections.append((str(log), "\n".join(lines[-40:])))
+    return report

@@ -1,0 +1,178 @@
+"""One test's view of a shared control plane."""
+
+import itertools
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from deploy.local import Json, audit, kubelet, objects
+from deploy.local.api import Api, ApiError, path_of, path_to
+from deploy.local.control_plane import ControlPlane
+from deploy.local.objects import holds_room, name_of, node_of, why_waiting
+from deploy.local.waiting import wait_until
+
+_CLUSTER_SCOPED = ("Allocation", "Node")
+_OWNERS = ("CronJob", "Job", "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet")
+_NAMESPACED = (
+    *_OWNERS,
+    *("Pod", "LimitRange", "ResourceQuota", "PersistentVolumeClaim", "PodDisruptionBudget"),
+)
+_serial_numbers = itertools.count(1)
+
+
+class Cluster:
+    """Starts with no nodes and one fresh namespace, which is the default of every method.
+
+    Methods take a pod as its name, or as an object where it is in another namespace.
+    """
+
+    def __init__(self, plane: ControlPlane) -> None:
+        self.plane = plane
+        self.api = plane.api
+        self._namespaces: list[Json] = []
+        self._cluster_scoped: list[Json] = []
+        self.namespace = self.add_namespace()
+
+    def add_namespace(self, prefix: str = "test", *, managed: bool = False) -> str:
+        """Returns the name, which is new each time."""
+        namespace = objects.make("Namespace", f"{prefix}-{next(_serial_numbers)}")
+        namespace["metadata"]["labels"] = {"orslot.io/managed": "true"} if managed else {}
+        self._namespaces.append(self.api.create(namespace))
+        return name_of(namespace)
+
+    def add_node(self, name: str, **options: Any) -> Json:
+        return self.create(objects.node(name, **options))
+
+    def add_nodes(self, count: int, prefix: str = "n", **options: Any) -> list[Json]:
+        """Adds n1, n2 and so on."""
+        return self.create_all([objects.node(f"{prefix}{i + 1}", **options) for i in range(count)])
+
+    def create(self, item: Json, *, dry_run: bool = False) -> Json:
+        """Creates an object that goes when the test ends."""
+        if item["kind"] in _NAMESPACED:
+            item = item | {"metadata": {"namespace": self.namespace} | item["metadata"]}
+        created = self.api.create(item, dry_run=dry_run)
+        if "namespace" not in item["metadata"] and item["kind"] not in _CLUSTER_SCOPED:
+            self._cluster_scoped.append(created)
+        return created
+
+    def create_all(self, items: list[Json]) -> list[Json]:
+        """Creates them concurrently."""
+        with ThreadPoolExecutor(12) as pool:
+            return list(pool.map(self.create, items))
+
+    def submit(self, name: str, request: object = None, **options: Any) -> Json:
+        """Creates `objects.pod(name, request, **options)`."""
+        return self.create(objects.pod(name, request, **options))
+
+    def tenant(self, namespace: str = "") -> Api:
+        """A user with the `edit` role in the namespace."""
+        namespace = namespace or self.namespace
+        self.api.create(objects.make("ServiceAccount", "tenant", namespace))
+        role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "edit"}
+        subjects = [{"kind": "ServiceAccount", "name": "tenant", "namespace": namespace}]
+        self.api.create(
+            objects.make("RoleBinding", "tenant", namespace, roleRef=role, subjects=subjects)
+        )
+        tenant = self.plane.as_service_account(namespace, "tenant")
+        attributes = {"namespace": namespace, "verb": "create", "resource": "pods"}
+        review = {"spec": {"resourceAttributes": attributes}}
+        path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+        wait_until(lambda: tenant.request("POST", path, review)["status"]["allowed"], "the role")
+        return tenant
+
+    def pod(self, pod: str | Json) -> Json:
+        """The pod as it is now."""
+        if isinstance(pod, str):
+            return self.api.get("Pod", pod, self.namespace)
+        return self.api.refresh(pod)
+
+    def pods(self, namespace: str = "", labels: str = "") -> list[Json]:
+        return self.api.list("Pod", namespace or self.namespace, labels)
+
+    def bound(self, namespace: str = "", labels: str = "") -> list[Json]:
+        """The pods that have a node and have not ended."""
+        return list(filter(holds_room, self.pods(namespace, labels)))
+
+    def waiting(self, namespace: str = "", labels: str = "") -> list[Json]:
+        """The pods for which orslot has said why they wait."""
+        return [p for p in self.pods(namespace, labels) if why_waiting(p) and not node_of(p)]
+
+    def events(self, reason: str, namespace: str = "") -> list[Json]:
+        return self.api.list("Event", namespace or self.namespace, fields=f"reason={reason}")
+
+    def wait_bound(self, pod: str | Json, timeout: float = 30) -> Json:
+        wait_until(lambda: node_of(self.pod(pod)), "the pod to be bound", timeout)
+        return self.pod(pod)
+
+    def wait_reason(self, pod: str | Json, reason: str) -> str:
+        """Waits until the pod waits for `reason`, and returns orslot's message."""
+
+        def message() -> str:
+            waiting = why_waiting(self.pod(pod))
+            assert waiting and waiting["reason"] == reason, waiting
+            return str(waiting["message"])
+
+        return wait_until(message, f"the pod to wait for {reason}")
+
+    def wait_counts(
+        self, *, bound: int, waiting: int = 0, namespace: str = "", timeout: float = 30
+    ) -> list[Json]:
+        """Waits until exactly so many pods are bound and waiting, and returns the bound ones."""
+
+        def settled() -> bool:
+            counts = len(self.bound(namespace)), len(self.waiting(namespace))
+            assert counts == (bound, waiting), f"{counts[0]} are bound and {counts[1]} waiting"
+            return True
+
+        wait_until(settled, f"{bound} bound and {waiting} waiting pods", timeout)
+        return self.bound(namespace)
+
+    def run(self, pod: str | Json) -> Json:
+        """Waits until the pod is bound, then starts it."""
+        return kubelet.run(self.api, self.wait_bound(pod))
+
+    def end(self, pod: str | Json, exit_code: int = 0) -> Json:
+        return kubelet.end(self.api, self.pod(pod), exit_code)
+
+    def delete(self, pod: str | Json) -> None:
+        self.api.delete(self.pod(pod))
+
+    def overbooked(self) -> list[str]:
+        return audit.overbooked(self.api.list("Node"), self.api.list("Pod"))
+
+    def describe(self) -> str:
+        """A line for each pod, for a failed test's report."""
+        return "\n".join(
+            f"{path_to(pod)} node={node_of(pod)} shape={objects.shape_of(pod)} "
+            f"gated={objects.is_gated(pod)} {pod['status']}"
+            for pod in self.api.list("Pod")[:40]
+        )
+
+    def clear(self) -> None:
+        """Removes what would affect the next test. No namespace controller runs: it is slow."""
+        for namespace in self._namespaces:
+            self.api.delete(namespace)  # From here on, nothing can be created in it.
+        for kind in _NAMESPACED:
+            wait_until(partial(self._delete_all, kind), f"each {kind} to go")
+        for kind in _CLUSTER_SCOPED:
+            self.api.request("DELETE", path_of(kind))
+        for item in reversed(self._cluster_scoped):
+            with suppress(ApiError):
+                self.api.delete(item)
+        for namespace in self._namespaces:
+            emptied = self.api.refresh(namespace) | {"spec": {"finalizers": []}}
+            self.api.request("PUT", path_to(namespace, "finalize"), emptied)
+
+    def _delete_all(self, kind: str) -> bool:
+        """Returns whether none was left to delete."""
+        items = self.api.list(kind)
+        options = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
+        for item in items:
+            if item["metadata"].get("finalizers"):
+                with suppress(ApiError):
+                    self.api.patch(item, {"metadata": {"finalizers": None}})
+        for namespace in {item["metadata"]["namespace"] for item in items}:
+            self.api.request("DELETE", path_of(kind, namespace=namespace), options)
+        return not items
