@@ -43,6 +43,7 @@ find_package(RapidJSON REQUIRED)
 find_package(yaml-cpp REQUIRED)
 
 add_subdirectory(model)
+add_subdirectory(policies)
 
 if(ORSLOT_TESTS)
   enable_testing()

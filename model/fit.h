@@ -1,4 +1,5 @@
-// Whether and where a demand fits in one node's room. Exact.
+// Whether and where a demand fits in one node's room. Exact, except that a search which passes a
+// fixed number of steps counts as no fit. That takes dozens of unlike parts in a nearly full node.
 
 #pragma once
 
@@ -12,7 +13,7 @@ namespace orslot {
 // Called for thousands of nodes a decision: the common demands allocate nothing.
 bool Fits(const Demand& demand, const Room& room);
 
-// Assigns sockets and cards. Empty exactly when Fits is false.
+// Assigns sockets and cards, the tightest that serve. Empty exactly when Fits is false.
 std::optional<Footprint> Place(const Demand& demand, const Room& room);
 
 // Why a demand does not fit.
@@ -20,7 +21,7 @@ struct Shortfall {
   enum class Scope { kNode, kSocket, kCard, kWholeSocket, kWholeNode };
 
   Scope scope = Scope::kNode;
-  std::string resource;
+  std::string resource;  // Empty, with no amounts, for a socket or node that is wanted whole.
   Amount needed = 0;
   Amount available = 0;  // The most in one node, socket or card.
 };

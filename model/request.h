@@ -15,7 +15,11 @@
 
 namespace orslot {
 
+// Limits of one request. ParseRequest refuses what passes them.
 inline constexpr size_t kMaxShapes = 64;
+inline constexpr int kMaxSlots = 1024;
+inline constexpr size_t kMaxResourceTypes = 16;
+inline constexpr size_t kMaxRequestBytes = size_t{64} * 1024;
 
 // Bit i stands for Request::shapes[i].
 using ShapeSet = uint64_t;
@@ -38,6 +42,8 @@ struct Shape {
   std::optional<Duration> duration;
   Duration after{0};
   double weight = 1;
+  Demand demand;  // `resources`, laid out on sockets and cards.
+  ShapeSet mixes_with = 0;
 };
 
 // How many slots of each shape one pod takes, by index into Request::shapes.
@@ -46,7 +52,7 @@ using Counts = std::vector<int>;
 // One way to meet a request on one node.
 struct Mix {
   Counts counts;
-  std::string label;  // "gpu", or "gpu=1,cpu=2".
+  std::string label;  // "gpu" for one slot; otherwise "gpu=2" or "gpu=1,cpu=2".
   ShapeSet shapes = 0;
   size_t first_shape = 0;            // Its settings are those of the whole mix.
   Demand demand;                     // `total` is what the pod's container gets.
@@ -56,8 +62,15 @@ struct Mix {
 struct Request {
   std::vector<Shape> shapes;  // In listed order; never empty.
   std::string select = "preferred";
-  int nodes = 1;  // Above 1 only in a jobspec, which then describes that many workers.
+  int min_slots = 1;
+  int max_slots = 1;
+  bool mix = true;
+  // Set where a jobspec puts all of a pod's slots under one socket. Its shapes then have no parts.
+  std::optional<Demand::Tenancy> one_socket;
+  bool whole_node = false;
+  int nodes = 1;             // Above 1 only in a jobspec, which then describes that many workers.
   std::string nodes_within;  // "rack" or "zone" where a jobspec keeps its nodes in one.
+  bool nodes_mix = true;     // False where all of those workers must take the same shape.
 
   // Every way to meet the request, in order of preference, where those are few enough to try one
   // by one, as they are for one slot or without mixing. Otherwise empty: use BestMix.
@@ -68,6 +81,12 @@ struct Request {
 bool IsMixOf(const Request& request, const Counts& counts);
 // Requires IsMixOf.
 Mix MakeMix(const Request& request, const Counts& counts);
+// The demand of that Mix alone.
+Demand DemandOf(const Request& request, const Counts& counts);
+// Splits `allowed` into the sets whose shapes may share a pod, in listed order.
+std::vector<ShapeSet> MixableSets(const Request& request, ShapeSet allowed);
+// Works out `mixes_with` and `listed` from a request's other fields.
+void Finish(Request& request);
 
 struct RequestOptions {
   std::string gpu_resource = "nvidia.com/gpu";

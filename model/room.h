@@ -4,8 +4,9 @@
 #pragma once
 
 #include <compare>
-#include <optional>
+#include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "model/resources.h"
@@ -32,13 +33,50 @@ struct Room {
   std::vector<Card> cards;      // Empty unless the node shares its GPUs.
   bool idle = true;             // Only daemons run here, so it can be held whole.
   auto operator<=>(const Room&) const = default;
+
+  // Whether `resource` belongs to the sockets and not to the node as a whole.
+  bool Divides(std::string_view resource) const;
 };
 
 // What one pod needs of one node.
 struct Demand {
+  // `count` equal shares of a GPU, each below one and each on a single card.
+  struct Fraction {
+    Amount size = 0;
+    int count = 1;
+    auto operator<=>(const Fraction&) const = default;
+  };
+  enum class Tenancy : uint8_t {
+    kShared,
+    kApart,  // The pod's other parts lie on other sockets.
+    kWhole,  // Nothing else lies on the socket.
+  };
+  // `count` equal parts of `total`, each within a single socket.
+  struct Part {
+    Resources resources;
+    std::vector<Fraction> fractions;  // How the GPUs in `resources` are cut; the rest is whole.
+    Tenancy tenancy = Tenancy::kShared;
+    int count = 1;
+    auto operator<=>(const Part&) const = default;
+  };
+
   // Everything, however it is laid out. Callers may raise it, for sidecars and the `pods` slot;
   // what they add may lie anywhere on the node.
   Resources total;
+  std::vector<Part> parts;  // Either all are kShared, or none is.
+  // Of the GPUs outside `parts`. What these leave over is whole cards and at most one fraction.
+  std::vector<Fraction> fractions;
+  bool whole_node = false;
+  bool one_per_node = false;  // Workers with this demand take different nodes.
+  std::string gpu_resource = "nvidia.com/gpu";
+  auto operator<=>(const Demand&) const = default;
+
+  // A demand for `resources` anywhere on the node.
+  static Demand Anywhere(Resources resources, std::string gpu_resource);
+  // This demand, which must have no parts, confined to one socket.
+  Demand InOneSocket(Tenancy tenancy) const;
+  // Adds `times` copies of `other`.
+  void Add(const Demand& other, int times);
 
   // Whether the pod may come to hold more than `total`: a whole socket or node.
   bool exclusive() const;

@@ -22,7 +22,7 @@ struct WorkerPlan {
     Footprint footprint;
   };
 
-  std::vector<Seat> seats;  // One a worker, or empty if there is no plan.
+  std::vector<Seat> seats;  // One a worker, earlier choices first; empty if there is no plan.
   int most = 0;             // With no plan: how many workers were found to fit.
   bool exact = true;        // False if a bounded search gave up, so that a plan may exist.
 };

@@ -1,11 +1,14 @@
 // Selection policies: which of the ways to meet a request is best. One is named by `select`.
+// To add one, copy a file in policies/selection/ and list it in registry.h and registry.cc there.
 
 #pragma once
 
+#include <any>
 #include <functional>
 #include <optional>
 #include <string_view>
 
+#include "model/effort.h"
 #include "model/request.h"
 #include "model/room.h"
 
@@ -17,6 +20,10 @@ struct Offer {
   ShapeSet allowed;  // The shapes that may run here.
   // Credits an hour for holding these resources here. Linear.
   std::function<double(const Resources&)> price;
+  // Give all the offers of one decision the same Effort, and no request can make it take long.
+  Effort* effort = nullptr;
+  // What a policy has worked out about this room, kept between its calls for one request.
+  mutable std::any memo;
 };
 
 // Stateless, so one instance serves every request.
