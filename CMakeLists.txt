@@ -44,6 +44,7 @@ find_package(yaml-cpp REQUIRED)
 
 add_subdirectory(model)
 add_subdirectory(policies)
+add_subdirectory(extender)
 
 if(ORSLOT_TESTS)
   enable_testing()

@@ -47,6 +47,7 @@ struct ApiOptions {
   std::string kubeconfig;  // A file; empty for the in-cluster account.
   double qps = 500;
   int burst = 1000;
+  std::string account_directory = "/var/run/secrets/kubernetes.io/serviceaccount";
 };
 
 // Reads the credentials, and throws InputError if they are unusable. Sends nothing yet.

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "extender/kube/api.h"
+#include "extender/kube/lease.h"
 #include "model/time.h"
 
 namespace orslot {
@@ -59,18 +60,20 @@ class Elector {
 
  private:
   using Clock = std::chrono::steady_clock;
-  struct Lease;
 
   void Run(const std::stop_token& stop);
   void Attempt(const std::stop_token& stop);
   void Observe(const Lease& lease);
   void Claim(Lease lease, const std::stop_token& stop);
+  void Resign();
   void StepDown();
   void EndTerm();
   std::optional<Lease> Read(const std::stop_token& stop);
-  HttpResponse Write(const Lease& lease, const std::stop_token& stop);
+  bool Write(const Lease& lease, const std::stop_token& stop);
   CallOptions Urgently(const std::stop_token& stop) const;
+  std::string LeasesPath() const;
   bool WantsHandover() const;
+  bool Expired() const;
 
   KubeApi& api_;
   const Options options_;
@@ -78,6 +81,7 @@ class Elector {
 
   // Only the thread uses these.
   bool in_term_ = false;
+  bool conflicted_ = false;   // The last write lost a race, so the next attempt comes soon.
   std::string last_renewal_;  // The holder and its renewTime, as last seen.
 
   mutable std::mutex mutex_;

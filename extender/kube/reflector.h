@@ -55,22 +55,27 @@ class Reflector {
   Duration age() const;
 
  private:
-  enum class Listing : uint8_t { kLoaded, kAbsent, kFailed };
+  enum class Step : uint8_t { kDone, kFailed };
 
   void Run(const std::stop_token& stop);
   void Follow(uint64_t epoch, const std::stop_token& stop);
-  Listing List(uint64_t epoch, const std::stop_token& stop);
-  bool Watch(const std::stop_token& stop);
+  Step List(uint64_t epoch, const std::stop_token& stop);
+  Step Watch(const std::stop_token& stop);
+  void Apply(Value event);
   void Deliver(Change change, Value object) const;
+  Step Fail(std::string_view verb, std::string_view cause, const std::stop_token& stop) const;
   std::string PathWith(std::string_view query) const;
   void NoteNews() { last_news_ = std::chrono::steady_clock::now(); }
 
   KubeApi& api_;
   const Options options_;
   const Callbacks callbacks_;
-  std::string version_;  // Where the next watch starts. Only the thread uses it.
-  std::atomic<std::chrono::steady_clock::time_point> last_news_;
 
+  // Only the thread uses these.
+  std::string version_;  // Where the next watch starts; empty if a list must come first.
+  bool absent_ = false;
+
+  std::atomic<std::chrono::steady_clock::time_point> last_news_;
   std::mutex mutex_;
   uint64_t epoch_ = 0;
   std::stop_source epoch_over_;

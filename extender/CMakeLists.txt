@@ -1,0 +1,12 @@
+find_package(Boost 1.74 REQUIRED)
+find_package(cpprestsdk REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(Threads REQUIRED)
+
+# HTTP and the Kubernetes API, with no knowledge of scheduling.
+file(GLOB transport_sources CONFIGURE_DEPENDS http/*.cc kube/*.cc)
+add_library(orslot_transport STATIC ${transport_sources})
+target_link_libraries(orslot_transport
+                      PUBLIC orslot_model spdlog::spdlog Threads::Threads
+                      PRIVATE Boost::headers cpprestsdk::cpprest OpenSSL::SSL)

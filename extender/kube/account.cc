@@ -1,0 +1,158 @@
+#include "extender/kube/account.h"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <vector>
+
+#include "extender/http/address.h"
+#include "extender/http/base64.h"
+#include "model/document.h"
+#include "model/error.h"
+#include "model/json.h"
+#include "model/text.h"
+
+namespace orslot {
+namespace {
+
+namespace fs = std::filesystem;
+
+Address HostOf(std::string_view url) {
+  std::string_view authority = url.substr(url.find("://") + 3);
+  authority = authority.substr(0, authority.find('/'));
+  const bool has_port = authority.find(':') != std::string_view::npos && !authority.ends_with(']');
+  return Address::Parse(std::string(authority) + (has_port ? "" : ":443"));
+}
+
+// The body of the entry called `name`, where `kind` is "context", "cluster" or "user".
+Value Find(Value config, const std::string& kind, std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const Value entry : config[kind + "s"]) {
+    if (entry["name"].text() == name) return entry[kind];
+    names.push_back(entry["name"].text());
+  }
+  throw InputError(fmt::format("there is no {} called {}{}", kind, Quote(name),
+                               names.empty() ? "" : Suggest(name, names)));
+}
+
+// To ignore these would be to act as someone else, or to go another way, than the user meant.
+void RefuseUnsupported(Value entry, std::initializer_list<std::string_view> fields) {
+  for (const std::string_view field : fields) {
+    const Value value = entry[field];
+    if (!value.text().empty() || value.size() > 0) value.Fail("orslot does not support this");
+  }
+}
+
+std::string ReadNamedFile(Value name, const fs::path& directory) {
+  return name.As([&](const std::string& path) { return ReadCredentialFile(directory / path); });
+}
+
+// PEM text from `field`-data, or else from the file that `field` names.
+std::string ReadPem(Value entry, const std::string& field, const fs::path& directory) {
+  if (const Value data = entry[field + "-data"]; !data.text().empty()) return data.As(FromBase64);
+  return entry[field].text().empty() ? "" : ReadNamedFile(entry[field], directory);
+}
+
+HttpClient::Endpoint ReadCluster(Value cluster, const fs::path& directory) {
+  RefuseUnsupported(cluster, {"proxy-url"});
+  const Value server = cluster.Require("server");
+  HttpClient::Endpoint endpoint{.url = std::string(Trim(server.AsString()))};
+  if (endpoint.url.find("://") == std::string::npos) endpoint.url.insert(0, "https://");
+  const Address host = server.As([&](const std::string&) { return HostOf(endpoint.url); });
+  if (endpoint.url.starts_with("http://") && !host.IsLoopback()) {
+    server.Fail("plain HTTP is only for loopback, as with kubectl proxy; use https");
+  }
+  endpoint.tls.authorities = ReadPem(cluster, "certificate-authority", directory);
+  endpoint.tls.server_name = cluster["tls-server-name"].str();
+  if (endpoint.tls.server_name.empty()) endpoint.tls.server_name = host.host;
+  if (const Value skip = cluster["insecure-skip-tls-verify"]) endpoint.tls.insecure = skip.AsBool();
+  return endpoint;
+}
+
+ExecPlugin ReadPlugin(Value exec, Value cluster, const HttpClient::Endpoint& endpoint,
+                      const fs::path& directory) {
+  if (exec["interactiveMode"].text() == "Always") {
+    exec["interactiveMode"].Fail("a server has no terminal to give to a plugin");
+  }
+  ExecPlugin plugin{.install_hint = exec["installHint"].str()};
+  const std::string command = exec.Require("command").AsString();
+  const bool is_path = command.find('/') != std::string::npos;
+  plugin.arguments.push_back(is_path ? (directory / command).string() : command);
+  for (const Value argument : exec["args"]) plugin.arguments.push_back(argument.AsString());
+  for (const Value variable : exec["env"]) {
+    plugin.environment[variable.Require("name").AsString()] = variable["value"].str();
+  }
+
+  JsonObject spec{{"interactive", false}};
+  if (exec["provideClusterInfo"] && exec["provideClusterInfo"].AsBool()) {
+    JsonObject info{{"server", endpoint.url}, {"insecure-skip-tls-verify", endpoint.tls.insecure}};
+    if (cluster["tls-server-name"]) info.Add("tls-server-name", endpoint.tls.server_name);
+    if (!endpoint.tls.authorities.empty()) {
+      info.Add("certificate-authority-data", ToBase64(endpoint.tls.authorities));
+    }
+    for (const Value extension : cluster["extensions"]) {
+      if (extension["name"].text() != "client.authentication.k8s.io/exec") continue;
+      info.Add("config", extension["extension"]);
+    }
+    spec.Add("cluster", info);
+  }
+  plugin.environment["KUBERNETES_EXEC_INFO"] = JsonObject{
+      {"apiVersion", exec.Require("apiVersion").AsString()},
+      {"kind", "ExecCredential"},
+      {"spec", spec}}.text();
+  return plugin;
+}
+
+KubeAccount ReadContext(Value config, std::string name, const fs::path& directory) {
+  if (!config.is_map()) throw InputError("this is not a kubeconfig");
+  if (name.empty()) name = config["current-context"].str();
+  if (name.empty() && config["contexts"].size() == 1) name = config["contexts"].at(0)["name"].str();
+  if (name.empty()) throw InputError("current-context is not set");
+  const Value context = Find(config, "context", name);
+  const Value cluster = Find(config, "cluster", context["cluster"].text());
+  KubeAccount account{.context = name, .endpoint = ReadCluster(cluster, directory)};
+  if (context["user"].text().empty()) return account;
+
+  const Value user = Find(config, "user", context["user"].text());
+  RefuseUnsupported(user, {"auth-provider", "as", "as-uid", "as-groups", "as-user-extra"});
+  account.endpoint.tls.certificate = ReadPem(user, "client-certificate", directory);
+  account.endpoint.tls.key = ReadPem(user, "client-key", directory);
+  const Value token_file = user["tokenFile"];
+  account.token =
+      Trim(token_file.text().empty() ? user["token"].str() : ReadNamedFile(token_file, directory));
+  if (account.token.empty() && account.endpoint.tls.certificate.empty()) {
+    RefuseUnsupported(user, {"username"});
+    if (const Value exec = user["exec"]) {
+      account.plugin = ReadPlugin(exec, cluster, account.endpoint, directory);
+    }
+  }
+  return account;
+}
+
+}  // namespace
+
+KubeAccount ReadInClusterAccount(const std::string& directory) {
+  const char* host = std::getenv("KUBERNETES_SERVICE_HOST");
+  const char* port = std::getenv("KUBERNETES_SERVICE_PORT");
+  if (host == nullptr || port == nullptr) {
+    throw InputError("not in a pod (KUBERNETES_SERVICE_HOST is not set); give --kubeconfig");
+  }
+  KubeAccount account;
+  account.endpoint.url = "https://" + Address::Parse(fmt::format("[{}]:{}", host, port)).ToString();
+  account.endpoint.tls.server_name = host;
+  account.endpoint.tls.authorities = ReadCredentialFile(directory + "/ca.crt");
+  if (account.endpoint.tls.authorities.empty()) throw InputError(directory + "/ca.crt is empty");
+  account.token = Trim(ReadCredentialFile(directory + "/token"));
+  if (account.token.empty()) throw InputError(directory + "/token is empty");
+  return account;
+}
+
+KubeAccount ReadKubeconfig(const std::string& path, const std::string& context) {
+  const std::string text = ReadCredentialFile(path);
+  return WithContext(path, [&] {
+    return ReadContext(Document::Parse(text).root(), context, fs::absolute(path).parent_path());
+  });
+}
+
+}  // namespace orslot

@@ -1,0 +1,189 @@
+#include "extender/kube/reflector.h"
+
+#include <fmt/core.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <future>
+#include <random>
+#include <utility>
+
+#include "extender/kube/page.h"
+#include "extender/kube/pause.h"
+#include "model/error.h"
+
+namespace orslot {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr Duration kPageTimeout = std::chrono::seconds(70);  // The server's own limit is 60 s.
+
+// Between half of `time` and all of it, so that clients which failed together come back apart.
+Duration Jitter(Duration time) {
+  std::random_device random;
+  return Duration(std::uniform_int_distribution(time.count() / 2, time.count())(random));
+}
+
+// Whether a watch that was refused with this status may succeed later from the same version.
+bool IsPassing(int status) {
+  return status == 0 || status == 401 || status == 403 || status == 408 || status == 429 ||
+         status == 500 || status == 502 || status == 503;
+}
+
+}  // namespace
+
+Reflector::Reflector(KubeApi& api, Options options, Callbacks callbacks)
+    : api_(api),
+      options_(std::move(options)),
+      callbacks_(std::move(callbacks)),
+      last_news_(Clock::now()),
+      thread_([this](const std::stop_token& stop) { Run(stop); }) {}
+
+uint64_t Reflector::Relist() {
+  const std::lock_guard lock(mutex_);
+  epoch_over_.request_stop();
+  epoch_over_ = {};
+  return ++epoch_;
+}
+
+Duration Reflector::age() const {
+  const Clock::time_point last_news = last_news_;
+  return std::chrono::floor<Duration>(Clock::now() - last_news);
+}
+
+void Reflector::Run(const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    std::unique_lock lock(mutex_);
+    const uint64_t epoch = epoch_;
+    std::stop_source over = epoch_over_;
+    lock.unlock();
+    const std::stop_callback forward(stop, [&over] { over.request_stop(); });
+    Follow(epoch, over.get_token());
+  }
+}
+
+void Reflector::Follow(uint64_t epoch, const std::stop_token& stop) {
+  version_.clear();
+  absent_ = false;
+  Duration backoff = options_.min_backoff;
+  while (!stop.stop_requested()) {
+    const Clock::time_point began = Clock::now();
+    const bool listing = version_.empty();
+    const Step step = listing ? List(epoch, stop) : Watch(stop);
+    // Only a watch that lasts shows health. A list may succeed each time and its watch fail.
+    if (!listing && Clock::now() - began > options_.max_backoff) backoff = options_.min_backoff;
+    if (absent_) {
+      PauseFor(Jitter(options_.max_backoff), stop);
+    } else if (step == Step::kFailed) {
+      PauseFor(Jitter(backoff), stop);
+      backoff = std::min(backoff * 2, options_.max_backoff);
+    }
+  }
+}
+
+Reflector::Step Reflector::List(uint64_t epoch, const std::stop_token& stop) {
+  const auto fetch = [this, &stop](const std::string& token) {
+    std::string query = fmt::format("limit={}", options_.page_size);
+    if (!token.empty()) query += "&continue=" + UrlEscape(token);
+    return api_.Call({.path = PathWith(query)}, {.timeout = kPageTimeout, .stop = stop});
+  };
+  HttpResponse page = fetch("");
+  // The core group is always there, so its 404 is a proxy's mistake and no empty cluster.
+  if (page.status == 404 && !options_.path.starts_with("/api/")) {
+    NoteNews();
+    if (std::exchange(absent_, true)) return Step::kDone;
+    callbacks_.list_begins(epoch);
+    callbacks_.list_ends(epoch);
+    return Step::kDone;
+  }
+  if (!page.ok()) return Fail("list", DescribeFailure(page), stop);
+  absent_ = false;
+  callbacks_.list_begins(epoch);
+  try {
+    while (page.ok() && !stop.stop_requested()) {
+      const std::string token = ContinueToken(page.body);
+      std::future<HttpResponse> next;
+      if (!token.empty()) next = std::async(std::launch::async, fetch, token);
+      const Document document = ParseApiJson(page.body);
+      const std::string version = document.root()["metadata"]["resourceVersion"].str();
+      if (version.empty()) throw InputError("the answer is not a Kubernetes list");
+      for (const Value object : document.root()["items"]) Deliver(Change::kAdded, object);
+      if (token.empty()) {
+        version_ = version;
+        NoteNews();
+        callbacks_.list_ends(epoch);
+        return Step::kDone;
+      }
+      page = next.get();
+    }
+  } catch (const InputError& error) {
+    return Fail("list", error.what(), stop);
+  }
+  return Fail("list", DescribeFailure(page), stop);
+}
+
+Reflector::Step Reflector::Watch(const std::stop_token& stop) {
+  // The server ends a healthy watch before our deadline, so a quiet one differs from a dead one.
+  const auto lifetime =
+      std::max(std::chrono::floor<std::chrono::seconds>(Jitter(options_.watch_timeout * 9 / 10)),
+               std::chrono::seconds(1));
+  const std::string path = PathWith(
+      fmt::format("watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
+                  lifetime.count(), UrlEscape(version_)));
+  const Clock::time_point began = Clock::now();
+  std::string fault;
+  const HttpResponse response = api_.Watch(path, {.timeout = options_.watch_timeout, .stop = stop},
+                                           [&](const std::string& event) {
+                                             try {
+                                               Apply(ParseApiJson(event).root());
+                                             } catch (const InputError& error) {
+                                               fault = error.what();
+                                             }
+                                             return fault.empty() && !stop.stop_requested();
+                                           });
+  if (!fault.empty() || (!response.ok() && !IsPassing(response.status))) version_.clear();
+  if (!response.ok()) fault = DescribeFailure(response);
+  if (!fault.empty()) return Fail("watch", fault, stop);
+  if (Clock::now() - began < lifetime) return Step::kFailed;  // Cut short; no need to log.
+  NoteNews();
+  return Step::kDone;
+}
+
+// Throws InputError for an event after which only a new list will do.
+void Reflector::Apply(Value event) {
+  const std::string_view type = event["type"].text();
+  const Value object = event["object"];
+  if (type == "ERROR") {
+    throw InputError(fmt::format("{}: {}", object["code"].text(), Quote(object["message"].text())));
+  }
+  const std::string_view version = object["metadata"]["resourceVersion"].text();
+  if (version.empty()) throw InputError("an event has no resourceVersion");
+  if (type == "ADDED") Deliver(Change::kAdded, object);
+  if (type == "MODIFIED") Deliver(Change::kModified, object);
+  if (type == "DELETED") Deliver(Change::kDeleted, object);
+  version_ = version;
+  NoteNews();
+}
+
+void Reflector::Deliver(Change change, Value object) const {
+  try {
+    callbacks_.object(change, object);
+  } catch (const InputError& error) {
+    spdlog::warn("skipping {} of {}: {}", Quote(object["metadata"]["name"].text()), options_.path,
+                 error.what());
+  }
+}
+
+Reflector::Step Reflector::Fail(std::string_view verb, std::string_view cause,
+                                const std::stop_token& stop) const {
+  if (!stop.stop_requested()) spdlog::warn("{} of {} failed: {}", verb, options_.path, cause);
+  return Step::kFailed;
+}
+
+std::string Reflector::PathWith(std::string_view query) const {
+  const char joint = options_.path.find('?') == std::string::npos ? '?' : '&';
+  return fmt::format("{}{}{}", options_.path, joint, query);
+}
+
+}  // namespace orslot
