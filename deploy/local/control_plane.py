@@ -1,6 +1,7 @@
 """etcd, the API server, the controllers and kube-scheduler, as child processes."""
 
 import json
+import os
 import secrets
 import subprocess
 from contextlib import ExitStack
@@ -75,11 +76,16 @@ class ControlPlane:
         return Api(self.api.port, self.api.authority, reply["status"]["token"])
 
     def kubectl(self, *arguments: str | Path, stdin: str = "") -> subprocess.CompletedProcess[str]:
-        command = [binaries.find("kubectl"), f"--kubeconfig={self.kubeconfig}"]
-        command += [f"--cache-dir={self.folder / 'kubectl-cache'}"]
-        return subprocess.run(
-            [*map(str, command), *arguments], input=stdin, capture_output=True, text=True
-        )
+        return self.run_client(binaries.find("kubectl"), *arguments, stdin=stdin)
+
+    def run_client(self, *command: str | Path, stdin: str = "") -> subprocess.CompletedProcess[str]:
+        """Runs a program that finds its cluster through KUBECONFIG, and may call kubectl."""
+        env = os.environ | {
+            "KUBECONFIG": str(self.kubeconfig),
+            "KUBECACHEDIR": str(self.folder / "client-cache"),
+            "PATH": f"{binaries.find('kubectl').parent}{os.pathsep}{os.environ['PATH']}",
+        }
+        return subprocess.run(command, input=stdin, env=env, capture_output=True, text=True)
 
     def _start(self, program: str, *flags: str, log: str = "") -> Process:
         process = Process([binaries.find(program), *flags], self.folder / f"{log or program}.log")

@@ -36,6 +36,8 @@ webhook:
   enabled: true
   # The API server connects to this port of the pods, so a firewall between them must allow it.
   port: 9443
+  # In place of the Service, for an orslot that runs outside this chart: https://127.0.0.1:9443
+  url: ""
   timeoutSeconds: 10
   # Left alone, like kube-system and the release's namespace.
   excludedNamespaces: []

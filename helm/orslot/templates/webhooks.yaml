@@ -3,11 +3,15 @@
 admissionReviewVersions: [v1]
 timeoutSeconds: {{ .root.Values.webhook.timeoutSeconds }}
 clientConfig:
+  {{- if .root.Values.webhook.url }}
+  url: {{ print .root.Values.webhook.url .path | quote }}
+  {{- else }}
   service:
     name: {{ include "orslot.name" .root }}
     namespace: {{ .root.Release.Namespace | quote }}
     port: {{ .root.Values.webhook.port }}
     path: {{ .path }}
+  {{- end }}
   {{- with .caBundle }}
   caBundle: {{ . }}
   {{- end }}

@@ -1,6 +1,7 @@
 """One test's view of a shared control plane."""
 
 import itertools
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -66,15 +67,17 @@ class Cluster:
         """Creates `objects.pod(name, request, **options)`."""
         return self.create(objects.pod(name, request, **options))
 
-    def tenant(self, namespace: str = "") -> Api:
+    def tenant(self, namespace: str = "", extra_rules: Sequence[Json] = ()) -> Api:
         """A user with the `edit` role in the namespace."""
         namespace = namespace or self.namespace
         self.api.create(objects.make("ServiceAccount", "tenant", namespace))
-        role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "edit"}
+        self.api.create(objects.make("Role", "extra", namespace, rules=list(extra_rules)))
         subjects = [{"kind": "ServiceAccount", "name": "tenant", "namespace": namespace}]
-        self.api.create(
-            objects.make("RoleBinding", "tenant", namespace, roleRef=role, subjects=subjects)
-        )
+        for kind, name in [("Role", "extra"), ("ClusterRole", "edit")]:
+            role = {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": name}
+            self.api.create(
+                objects.make("RoleBinding", name, namespace, roleRef=role, subjects=subjects)
+            )
         tenant = self.plane.as_service_account(namespace, "tenant")
         attributes = {"namespace": namespace, "verb": "create", "resource": "pods"}
         review = {"spec": {"resourceAttributes": attributes}}

@@ -1,0 +1,84 @@
+"""What the chart renders. tests/e2e/test_install.py runs it."""
+
+import subprocess
+
+import pytest
+import yaml
+
+from deploy.local import REPOSITORY, manifests
+
+
+def rendered(*options):
+    items = manifests.parse(manifests.render("--no-hooks", *options))
+    return {(item["kind"], item["metadata"]["name"]): item for item in items}
+
+
+def containers(items):
+    return items["Deployment", "orslot"]["spec"]["template"]["spec"]["containers"]
+
+
+def test_the_plain_manifests_are_current():
+    assert manifests.MANIFESTS.read_text() == manifests.render_plain(), "run ./dev manifests"
+
+
+def test_the_chart_has_the_projects_version():
+    chart = yaml.safe_load((manifests.CHART / "Chart.yaml").read_text())
+    assert f"orslot VERSION {chart['appVersion']} " in (REPOSITORY / "CMakeLists.txt").read_text()
+
+
+@pytest.mark.parametrize("suffix", ["", "-eks-113cf36", "-gke.1014001", "+k3s1"])
+def test_kube_scheduler_has_the_clusters_version(suffix):
+    items = rendered("--kube-version", f"v1.33.4{suffix}")
+    assert containers(items)[1]["image"] == "registry.k8s.io/kube-scheduler:v1.33.4"
+
+
+def test_cert_manager_fills_the_secret_that_the_pods_mount():
+    items = rendered("--set", "webhook.certificate.source=cert-manager")
+
+    certificate = items["Certificate", "orslot"]["spec"]
+    assert certificate["dnsNames"] == ["orslot.orslot-system.svc"]
+    assert ("Issuer", certificate["issuerRef"]["name"]) in items
+    volumes = items["Deployment", "orslot"]["spec"]["template"]["spec"]["volumes"]
+    assert {"name": "tls", "secret": {"secretName": certificate["secretName"]}} in volumes
+    assert ("Secret", certificate["secretName"]) not in items
+    for key in [
+        ("MutatingWebhookConfiguration", "zz-orslot"),
+        ("ValidatingWebhookConfiguration", "orslot"),
+    ]:
+        notes = items[key]["metadata"]["annotations"]
+        assert notes["cert-manager.io/inject-ca-from"] == "orslot-system/orslot"
+
+
+def test_advisory_mode_has_no_webhook():
+    items = rendered("--set", "webhook.enabled=false")
+
+    assert not [kind for kind, _ in items if "Webhook" in kind or kind == "Secret"]
+    assert not [flag for flag in containers(items)[0]["args"] if "webhook" in flag or "tls" in flag]
+
+
+def test_the_webhooks_can_point_outside_the_chart():
+    items = rendered("--set", "webhook.url=https://127.0.0.1:9443")
+
+    for webhook in items["MutatingWebhookConfiguration", "zz-orslot"]["webhooks"]:
+        assert webhook["clientConfig"]["url"] == "https://127.0.0.1:9443/mutate"
+        assert "service" not in webhook["clientConfig"]
+
+
+def test_the_service_monitor_selects_the_service():
+    items = rendered("--set", "serviceMonitor.enabled=true,serviceMonitor.labels.team=ops")
+
+    monitor, service = items["ServiceMonitor", "orslot"], items["Service", "orslot"]
+    assert monitor["metadata"]["labels"]["team"] == "ops"
+    assert (
+        monitor["spec"]["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    )
+    assert monitor["spec"]["endpoints"][0]["port"] in [p["name"] for p in service["spec"]["ports"]]
+
+
+@pytest.mark.parametrize(
+    "setting", ["replicaz=2", "webhook.port=80", "webhook.certificate.source=x"]
+)
+def test_a_bad_value_is_refused_by_name(setting):
+    with pytest.raises(subprocess.CalledProcessError) as failure:
+        manifests.render("--set", setting)
+    assert setting.partition("=")[0].split(".")[-1] in failure.value.stderr
