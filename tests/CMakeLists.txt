@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+find_package(OpenSSL REQUIRED)
 
 # One program for each folder of unit/, linked to the layer that it tests.
 function(orslot_unit_tests folder)
@@ -10,3 +11,4 @@ function(orslot_unit_tests folder)
   target_compile_definitions(${folder}_test PRIVATE ORSLOT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   add_test(NAME ${folder} COMMAND ${folder}_test)
 endfunction()
+orslot_unit_tests(transport orslot_transport OpenSSL::Crypto)

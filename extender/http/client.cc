@@ -128,9 +128,13 @@ class Exchange {
     message.headers().add("User-Agent", "orslot");
     message.headers().add("Accept", kJsonType);
     if (!authorization.empty()) message.headers().add("Authorization", authorization);
-    // cpprestsdk resends a request that has no body stream when a pooled connection breaks.
     if (request.method != "GET") {
-      message.set_body(request.body,
+      // When a pooled connection breaks, cpprestsdk sends the request again unless it has a body
+      // that cannot be rewound. The server may already have acted on it.
+      concurrency::streams::producer_consumer_buffer<uint8_t> body;
+      body.putn_nocopy(reinterpret_cast<const uint8_t*>(request.body.data()), request.body.size());
+      body.close(std::ios_base::out);
+      message.set_body(body.create_istream(), request.body.size(),
                        request.content_type.empty() ? kJsonType : request.content_type);
     }
     message.set_response_stream(concurrency::streams::streambuf<uint8_t>(inbox_).create_ostream());
@@ -250,6 +254,7 @@ class HttpClient::Pool {
   }
 
   std::string Explain(std::string_view error) const {
+    if (error.starts_with("cannot rewind")) error = "the connection closed before an answer came";
     std::string text = fmt::format("{}: {}", url_.authority().to_string(), error);
     if (tls_ && tls_->last_refusal() != nullptr && text.ends_with("handshake")) {
       text += fmt::format(": the server's certificate is not trusted: {}", tls_->last_refusal());

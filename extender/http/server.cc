@@ -13,6 +13,7 @@
 #include <utility>  // Asio 1.74 needs it first.
 #include <vector>
 
+#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/ip/v6_only.hpp>
@@ -84,6 +85,16 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (!tls_) return begin(Error(), 0);
     tls_->async_handshake(asio::ssl::stream_base::server,
                           [begin](Error error) { begin(error, 0); });
+  }
+
+  void Close() {
+    Error ignored;
+    socket_.close(ignored);
+    timer_.cancel();
+    DropRequest();
+    const std::lock_guard lock(shared_->mutex);
+    shared_->connections.erase(shared_from_this());
+    if (shared_->connections.empty()) shared_->all_closed.notify_all();
   }
 
   void CloseIfIdle() {
@@ -162,7 +173,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     const size_t held_by_all = shared_->buffered_bytes += growth;
 
     // What the parser leaves is an unfinished header, chunk line or trailer.
-    const size_t unfinished = parser_->is_done() ? 0 : in_.size();
+    const size_t unfinished = error == http::error::need_more ? in_.size() : 0;
     if (error == http::error::header_limit || header_bytes_ + unfinished > limits().header_bytes) {
       return Refuse(431, fmt::format("the header is over {} bytes", limits().header_bytes));
     }
@@ -228,16 +239,6 @@ class Connection : public std::enable_shared_from_this<Connection> {
       // A wait that had already fired cannot be cancelled, so look at the latest deadline.
       if (!error && self->timer_.expiry() <= std::chrono::steady_clock::now()) self->Close();
     });
-  }
-
-  void Close() {
-    Error ignored;
-    socket_.close(ignored);
-    timer_.cancel();
-    DropRequest();
-    const std::lock_guard lock(shared_->mutex);
-    shared_->connections.erase(shared_from_this());
-    if (shared_->connections.empty()) shared_->all_closed.notify_all();
   }
 
   const std::shared_ptr<Shared> shared_;
@@ -357,7 +358,7 @@ class HttpServer::Listener {
     io_.stop();
     threads_.clear();
     acceptor_.close();
-    shared_->connections.clear();
+    for (const auto& connection : std::exchange(shared_->connections, {})) connection->Close();
     shared_->router = {};
   }
 
@@ -391,6 +392,8 @@ class HttpServer::Listener {
   const std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();
   std::optional<ServerTls> tls_;
   asio::io_context io_;
+  // Parked requests have no operation pending, and the threads must stay for their replies.
+  asio::executor_work_guard<asio::io_context::executor_type> work_{io_.get_executor()};
   tcp::acceptor acceptor_{asio::make_strand(io_)};
   asio::steady_timer pause_{acceptor_.get_executor()};
   uint16_t port_ = 0;
