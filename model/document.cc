@@ -16,8 +16,8 @@ Number ReadNumber(Value value, Number min, Number max, std::string_view expected
   const std::string text = value.AsString();
   const char* const end = text.data() + text.size();
   Number number{};
-  const auto [stop, error] =
-      std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), end, number);
+  const bool plus = text.starts_with('+') && !text.starts_with("+-");
+  const auto [stop, error] = std::from_chars(text.data() + (plus ? 1 : 0), end, number);
   if (error != std::errc() || stop != end || !(number >= min && number <= max)) {
     value.Fail(fmt::format("expected {} from {} to {}, not {}", expected, min, max, Quote(text)));
   }

@@ -19,6 +19,7 @@ namespace {
 using Kind = Value::Kind;
 
 constexpr size_t kMaxAliasedValues = 100'000;
+constexpr size_t kBytesPerValue = 32;  // A long text counts as several.
 
 uint32_t LineOf(const YAML::Mark& mark) { return mark.line + 1; }
 
@@ -57,7 +58,8 @@ class Handler : public YAML::EventHandler {
 
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     if (TakeAsKey(mark, "null")) return;
-    builder_.Scalar(Kind::kNull, {}, BeginValue(mark, anchor));
+    builder_.Scalar(Kind::kNull, {}, BeginValue(mark));
+    Remember(anchor, builder_.cells().size() - 1);
   }
 
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
@@ -67,19 +69,18 @@ class Handler : public YAML::EventHandler {
     Kind kind = Kind::kString;
     if (tag == "?" && IsJsonNumber(text)) kind = Kind::kNumber;
     if (tag == "?" && (text == "true" || text == "false")) kind = Kind::kBool;
-    builder_.Scalar(kind, builder_.Keep(text), BeginValue(mark, anchor));
+    builder_.Scalar(kind, builder_.Keep(text), BeginValue(mark));
+    Remember(anchor, builder_.cells().size() - 1);
   }
 
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     const auto found = anchors_.find(anchor);
-    if (found == anchors_.end()) FailAt(mark, "an alias of a key is not supported");
-    for (const Level& level : levels_) {
-      if (level.cell == found->second) FailAt(mark, "an alias refers to itself");
+    if (found == anchors_.end()) FailAt(mark, "an alias cannot refer to a key, or to itself");
+    BeginValue(mark);
+    const std::vector<Value::Cell>& original = found->second;
+    for (const Value::Cell& cell : original) {
+      aliased_values_ += 1 + (cell.key.size() + cell.text.size()) / kBytesPerValue;
     }
-    BeginValue(mark, YAML::NullAnchor);
-    const auto first = builder_.cells().begin() + static_cast<ptrdiff_t>(found->second);
-    const std::vector<Value::Cell> original(first, first + first->extent);
-    aliased_values_ += original.size();
     if (aliased_values_ > kMaxAliasedValues) {
       FailAt(mark, fmt::format("aliases expand past the limit of {} values", kMaxAliasedValues));
     }
@@ -104,6 +105,7 @@ class Handler : public YAML::EventHandler {
   struct Level {
     size_t cell = 0;
     bool is_map = false;
+    YAML::anchor_t anchor = YAML::NullAnchor;
     uint32_t key_line = 0;  // Of the key that awaits its value; 0 if a key comes next.
     uint32_t merge_line = 0;
   };
@@ -117,21 +119,28 @@ class Handler : public YAML::EventHandler {
   }
 
   // Returns the line at which a reader would look for the value.
-  uint32_t BeginValue(const YAML::Mark& mark, YAML::anchor_t anchor) {
-    if (anchor != YAML::NullAnchor) anchors_[anchor] = builder_.cells().size();
+  uint32_t BeginValue(const YAML::Mark& mark) {
     if (levels_.empty() || !levels_.back().is_map) return LineOf(mark);
     if (levels_.back().key_line == 0) FailAt(mark, "a key must be plain text");
     return std::exchange(levels_.back().key_line, 0);
   }
 
   void Open(Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
-    builder_.Open(kind, BeginValue(mark, anchor));
-    levels_.push_back({builder_.cells().size() - 1, kind == Kind::kMap});
+    builder_.Open(kind, BeginValue(mark));
+    levels_.push_back({builder_.cells().size() - 1, kind == Kind::kMap, anchor});
   }
 
   void Close() {
     builder_.Close();
+    Remember(levels_.back().anchor, levels_.back().cell);
     levels_.pop_back();
+  }
+
+  // Keeps a copy of the value that has just ended, since a merge may move the original.
+  void Remember(YAML::anchor_t anchor, size_t cell) {
+    if (anchor == YAML::NullAnchor) return;
+    const std::vector<Value::Cell>& cells = builder_.cells();
+    anchors_[anchor].assign(cells.begin() + static_cast<ptrdiff_t>(cell), cells.end());
   }
 
   void Copy(Value value, uint32_t line) {
@@ -154,7 +163,6 @@ class Handler : public YAML::EventHandler {
                                      cells.end());
     written[0].extent = static_cast<uint32_t>(written.size());
     cells.resize(level.cell + 1);
-    std::erase_if(anchors_, [&](const auto& anchor) { return anchor.second > level.cell; });
 
     std::set<std::string_view> keys = {"<<"};
     const auto spread = [&](Value mapping) {
@@ -167,7 +175,8 @@ class Handler : public YAML::EventHandler {
         Copy(member, level.merge_line);
       }
     };
-    const Value own(written.data());
+    written[0].parent = 0;
+    const Value own = Value(written.data()).ExpectMap();
     spread(own);
     if (own["<<"].is_list()) {
       for (const Value mapping : own["<<"]) spread(mapping);
@@ -178,7 +187,7 @@ class Handler : public YAML::EventHandler {
 
   DocumentBuilder builder_;
   std::vector<Level> levels_;
-  std::map<YAML::anchor_t, size_t> anchors_;
+  std::map<YAML::anchor_t, std::vector<Value::Cell>> anchors_;
   size_t& aliased_values_;
   int start_ = 0;
 };

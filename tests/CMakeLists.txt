@@ -12,3 +12,9 @@ function(orslot_unit_tests folder)
   add_test(NAME ${folder} COMMAND ${folder}_test)
 endfunction()
 orslot_unit_tests(transport orslot_transport OpenSSL::Crypto)
+
+orslot_unit_tests(model orslot_policies)
+
+if(ORSLOT_SANITIZE MATCHES "fuzzer")
+  add_subdirectory(fuzz)
+endif()

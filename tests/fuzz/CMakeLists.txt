@@ -1,0 +1,3 @@
+add_executable(request_fuzzer request_fuzzer.cc)
+target_link_libraries(request_fuzzer PRIVATE orslot_policies)
+target_link_options(request_fuzzer PRIVATE -fsanitize=fuzzer)
