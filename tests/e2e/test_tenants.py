@@ -71,7 +71,8 @@ def test_wider_rights_over_pods_do_not_reach_orslots_annotations(cluster, start_
     ours = cluster.wait_bound(cluster.submit("ours", [shape("small", {"cpu": 1})]))
     plain = cluster.submit("plain", requests={"cpu": 1}, schedulerName="none")
     resize = [{"op": "add", "path": "/spec/containers/0/resources/requests/cpu", "value": "9"}]
-    binding = {"metadata": {"name": "plain", "annotations": FORGED}, "target": {"name": "n1"}}
+    notes = {"orslot.io/duration": "1m"}
+    binding = {"metadata": {"name": "plain", "annotations": notes}, "target": {"name": "n1"}}
 
     with refused("fixed once a pod exists"):
         tenant.patch(ours, annotate(**FORGED), "status")
