@@ -3,10 +3,12 @@
 import codecs
 import csv
 import io
+import re
 import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,11 +38,11 @@ def read(folder: Path, *, shared: bool) -> Workload:
 
 
 def _node(row: Row, shared: bool) -> Json:
-    cards = int(row["gpu"])
+    cards = _count(row, "gpu")
     return objects.node(
-        row["sn"],
-        cpu=f"{int(row['cpu_milli'])}m",
-        memory=f"{int(row['memory_mib'])}Mi",
+        _name(row, "sn"),
+        cpu=f"{_count(row, 'cpu_milli')}m",
+        memory=f"{_count(row, 'memory_mib')}Mi",
         gpus=0 if shared else cards,
         shared_gpus=cards if shared else 0,
         labels={GPU_MODEL: row["model"]},
@@ -48,17 +50,30 @@ def _node(row: Row, shared: bool) -> Json:
 
 
 def _pod(row: Row, shared: bool) -> Json | None:
-    milli_gpus = int(row["num_gpu"]) * int(row["gpu_milli"])
+    milli_gpus = _count(row, "num_gpu") * _count(row, "gpu_milli")
     if milli_gpus % 1000 and not shared:
         return None
-    resources = {"cpu": f"{int(row['cpu_milli'])}m", "memory": f"{int(row['memory_mib'])}Mi"}
+    resources = {"cpu": f"{_count(row, 'cpu_milli')}m", "memory": f"{_count(row, 'memory_mib')}Mi"}
     if milli_gpus:
         resources[GPU] = f"{milli_gpus / 1000:g}"
     models = dict.fromkeys(filter(None, row["gpu_spec"].split("|")))
     shapes = [objects.shape(model, resources, nodeSelector={GPU_MODEL: model}) for model in models]
     return objects.pod(
-        row["name"], shapes or [objects.shape("any", resources)], namespace="default"
+        _name(row, "name"), shapes or [objects.shape("any", resources)], namespace="default"
     )
+
+
+def _name(row: Row, column: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][-a-z0-9.]*", row[column]):
+        raise ValueError(f"{column} is {row[column]!r}, which Kubernetes does not take as a name")
+    return row[column]
+
+
+def _count(row: Row, column: str) -> int:
+    with suppress(ValueError):
+        if (number := float(row[column])) >= 0 and number.is_integer():
+            return int(number)
+    raise ValueError(f"{column} is {row[column]!r}, not a whole number")
 
 
 def _read_rows(path: Path, convert: Callable[[Row], Json | None]) -> list[Json]:
@@ -68,10 +83,10 @@ def _read_rows(path: Path, convert: Callable[[Row], Json | None]) -> list[Json]:
         text = content.decode("utf-16" if is_wide else "utf-8-sig")
     except (OSError, UnicodeError) as error:
         raise LocalError(f"cannot read {path}: {error}") from error
-    lines = csv.reader(io.StringIO(text, newline=None))
+    lines = csv.reader(io.StringIO(text, newline=None), delimiter=max(",;\t", key=text.count))
     rows = ([cell.strip() for cell in line] for line in lines if "".join(line).strip())
     try:
-        header = next(rows, [])
+        header = [title.lower() for title in next(rows, [])]
         items = [item for row in rows if (item := convert(dict(zip(header, row, strict=False))))]
     except KeyError as error:
         raise LocalError(f"{path}:{lines.line_num}: the column {error} is missing") from error
