@@ -1,0 +1,237 @@
+#include "model/graph.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace orslot {
+namespace {
+
+constexpr size_t kSpareSuitabilities = 256;
+
+// Kubernetes and its autoscaler put these on a node for a while, and take them off again.
+bool IsPassing(const Taint& taint) {
+  return taint.key.starts_with("node.kubernetes.io/") ||
+         taint.key.starts_with("node.cloudprovider.kubernetes.io/") ||
+         taint.key == "ToBeDeletedByClusterAutoscaler";
+}
+
+Suits Judge(const Constraints& constraints, const Node& node) {
+  if (!node.present || !constraints.Selects(node.spec.name, node.spec.labels)) return Suits::kNever;
+  Suits suits = Suits::kNow;
+  for (const Taint& taint : node.spec.taints) {
+    if (constraints.Tolerates(taint)) continue;
+    if (!IsPassing(taint)) return Suits::kNever;
+    suits = Suits::kOnceRecovered;
+  }
+  return suits;
+}
+
+std::string LabelOr(const Labels& labels, const std::string& key) {
+  const auto label = labels.find(key);
+  return label == labels.end() ? "" : label->second;
+}
+
+// Cards are numbered in the order of the sockets that list them. Where none does, they are spread
+// evenly, as on most boards.
+void AddCards(int count, const std::string& gpu, Room& room) {
+  const int sockets = static_cast<int>(room.sockets.size());
+  for (int socket = 0; socket < sockets; ++socket) {
+    for (Amount listed = room.sockets[socket].free[gpu];
+         listed >= kUnit && std::ssize(room.cards) < count; listed -= kUnit) {
+      room.cards.push_back({kUnit, socket});
+    }
+  }
+  const int unlisted = count - static_cast<int>(room.cards.size());
+  for (int i = 0; i < unlisted; ++i) room.cards.push_back({kUnit, i * sockets / unlisted});
+
+  room.free.Set(gpu, count * kUnit);
+  for (Room::Socket& socket : room.sockets) socket.free.Set(gpu, 0);
+  for (const Room::Card& card : room.cards) room.sockets[card.socket].free.Add(gpu, kUnit);
+}
+
+}  // namespace
+
+Graph::Graph(GraphOptions options) : options_(std::move(options)) {}
+
+bool Graph::SetNode(NodeSpec spec) {
+  const NodeId id = Mention(spec.name);
+  Node& node = nodes_[id];
+  if (node.present && node.spec == spec) return false;
+  if (!node.present) present_.insert(std::ranges::lower_bound(present_, id), id);
+  node.present = true;
+  node.zone = LabelOr(spec.labels, options_.zone_label);
+  node.rack = LabelOr(spec.labels, options_.rack_label);
+  node.spec = std::move(spec);
+  Rebuild(id);
+  return true;
+}
+
+void Graph::RemoveNode(NodeId id) {
+  Node& node = nodes_[id];
+  node = {.spec = {.name = node.spec.name}, .holds = std::move(node.holds)};
+  std::erase(present_, id);
+  Rebuild(id);
+  ForgetIfUnused(id);
+}
+
+void Graph::SetTopology(const std::string& node, std::vector<Resources> sockets) {
+  const bool forget = sockets.empty();
+  const bool changed = std::exchange(topologies_[node], sockets) != sockets;
+  if (forget) topologies_.erase(node);
+  if (const std::optional<NodeId> id = Find(node); id && changed) Rebuild(*id);
+}
+
+NodeId Graph::Mention(const std::string& name) {
+  if (const auto known = id_by_name_.find(name); known != id_by_name_.end()) return known->second;
+  if (spare_ids_.empty()) {
+    spare_ids_.push_back(static_cast<NodeId>(nodes_.size()));
+    nodes_.emplace_back();
+    states_.emplace_back();
+    gained_.push_back(false);
+    for (auto& [constraints, suitability] : suitabilities_) suitability->push_back(Suits::kNever);
+  }
+  const NodeId id = spare_ids_.back();
+  spare_ids_.pop_back();
+  nodes_[id].spec.name = name;
+  id_by_name_.emplace(name, id);
+  Rebuild(id);
+  return id;
+}
+
+std::optional<NodeId> Graph::Find(std::string_view name) const {
+  const auto known = id_by_name_.find(name);
+  if (known == id_by_name_.end() || !nodes_[known->second].present) return std::nullopt;
+  return known->second;
+}
+
+void Graph::Add(const Hold& hold) {
+  nodes_[hold.node].holds.push_back(&hold);
+  State state = *states_[hold.node].state;
+  Apply(hold, state.room);
+  SetState(hold.node, std::move(state));
+}
+
+void Graph::Remove(const Hold& hold) {
+  std::erase(nodes_[hold.node].holds, &hold);
+  // Room stops at zero, so what a hold gives back can be found only by counting the rest again.
+  SetState(hold.node,
+           {&kind(hold.node), RoomWithout(hold.node, [](const Hold&) { return false; })});
+  NoteGain(hold.node);
+  ForgetIfUnused(hold.node);
+}
+
+void Graph::Apply(const Hold& hold, Room& room) {
+  const bool stays_idle = room.idle && hold.daemon;
+  Occupy(hold.footprint, room);
+  room.idle = stays_idle;
+}
+
+std::shared_ptr<const Suitability> Graph::SuitabilityFor(const Constraints& constraints) {
+  if (const auto kept = suitabilities_.find(constraints); kept != suitabilities_.end()) {
+    return kept->second;
+  }
+  if (suitabilities_.size() >= sweep_suitabilities_at_) {
+    std::erase_if(suitabilities_, [](const auto& entry) { return entry.second.use_count() == 1; });
+    sweep_suitabilities_at_ = 2 * suitabilities_.size() + kSpareSuitabilities;
+  }
+  auto suitability = std::make_shared<Suitability>();
+  suitability->reserve(nodes_.size());
+  for (const Node& node : nodes_) suitability->push_back(Judge(constraints, node));
+  return suitabilities_.emplace(constraints, std::move(suitability)).first->second;
+}
+
+std::vector<NodeId> Graph::TakeGains() {
+  std::vector<NodeId> gains = std::exchange(gains_, {});
+  std::sort(gains.begin(), gains.end());
+  for (const NodeId id : gains) gained_[id] = false;
+  return gains;
+}
+
+void Graph::NoteGain(NodeId id) {
+  if (!gained_[id]) gains_.push_back(id);
+  gained_[id] = true;
+}
+
+void Graph::NoteGainEverywhere() {
+  for (const NodeId id : present_) NoteGain(id);
+}
+
+NodeKind Graph::KindOf(const Node& node) const {
+  const NodeSpec& spec = node.spec;
+  NodeKind kind{.keywords = spec.keywords};
+  for (const std::string& key : options_.kind_labels) {
+    if (const auto label = spec.labels.find(key); label != spec.labels.end()) {
+      kind.labels.insert(*label);
+    }
+  }
+
+  Room& room = kind.empty;
+  room.free = spec.allocatable;
+  for (const auto& [name, amount] : spec.custom) {
+    room.free.Set(name, amount);
+    kind.withheld.push_back(name);
+  }
+  const auto topology = topologies_.find(spec.name);
+  const bool by_object = node.present && spec.sockets.empty() && topology != topologies_.end();
+  for (const Resources& socket : by_object ? topology->second : spec.sockets) {
+    room.sockets.push_back({socket});
+  }
+  if (room.sockets.empty()) room.sockets.emplace_back();
+  for (const Room::Socket& listing : std::vector(room.sockets)) {
+    for (const auto& [name, amount] : listing.free) {
+      for (Room::Socket& socket : room.sockets) socket.free.Add(name, 0);
+    }
+  }
+  if (spec.shared_gpus > 0) {
+    AddCards(spec.shared_gpus, options_.gpu_resource, room);
+    kind.withheld.insert(std::ranges::lower_bound(kind.withheld, options_.gpu_resource),
+                         options_.gpu_resource);
+  }
+  return kind;
+}
+
+void Graph::Rebuild(NodeId id) {
+  const NodeKind* const before = states_[id].state != nullptr ? &kind(id) : nullptr;
+  const auto counted = kinds_.try_emplace(KindOf(nodes_[id]), 0).first;
+  if (counted->second++ == 0) ++withholdings_[counted->first.withheld];
+  State state{&counted->first, counted->first.empty};
+  for (const Hold* hold : nodes_[id].holds) Apply(*hold, state.room);
+  SetState(id, std::move(state));
+  if (before != &counted->first) ++kinds_version_;
+  if (before != nullptr) {
+    const auto left = kinds_.find(*before);
+    if (--left->second == 0) {
+      if (--withholdings_[before->withheld] == 0) withholdings_.erase(before->withheld);
+      kinds_.erase(left);
+    }
+  }
+  for (auto& [constraints, suitability] : suitabilities_) {
+    (*suitability)[id] = Judge(constraints, nodes_[id]);
+  }
+  NoteGain(id);
+}
+
+void Graph::SetState(NodeId id, State state) {
+  const auto [shared, is_new] = shared_states_.try_emplace(std::move(state));
+  if (is_new) {
+    if (spare_numbers_.empty()) spare_numbers_.push_back(shared_states_.size() - 1);
+    shared->second.number = spare_numbers_.back();
+    spare_numbers_.pop_back();
+  }
+  ++shared->second.nodes;
+  const StateRef before = std::exchange(states_[id], {&shared->first, shared->second.number});
+  if (before.state == nullptr) return;
+  const auto left = shared_states_.find(*before.state);
+  if (--left->second.nodes == 0) {
+    spare_numbers_.push_back(before.number);
+    shared_states_.erase(left);
+  }
+}
+
+void Graph::ForgetIfUnused(NodeId id) {
+  if (nodes_[id].present || !nodes_[id].holds.empty()) return;
+  id_by_name_.erase(nodes_[id].spec.name);
+  spare_ids_.push_back(id);
+}
+
+}  // namespace orslot

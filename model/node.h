@@ -1,0 +1,31 @@
+// A node as its object describes it.
+
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "model/constraints.h"
+#include "model/resources.h"
+
+namespace orslot {
+
+// True attracts the namespaces that have the keyword; false vetoes them.
+using Keywords = std::map<std::string, bool, std::less<>>;
+
+struct NodeSpec {
+  std::string name;
+  Labels labels;
+  std::vector<Taint> taints;  // With those that a cordon or a failed Ready condition implies.
+  Resources allocatable;
+  std::vector<Resources> sockets;  // From the annotation; empty if there is none.
+  int shared_gpus = 0;
+  Resources custom;  // Counted by orslot alone.
+  Keywords keywords;
+  std::vector<std::string> problems;  // What was wrong, and left out, in labels and annotations.
+
+  bool operator==(const NodeSpec&) const = default;
+};
+
+}  // namespace orslot

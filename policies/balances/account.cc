@@ -1,0 +1,173 @@
+#include "policies/balances/account.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace orslot {
+
+void Account::SetAllocation(const Allocation& allocation, Time now) {
+  const AllocationSpec& spec = allocation.spec;
+  if (allocation_ && allocation_->uid == allocation.uid) {
+    Advance(now);
+    allocation_ = allocation;
+  } else {
+    allocation_ = allocation;
+    const Time created = std::min(allocation.created.value_or(now), now);
+    status_ = allocation.status.value_or(AllocationStatus{.balance = spec.initial});
+    charged_from_ = status_.as_of.value_or(allocation.status ? now : created);
+    if (!allocation.status && spec.start) {
+      const Rate burn = std::exchange(burn_, 0);
+      status_.accrued = Accrual(*spec.start, charged_from_);
+      status_.balance += status_.accrued;
+      burn_ = burn;
+    }
+    // Pods that were already running owe only for the time since then.
+    for (const auto& [due, meter] : renewals_) {
+      const Time from = std::max(*meter->started, charged_from_);
+      Charge(CostOf(meter->rate, charged_from_ - from));
+    }
+    now_ = charged_from_;
+  }
+  for (const auto& [id, credits] : spec.top_ups) {
+    if (status_.applied.emplace(id, credits).second) status_.balance += credits;
+  }
+}
+
+void Account::Advance(Time now) {
+  if (now <= now_) return;
+  if (now_ != Time::min()) {
+    const Credits accrued = allocation_ ? Accrual(now_, now) : 0;
+    status_.accrued += accrued;
+    status_.balance += accrued;
+    const Credits used = CostOf(burn_, now - now_);
+    status_.used += used;
+    status_.balance -= used;
+
+    const double lifetime = Seconds(half_life_) / std::log(2.0);
+    const double level = RateToDouble(burn_) * lifetime / 3600;  // Where this burn would settle.
+    status_.recent_use -=
+        (level - status_.recent_use) * std::expm1(-Seconds(now - now_) / lifetime);
+  }
+  now_ = now;
+  while (!renewals_.empty() && renewals_.begin()->first <= now) {
+    const auto [due, meter] = *renewals_.begin();
+    renewals_.erase(renewals_.begin());
+    rate_times_renewal_ -= CostOf(meter->rate, due.time_since_epoch());
+    SetRenewal(*meter, due);
+  }
+}
+
+void Account::Open(Meter& meter) {
+  meter.started.reset();
+  open_rate_ += meter.rate;
+  unstarted_ += CostOf(meter.rate, meter.estimate);
+}
+
+void Account::Start(Meter& meter, Time at) {
+  Advance(at);
+  meter.started = at;
+  unstarted_ -= CostOf(meter.rate, meter.estimate);
+  burn_ += meter.rate;
+  Charge(CostOf(meter.rate, now_ - std::max(at, charged_from_)));
+  SetRenewal(meter, at + meter.estimate);
+}
+
+void Account::Close(Meter& meter, Time at) {
+  open_rate_ -= meter.rate;
+  if (!meter.started) {
+    unstarted_ -= CostOf(meter.rate, meter.estimate);
+    return;
+  }
+  Advance(at);
+  Charge(-CostOf(meter.rate, now_ - std::max({at, *meter.started, charged_from_})));
+  burn_ -= meter.rate;
+  rate_times_renewal_ -= CostOf(meter.rate, meter.renewal->first.time_since_epoch());
+  renewals_.erase(meter.renewal);
+}
+
+Credits Account::reserved() const {
+  return unstarted_ + rate_times_renewal_ - CostOf(burn_, now_.time_since_epoch());
+}
+
+double Account::recent_use() const {
+  return status_.recent_use + CreditsToDouble(CostOf(open_rate_, std::chrono::seconds(1)));
+}
+
+double Account::fullness() const {
+  const std::optional<Credits> max = allocation_ ? allocation_->spec.max : std::nullopt;
+  // Without this margin, namespaces at their caps would be ordered by what they have reserved, and
+  // would get equal shares whatever their rates.
+  if (!max || *max <= 0 || status_.balance >= *max - *max / 20) return 1;
+  return CreditsToDouble(available()) / CreditsToDouble(*max);
+}
+
+AllocationStatus Account::status() const {
+  AllocationStatus status = status_;
+  status.reserved = reserved();
+  status.as_of = now_;
+  return status;
+}
+
+Time Account::WhenAvailable(Credits cost) const {
+  const AllocationSpec& spec = allocation_->spec;
+  if (available() >= cost) return now_;
+  if (spec.rate == 0 || (spec.max && cost + unstarted_ > *spec.max)) return kNever;
+  Time when =
+      std::max(now_, spec.start.value_or(now_)) + TimeToReach(cost - available(), spec.rate);
+  if (when > spec.end) return kNever;
+  if (spec.max && burn_ > 0) {
+    // At the cap, only running pods using up their estimates make more available.
+    when = std::max(when, now_ + TimeToReach(cost + reserved() - *spec.max, burn_));
+  }
+  return when;
+}
+
+std::optional<Credits> Account::Ceiling() const {
+  const AllocationSpec& spec = allocation_->spec;
+  if (spec.end == kNever && spec.max) return std::max(status_.balance, *spec.max);
+  if (spec.end == kNever && spec.rate > 0) return std::nullopt;
+  if (spec.end == kNever) return status_.balance;
+  const Duration left = std::max(spec.end - std::max(now_, spec.start.value_or(now_)), Duration(0));
+  const Credits reached = status_.balance + CostOf(spec.rate, left);
+  return std::max(status_.balance, std::min(reached, spec.max.value_or(reached)));
+}
+
+Time Account::WhenEmpty() const {
+  const Rate loss = burn_ - AccrualRate();
+  return loss > 0 ? now_ + TimeToReach(status_.balance, loss) : kNever;
+}
+
+Credits Account::Accrual(Time from, Time to) const {
+  const AllocationSpec& spec = allocation_->spec;
+  const Time first = std::max(from, spec.start.value_or(from));
+  const Time last = std::min(to, spec.end);
+  if (first >= last) return 0;
+  if (!spec.max) return CostOf(spec.rate, last - first);
+
+  const Credits below_cap = *spec.max - (status_.balance - CostOf(burn_, last - from));
+  if (below_cap <= 0) return 0;
+  // A top-up can lift the balance over the cap; nothing accrues until use has brought it back.
+  const Credits full = CostOf(spec.rate, last - first);
+  const Duration under = burn_ > 0 ? TimeToReach(below_cap, burn_) : last - first;
+  return std::min({below_cap, full, CostOf(spec.rate, under)});
+}
+
+Rate Account::AccrualRate() const {
+  const AllocationSpec& spec = allocation_->spec;
+  return now_ >= spec.start.value_or(now_) && now_ < spec.end ? spec.rate : 0;
+}
+
+void Account::Charge(Credits credits) {
+  status_.used += credits;
+  status_.balance -= credits;
+  status_.recent_use = std::max(0.0, status_.recent_use + CreditsToDouble(credits));
+}
+
+void Account::SetRenewal(Meter& meter, Time due) {
+  if (due <= now_) due += renewal_ * ((now_ - due) / renewal_ + 1);
+  meter.renewal = renewals_.emplace(due, &meter);
+  rate_times_renewal_ += CostOf(meter.rate, due.time_since_epoch());
+}
+
+}  // namespace orslot

@@ -1,0 +1,42 @@
+// What an operator can set about scheduling. docs/configuration.md describes each key.
+
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "model/time.h"
+#include "policies/balances/prices.h"
+
+namespace orslot {
+
+struct SchedulerConfig {
+  std::string gpu_resource = "nvidia.com/gpu";
+  std::string gpu_model_label = "nvidia.com/gpu.product";
+  std::string zone_label = "topology.kubernetes.io/zone";
+  std::string rack_label = "orslot.io/rack";
+  bool narrow_filter = false;
+  std::string placement = "default";
+
+  Duration starvation_after = std::chrono::minutes(10);
+  double reserved_share = 0.1;  // Of the nodes; 0 turns reservations off.
+  std::optional<Duration> wait_timeout;
+  Duration ticket_timeout = std::chrono::seconds(60);
+  Duration group_timeout = std::chrono::seconds(30);
+  bool autoscaling = false;
+  int autoscaling_pods = 50;
+
+  Prices prices = Prices::Default(gpu_resource);
+  Duration default_duration = std::chrono::minutes(10);
+  std::optional<double> flops_per_credit;
+  double allocation_share = 0.5;
+  double max_allocation_share = 0.1;
+  Duration usage_half_life = std::chrono::hours(24);
+
+  // For simulations; the configuration file has no keys for these.
+  bool strict_order = false;  // A pod that does not fit blocks all behind it.
+  bool explain_waits = true;
+  bool save_balances = true;
+};
+
+}  // namespace orslot

@@ -1,0 +1,179 @@
+// The Scheduler's clock, and its events other than pods.
+
+#include "policies/scheduler.h"
+
+#include <algorithm>
+
+#include "policies/exposure.h"
+#include "policies/reports.h"
+#include "policies/starvation.h"
+
+namespace orslot {
+namespace {
+
+// Reviews look at every line, so a stream of events shares one.
+constexpr Duration kBetweenReviews = std::chrono::milliseconds(250);
+
+}  // namespace
+
+Scheduler::Scheduler(SchedulerConfig config, Role role) : role_(role), books_(std::move(config)) {}
+
+void Scheduler::SetTime(Time now) { books_.now = std::max(books_.now, now); }
+
+void Scheduler::Start() {
+  started_ = true;
+  holders_.StartMeters();
+  if (granting()) RestoreTickets();
+}
+
+std::vector<Action> Scheduler::Run() {
+  if (!granting()) {
+    if (role_ == Role::kFollower) books_.actions.clear();
+    queue_.Tidy();
+    return {};
+  }
+  Settle();
+  if (next_review_ <= books_.now) {
+    Review();
+    Settle();
+  }
+  if (ledger_.next_save() <= books_.now) ledger_.Save();
+  return std::exchange(books_.actions, {});
+}
+
+Time Scheduler::next_run() const {
+  if (!granting()) return kNever;
+  return std::min({queue_.next_timer(), pass_.next_retry(), next_review_, ledger_.next_save()});
+}
+
+void Scheduler::SaveBalances() {
+  if (granting()) ledger_.Save(true);
+}
+
+void Scheduler::Settle() {
+  bool changed = false;
+  for (;;) {
+    if (Waiter* waiter = queue_.TakeDue()) {
+      tickets_.OnTimer(*waiter);
+    } else if (pass_.due()) {
+      pass_.Run();
+    } else {
+      break;
+    }
+    changed = true;
+  }
+  queue_.Tidy();
+  if (std::exchange(books_.accounts_changed, false)) ledger_.SaveSoon();
+  changed |= std::exchange(reviewed_version_, queue_.version()) != queue_.version();
+  if (changed && !queue_.waiting().empty()) {
+    next_review_ = std::min(next_review_, std::max(books_.now, last_review_ + kBetweenReviews));
+  }
+}
+
+void Scheduler::Review() {
+  last_review_ = books_.now;
+  const Time reservations = ReviewReservations(books_, queue_);
+  const Time exposure = ReviewExposure(books_, queue_, tickets_);
+  const Time reports = ReviewReports(books_, queue_);
+  next_review_ =
+      std::max(std::min({reservations, exposure, reports}), books_.now + kBetweenReviews);
+}
+
+// Pods that were on their way to a bind can no longer change shape in place, so they go first.
+void Scheduler::RestoreTickets() {
+  std::map<Standing, Waiter*> ungated;
+  for (const auto& [key, line] : queue_.lines()) {
+    if (!key.freedom.written) continue;
+    for (const auto& [standing, waiter] : line.waiters) {
+      if (!waiter->facts.gated && waiter->facts.unschedulable.empty()) {
+        ungated.emplace(standing, waiter);
+      }
+    }
+  }
+  for (const auto& [standing, waiter] : ungated) {
+    Seeker seeker = queue_.SeekerOf(*waiter);
+    seeker.freedom.replaceable = false;
+    if (std::optional<Choice> choice = Search(books_, seeker).Best(books_.graph.ids())) {
+      tickets_.Issue(*waiter, std::move(*choice));
+      tickets_.Deliver(*waiter);
+    }
+  }
+}
+
+void Scheduler::SetNode(NodeSpec node) {
+  const NodeId id = books_.graph.Mention(node.name);
+  const std::vector<std::string>& known = books_.graph.node(id).spec.problems;
+  for (const std::string& problem : node.problems) {
+    if (std::ranges::find(known, problem) != known.end()) continue;
+    books_.Emit(action::Notice{"Node", {"", node.name}, true, "InvalidNodeSetting", problem});
+  }
+  if (!books_.graph.SetNode(std::move(node))) return;
+  holders_.Reprice(id);
+  tickets_.RecheckNode(id);
+  ledger_.SaveSoon();
+}
+
+void Scheduler::RemoveNode(const std::string& name) {
+  const std::optional<NodeId> id = books_.graph.Find(name);
+  if (!id) return;
+  for (Waiter* reserver : std::vector(queue_.reservers().begin(), queue_.reservers().end())) {
+    if (std::ranges::count(reserver->reserved, *id) > 0) queue_.Unreserve(*reserver);
+  }
+  books_.graph.RemoveNode(*id);
+  tickets_.RecheckNode(*id);
+  ledger_.SaveSoon();
+}
+
+void Scheduler::SetTopology(const std::string& node, std::vector<Resources> sockets) {
+  books_.graph.SetTopology(node, std::move(sockets));
+  if (const std::optional<NodeId> id = books_.graph.Find(node)) tickets_.RecheckNode(*id);
+}
+
+void Scheduler::SetNamespace(const std::string& name, bool managed) {
+  Tenant& tenant = *books_.TenantNamed(name);
+  tenant.exists = true;
+  tenant.managed = managed;
+  if (!managed) ledger_.SaveSoon();
+}
+
+void Scheduler::RemoveNamespace(const std::string& name) {
+  Tenant& removed = *books_.TenantNamed(name);
+  removed.exists = removed.managed = false;
+  if (!started_) return;
+  std::erase_if(books_.tenants, [](const auto& entry) {
+    const Tenant& tenant = *entry.second;
+    return entry.second.use_count() == 1 && !tenant.exists &&
+           tenant.account.allocation() == nullptr && tenant.limits.quotas.empty() &&
+           tenant.limits.ranges.empty();
+  });
+}
+
+void Scheduler::SetQuota(Quota quota) {
+  Tenant& tenant = *books_.TenantNamed(quota.ns);
+  tenant.limits.quotas[std::string(quota.name)] = std::move(quota);
+  books_.Loosen(tenant);
+}
+
+void Scheduler::RemoveQuota(const std::string& ns, const std::string& name) {
+  Tenant& tenant = *books_.TenantNamed(ns);
+  tenant.limits.quotas.erase(name);
+  books_.Loosen(tenant);
+}
+
+void Scheduler::SetLimitRange(LimitRange range) {
+  books_.TenantNamed(range.ns)->limits.ranges[range.name] = range;
+  books_.graph.NoteGainEverywhere();
+}
+
+void Scheduler::RemoveLimitRange(const std::string& ns, const std::string& name) {
+  books_.TenantNamed(ns)->limits.ranges.erase(name);
+  books_.graph.NoteGainEverywhere();
+}
+
+void Scheduler::SetAllocation(const Allocation& allocation) {
+  ledger_.Set(allocation, !granting());
+}
+
+void Scheduler::RemoveAllocation(const std::string& name) { ledger_.Remove(name); }
+
+}  // namespace orslot

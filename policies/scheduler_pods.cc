@@ -1,0 +1,173 @@
+// How the Scheduler follows pods. News comes by watch and with the verbs, in either order, so
+// nothing here takes a pod back to an earlier stage of its life.
+
+#include "policies/exposure.h"
+#include "policies/scheduler.h"
+
+namespace orslot {
+namespace {
+
+// Victims get their grace period, and kube-scheduler its backoff.
+constexpr Duration kPreemptionTimeout = std::chrono::minutes(10);
+
+}  // namespace
+
+void Scheduler::SetPod(const Pod& pod) {
+  if (!pod.node.empty()) {
+    SetBoundPod(pod);
+  } else if (pod.phase != Pod::Phase::kLive || pod.deleting) {
+    RemovePod(pod.ref.uid);
+  } else if (role_ == Role::kLeader) {
+    Track(pod, Source::kWatch);
+  }
+}
+
+void Scheduler::RemovePod(const std::string& uid) {
+  if (Waiter* waiter = queue_.FindPod(uid)) tickets_.Remove(*waiter, "the pod has gone");
+  holders_.Remove(uid);
+}
+
+void Scheduler::EndPodList() {
+  holders_.RemoveUnlisted(listing_);
+  std::map<uint64_t, std::string> gone;
+  for (const auto& [serial, waiter] : queue_.waiters()) {
+    if (waiter.present() && waiter.listing != listing_) gone.emplace(serial, waiter.pod.uid);
+  }
+  for (const auto& [serial, uid] : gone) RemovePod(uid);
+}
+
+void Scheduler::Changed(const std::string& uid, Outcome outcome) {
+  if (Waiter* waiter = queue_.FindPod(uid)) tickets_.OnChanged(*waiter, outcome);
+}
+
+void Scheduler::SetBoundPod(const Pod& pod) {
+  bool as_ticketed = false;
+  if (Waiter* waiter = queue_.FindPod(pod.ref.uid)) {
+    const Ticket* ticket = waiter->ticket.get();
+    as_ticketed = ticket != nullptr && pod.grant && books_.graph.Find(pod.node) == ticket->node() &&
+                  pod.grant->footprint == ticket->claim.hold.footprint &&
+                  pod.grant->footprint.total.Covers(pod.requests);
+    if (pod.grant) {
+      const size_t rank = ticket != nullptr ? ticket->option->mix.first_shape : 0;
+      books_.Emit(action::Granted{pod.ref, pod.grant->shape, pod.node, rank,
+                                  std::max(books_.now - waiter->lineage.since, Duration(0))});
+    }
+    if (!waiter->facts.reported.empty()) {
+      books_.Emit(action::Report{
+          pod.ref, std::nullopt,
+          pod.grant ? "Shape " + pod.grant->shape + " on " + pod.node : "Bound to " + pod.node});
+    }
+    tickets_.Redeem(*waiter);
+    if (pod.phase != Pod::Phase::kLive) {  // We never saw it run, so it has not been charged.
+      Pod before = pod;
+      before.phase = Pod::Phase::kLive;
+      before.started.reset();
+      holders_.Set(before, listing_);
+    }
+  }
+  const std::optional<NodeId> fuller = holders_.Set(pod, listing_);
+  if (fuller && !as_ticketed) tickets_.RecheckNode(*fuller);
+}
+
+bool Scheduler::IsOurs(const Pod& pod) {
+  if (!pod.pending) return false;
+  if (pod.pending->annotated || pod.pending->written) return true;
+  const auto tenant = books_.tenants.find(pod.ref.ns);
+  return !pod.daemon && tenant != books_.tenants.end() && tenant->second->managed;
+}
+
+Waiter* Scheduler::Track(const Pod& pod, Source source) {
+  if (!pod.ask || holders_.Has(pod.ref.uid)) return nullptr;
+  Waiter* waiter = queue_.FindPod(pod.ref.uid);
+  if (waiter == nullptr && !IsOurs(pod)) return nullptr;
+  // Gates are only ever removed, so this is older than what we know.
+  const bool stale = waiter != nullptr && pod.pending->gated && !waiter->facts.gated;
+
+  const std::shared_ptr<const Wish> wish = stale ? waiter->wish : WishOf(pod);
+  const bool is_new = waiter == nullptr;
+  if (is_new) waiter = &Adopt(pod, wish);
+  waiter->listing = listing_;
+  if (source == Source::kWatch) {
+    waiter->expires = kNever;
+  } else if (is_new || waiter->expires != kNever) {
+    waiter->expires = books_.now + books_.config.ticket_timeout;
+  }
+  if (!stale) Update(*waiter, pod, source);
+
+  if (waiter->wish != wish) {  // A later webhook has added a sidecar, say.
+    queue_.ChangeWish(*waiter, wish);
+    if (waiter->ticket) tickets_.Recheck(*waiter);
+  }
+  if (pod.pending->replacing && !waiter->leaving) {
+    tickets_.KeepPlace(*waiter, *pod.pending->replacing);  // An earlier leader began this.
+  } else if (is_new && !waiter->ticket && waiter->facts.gated) {
+    // A successor that was gated because we could not be asked.
+    if (Waiter* vacancy = FindVacancyFor(*waiter)) tickets_.Inherit(*waiter, *vacancy);
+  }
+  queue_.Refresh(*waiter);
+  if (waiter->facts.other_gates) tickets_.Return(*waiter, "another scheduling gate holds the pod");
+  tickets_.Deliver(*waiter);
+  return waiter;
+}
+
+Waiter& Scheduler::Adopt(const Pod& pod, const std::shared_ptr<const Wish>& wish) {
+  const Pending& facts = *pod.pending;
+  Waiter* waiter = facts.written ? queue_.FindAdmission(facts.written->id) : nullptr;
+  if (waiter == nullptr || waiter->pod.ns != pod.ref.ns ||
+      waiter->wish->ask().source != wish->ask().source) {
+    Lineage lineage = facts.written ? facts.written->lineage : Lineage{pod.created};
+    if (lineage.since == Time() || lineage.since > books_.now) lineage.since = books_.now;
+    waiter = &queue_.Add(wish, facts, lineage);
+    // A pod that we did not admit may belong to a scheduler that never calls us.
+    waiter->dormant = !facts.written && !IsOurRefusal(facts.unschedulable);
+    waiter->facts.nominated.clear();
+    books_.placement->Observe(*wish);
+  }
+  queue_.NamePod(*waiter, pod.ref);
+  waiter->facts.gated = facts.gated;
+  return *waiter;
+}
+
+void Scheduler::Update(Waiter& waiter, const Pod& pod, Source source) {
+  const Pending& facts = *pod.pending;
+  if (!facts.gated) waiter.releasing.reset();
+  if (facts.written && !waiter.releasing) waiter.form = facts.written->form;
+  waiter.facts.gated = facts.gated;
+  waiter.facts.other_gates = facts.other_gates;
+  waiter.facts.has_preferences = facts.has_preferences;
+  if (source == Source::kVerb) return;
+
+  waiter.facts.replacing = facts.replacing;
+  const bool newly_refused =
+      std::exchange(waiter.facts.unschedulable, facts.unschedulable) != facts.unschedulable;
+  if (waiter.ticket && newly_refused && !facts.unschedulable.empty() &&
+      !IsOurRefusal(facts.unschedulable)) {
+    tickets_.SuspectRefusal(waiter);
+  }
+  if (std::exchange(waiter.facts.nominated, facts.nominated) != facts.nominated) {
+    FollowNomination(waiter);
+  }
+}
+
+// The node on which kube-scheduler is evicting pods for this one becomes its ticket.
+void Scheduler::FollowNomination(Waiter& waiter) {
+  if (!granting() || waiter.leaving || !waiter.form || waiter.group != nullptr) return;
+  if (waiter.ticket && !waiter.ticket->preempting) return;
+  tickets_.Return(waiter, "kube-scheduler has withdrawn its nomination");
+  const std::optional<NodeId> node = books_.graph.Find(waiter.facts.nominated);
+  if (!node || waiter.facts.gated) return;
+
+  Seeker seeker = queue_.SeekerOf(waiter);
+  seeker.freedom.refused.clear();
+  Search search(books_, std::move(seeker));
+  std::optional<Choice> seat =
+      SeatByPreemption(search, waiter.wish->OptionFor(waiter.form->counts), *node);
+  if (!seat || seat->form != waiter.form) return;
+  books_.Emit(action::Note{waiter.pod, "preempts on " + waiter.facts.nominated});
+  tickets_.Issue(waiter, std::move(*seat));
+  waiter.ticket->preempting = true;
+  waiter.ticket->stage = Ticket::Stage::kOffered;
+  waiter.ticket->deadline = books_.now + kPreemptionTimeout;
+}
+
+}  // namespace orslot

@@ -1,0 +1,282 @@
+#include "policies/search.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "model/fit.h"
+#include "policies/balances/shares.h"
+#include "policies/fastest.h"
+
+namespace orslot {
+namespace {
+
+// Lets a search pass over nodes whose state it has already judged.
+class SeenStates {
+ public:
+  SeenStates(const Graph& graph, size_t nodes)
+      : graph_(graph), seen_(nodes > kTooFewToShare ? graph.id_limit() + 1 : 0) {}
+
+  bool Has(NodeId node) const { return !seen_.empty() && seen_[graph_.state_number(node)]; }
+  void Add(NodeId node) {
+    if (!seen_.empty()) seen_[graph_.state_number(node)] = true;
+  }
+
+ private:
+  static constexpr size_t kTooFewToShare = 4;
+
+  const Graph& graph_;
+  std::vector<bool> seen_;
+};
+
+}  // namespace
+
+struct Search::Candidate {
+  std::shared_ptr<const Option> option;
+  NodeId node = 0;
+  double cost = 0;
+  bool indifferent = true;  // The node's keywords do not say yes.
+  double score = 0;
+};
+
+bool InSameDomain(const Node& a, const Node& b, GroupSpec::Within within) {
+  return within == GroupSpec::Within::kCluster ||
+         (a.zone == b.zone && (within == GroupSpec::Within::kZone || a.rack == b.rack));
+}
+
+Search::Search(Books& books, Seeker seeker)
+    : books_(books), graph_(books.graph), seeker_(std::move(seeker)) {
+  if (const Allocation* allocation = wish().tenant().account.allocation()) {
+    keywords_ = allocation->spec.keywords;
+    const bool exempt = seeker_.yielding || (seeker_.ever && allocation->spec.yields);
+    if (!exempt) payer_ = &books.AccountOf(wish().tenant());
+  }
+  if (seeker_.freedom.written) {
+    written_ = wish().OptionFor(seeker_.freedom.written->counts);
+    if (std::ranges::find(wish().options(), written_) == wish().options().end()) {
+      more_options_ = wish().options();
+      more_options_.insert(more_options_.begin(), written_);
+    }
+  }
+}
+
+std::optional<Choice> Search::Best(std::span<const NodeId> nodes, std::span<const NodeId> gains,
+                                   ShapeSet exhausted) {
+  Candidate best;
+  if (!wish().complete()) TryMixes(exhausted == kAllShapes ? gains : nodes, best);
+  for (const auto& option : options()) {
+    if (best.option && wish().complete() && wish().selection().by_listed_order()) break;
+    const std::span<const NodeId> worth_trying =
+        (option->mix.shapes & ~exhausted) == 0 ? gains : nodes;
+    if (!worth_trying.empty()) TryOption(option, worth_trying, best);
+  }
+  return Finish(best);
+}
+
+std::optional<Choice> Search::BestFor(const std::shared_ptr<const Option>& option,
+                                      std::span<const NodeId> nodes) {
+  Candidate best;
+  TryOption(option, nodes, best);
+  return Finish(best);
+}
+
+std::optional<Choice> Search::Seat(const std::shared_ptr<const Option>& option, NodeId node,
+                                   const Room& room) {
+  if (BarOf(*option) != Bar::kNone || BarOn(*option, node) != Bar::kNone) return std::nullopt;
+  std::optional<Footprint> footprint = Place(option->demand, room);
+  if (!footprint) return std::nullopt;
+  return Choice{option, wish().FormOf(*option, graph_.kind(node).withheld).value_or(Form()), node,
+                std::move(*footprint)};
+}
+
+const Room& Search::RoomOf(NodeId node) const {
+  return seeker_.ever ? graph_.kind(node).empty : graph_.room(node);
+}
+
+void Search::TryOption(const std::shared_ptr<const Option>& option, std::span<const NodeId> nodes,
+                       Candidate& best) {
+  if (BarOf(*option) != Bar::kNone) return;
+  SeenStates seen(graph_, nodes.size());
+  for (const NodeId node : nodes) {
+    if (seen.Has(node) || BarOfPlace(*option, node) != Bar::kNone) continue;
+    seen.Add(node);
+    const Room& room = RoomOf(node);
+    if (Fits(option->demand, room) && BarOfKind(*option, node) == Bar::kNone) {
+      Consider(option, node, room, best);
+    }
+  }
+}
+
+// Where the best mix on a node is barred, by a quota for one, the shapes alone stand in for it.
+void Search::TryMixes(std::span<const NodeId> nodes, Candidate& best) {
+  Resources besides = wish().ask().sizing.others.requests;
+  besides += wish().ask().sizing.overhead;
+  const Suits needed = seeker_.ever ? Suits::kOnceRecovered : Suits::kNow;
+  std::map<std::pair<uint32_t, ShapeSet>, std::shared_ptr<const Option>> by_state;
+  std::map<Counts, std::shared_ptr<const Option>> by_counts;
+
+  for (const NodeId node : nodes) {
+    ShapeSet allowed = 0;
+    for (size_t shape = 0; shape < wish().request().shapes.size(); ++shape) {
+      if (wish().suitability(shape)[node] >= needed) allowed |= ShapeBit(shape);
+    }
+    allowed &= seeker_.freedom.allowed;
+    if (allowed == 0) continue;
+
+    const auto [found, is_new] = by_state.try_emplace({graph_.state_number(node), allowed});
+    std::shared_ptr<const Option>& option = found->second;
+    if (is_new) {
+      Room room = RoomOf(node);
+      room.free.Consume(besides);
+      const auto counts =
+          wish().selection().BestMix(wish().request(), OfferOn(node, room, allowed));
+      if (counts && !by_counts.contains(*counts)) by_counts[*counts] = wish().OptionFor(*counts);
+      if (counts) option = by_counts[*counts];
+    }
+    if (!option || BarOfPlace(*option, node) != Bar::kNone) continue;
+    if (BarOf(*option) == Bar::kNone && Fits(option->demand, RoomOf(node)) &&
+        BarOfKind(*option, node) == Bar::kNone) {
+      Consider(option, node, RoomOf(node), best);
+    }
+    option.reset();  // Later nodes in this state can only tie.
+  }
+}
+
+void Search::Consider(const std::shared_ptr<const Option>& option, NodeId node, const Room& room,
+                      Candidate& best) {
+  const NodeKind& kind = graph_.kind(node);
+  double cost = 0;
+  if (IsFastest(wish())) {
+    cost = CostOfRunning(books_, wish(), *option, kind);
+  } else if (!wish().selection().by_listed_order()) {
+    cost = wish().selection().Cost(wish().request(), option->mix,
+                                   OfferOn(node, room, seeker_.freedom.allowed));
+  }
+  if (best.option && option->slots != best.option->slots) {
+    if (option->slots < best.option->slots) return;
+    best = {};
+  }
+  if (best.option && cost > best.cost) return;
+  if (best.option && cost == best.cost && option != best.option &&
+      option->mix.counts < best.option->mix.counts) {
+    return;  // It has fewer of the earlier shapes.
+  }
+  const bool indifferent = OpinionOf(kind.keywords, keywords_) != Opinion::kYes;
+  const double score = books_.placement->Score(option->demand, kind, room);
+  const bool ties = best.option && cost == best.cost &&
+                    (option == best.option || option->mix.counts == best.option->mix.counts);
+  if (ties && std::tie(indifferent, score) >= std::tie(best.indifferent, best.score)) return;
+  best = {option, node, cost, indifferent, score};
+}
+
+std::optional<Choice> Search::Finish(const Candidate& best) {
+  if (!best.option) return std::nullopt;
+  std::optional<Choice> choice = Seat(best.option, best.node, RoomOf(best.node));
+  if (choice) choice->cost = best.cost;
+  return choice;
+}
+
+Bar Search::BarOf(const Option& option) {
+  if ((option.mix.shapes & ~seeker_.freedom.allowed) != 0) return Bar::kNotAllowed;
+  Bar nearest = Bar::kUnsuited;
+  for (const auto& [withheld, kinds] : graph_.withholdings()) {
+    nearest = std::max(nearest, BarOfForm(option, withheld));
+  }
+  return nearest != Bar::kNone ? nearest : BarOfPrice(option, option.lowest_rate);
+}
+
+Bar Search::BarOn(const Option& option, NodeId node) {
+  return std::min(BarOfPlace(option, node), BarOfKind(option, node));
+}
+
+Bar Search::BarOfPlace(const Option& option, NodeId node) const {
+  const Suits suits = wish().suitability(option.mix.first_shape)[node];
+  if (suits == Suits::kNever) return Bar::kUnsuited;
+  if (seeker_.within != GroupSpec::Within::kCluster &&
+      !InSameDomain(graph_.node(node), graph_.node(seeker_.beside), seeker_.within)) {
+    return Bar::kUnsuited;
+  }
+  if (seeker_.ever) return Bar::kNone;
+  if (suits != Suits::kNow) return Bar::kUnavailable;
+
+  const Freedom& freedom = seeker_.freedom;
+  if (std::ranges::binary_search(freedom.refused, node) &&
+      (!written_ || written_->mix.counts == option.mix.counts)) {
+    return Bar::kRefused;
+  }
+  if (books_.reservations.On(node) == nullptr) return Bar::kNone;
+  const bool backfills =
+      seeker_.may_backfill && option.mix.duration && !wish().tenant().overrunning(books_.now);
+  const Time ends = backfills ? books_.now + *option.mix.duration : kNever;
+  return books_.reservations.Bars(node, seeker_.standing, ends) ? Bar::kReserved : Bar::kNone;
+}
+
+Bar Search::BarOfKind(const Option& option, NodeId node) {
+  const NodeKind& kind = graph_.kind(node);
+  if (OpinionOf(kind.keywords, keywords_) == Opinion::kNo) return Bar::kVetoed;
+  if (const Bar bar = BarOfForm(option, kind.withheld); bar != Bar::kNone) return bar;
+  if (payer_ == nullptr) return Bar::kNone;
+  // A socket or node that is held whole is paid for whole.
+  const std::optional<Footprint> whole =
+      option.demand.exclusive() ? Place(option.demand, kind.empty) : std::nullopt;
+  return BarOfPrice(option, books_.RateOf(whole ? whole->total : option.demand.total, node));
+}
+
+Bar Search::BarOfForm(const Option& option, const std::vector<std::string>& withheld) {
+  for (auto verdict = verdicts_.rbegin(); verdict != verdicts_.rend(); ++verdict) {
+    if (verdict->counts == option.mix.counts && verdict->withheld == withheld) return verdict->bar;
+  }
+  const Bar bar = JudgeForm(option, withheld);
+  verdicts_.push_back({option.mix.counts, withheld, bar});
+  return bar;
+}
+
+Bar Search::JudgeForm(const Option& option, const std::vector<std::string>& withheld) {
+  const std::optional<Form> form = wish().FormOf(option, withheld);
+  if (!form) return Bar::kUndeliverable;
+  const Ask& ask = wish().ask();
+  if (ask.advisory) return Bar::kNone;
+
+  const Freedom& freedom = seeker_.freedom;
+  if (form == freedom.written) return Bar::kNone;
+  if (freedom.written && !freedom.replaceable &&
+      !(freedom.gated && wish().CanChangeInPlace(*freedom.written, *form))) {
+    return Bar::kOutOfReach;
+  }
+
+  const Limits& limits = wish().tenant().limits;
+  if (limits.ranges.empty() && limits.quotas.empty()) return Bar::kNone;
+  const ContainerResources container = Deliver(ask, option.mix, form->withheld).resources;
+  const ContainerResources usage = UsageOf(ask, container);
+  Bar bar = Bar::kLimitRange;
+  std::optional<Breach> breach = limits.OutOfRange(container, usage);
+  if (!breach && !seeker_.ever && !seeker_.in_group) {
+    bar = Bar::kQuota;
+    breach = limits.OverQuota(
+        ask, usage, written_ ? wish().UsageIn(*written_, *freedom.written) : ContainerResources());
+  }
+  if (!breach) return Bar::kNone;
+  breach_ = *breach;
+  barred_ |= option.mix.shapes;
+  return bar;
+}
+
+Bar Search::BarOfPrice(const Option& option, Rate rate) {
+  if (payer_ == nullptr || rate == 0) return Bar::kNone;
+  const Credits cost = CostOf(rate, books_.EstimateFor(option.mix.duration));
+  if (seeker_.ever) {
+    return cost <= payer_->Ceiling().value_or(cost) ? Bar::kNone : Bar::kBeyondMeans;
+  }
+  if (cost <= payer_->available() + seeker_.prepaid || cost <= seeker_.prepaid) return Bar::kNone;
+  barred_ |= option.mix.shapes;
+  lacked_balance_ = true;
+  affordable_at_ = std::min(affordable_at_, payer_->WhenAvailable(cost - seeker_.prepaid));
+  return Bar::kBalance;
+}
+
+Offer Search::OfferOn(NodeId node, const Room& room, ShapeSet allowed) const {
+  return {room, allowed, [this, node](const Resources& resources) {
+            return RateToDouble(books_.RateOf(resources, node));
+          }};
+}
+
+}  // namespace orslot

@@ -1,0 +1,372 @@
+#include "policies/tickets.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "model/fit.h"
+
+namespace orslot {
+namespace {
+
+using namespace std::chrono_literals;
+using Stage = Ticket::Stage;
+
+// kube-scheduler's view can lag ours, and it retries by itself when it catches up.
+constexpr Duration kRefusalGrace = 1s;
+// A second refusal in the same words leaves no sign in the pod; silence this long stands for it.
+constexpr Duration kSilentRefusal = 5s;
+constexpr Duration kSuccessorTimeout = 30s;
+
+Duration Backoff(int setbacks) {
+  return std::min<Duration>(1s * (1 << std::min(setbacks, 9)), 5min);
+}
+
+bool IsRefusedByKubeScheduler(const Pending& facts) {
+  return !facts.unschedulable.empty() && !IsOurRefusal(facts.unschedulable);
+}
+
+}  // namespace
+
+void Tickets::Issue(Waiter& waiter, Choice choice) {
+  if (waiter.ticket) {
+    books_.Drop(waiter.ticket->claim, books_.now);
+  } else {
+    waiter.ticket = std::make_unique<Ticket>();
+    holders_[&waiter.ticket->claim.hold] = &waiter;
+  }
+  Ticket& ticket = *waiter.ticket;
+  const std::optional<Duration> duration = choice.option->mix.duration;
+  ticket.option = std::move(choice.option);
+  ticket.form = std::move(choice.form);
+  ticket.preempting = false;
+  ticket.claim = {.hold = {.node = choice.node,
+                           .priority = waiter.wish->ask().priority,
+                           .footprint = std::move(choice.footprint),
+                           .since = books_.now,
+                           .until = duration ? books_.now + *duration : kNever,
+                           .ticket = true},
+                  .meter = {.estimate = books_.EstimateFor(duration)},
+                  .tenant = waiter.wish->shared_tenant()};
+  books_.Take(ticket.claim);
+  queue_.Refresh(waiter);
+}
+
+void Tickets::Deliver(Waiter& waiter) {
+  if (!waiter.ticket || !waiter.present() || waiter.ticket->stage != Stage::kKept) return;
+  if (NeedsReplacement(waiter, waiter.ticket->form)) {
+    if (queue_.FreedomOf(waiter).replaceable) {
+      Replace(waiter, waiter.ticket->form);
+    } else {
+      Return(waiter, "the pod cannot take the shape");
+    }
+    return;
+  }
+  if (waiter.group == nullptr) {
+    Offer(waiter);
+    return;
+  }
+
+  Group& group = *waiter.group;
+  const auto is_ready = [&](const Waiter* member) {
+    return member->ticket && member->present() && !member->facts.other_gates &&
+           (member->ticket->form == member->form ||
+            !NeedsReplacement(*member, member->ticket->form));
+  };
+  // From the newest, since that is the one most likely to be missing.
+  ptrdiff_t may_lack = std::ssize(group.waiters) + group.started - group.spec.workers;
+  for (auto member = group.waiters.rbegin(); member != group.waiters.rend(); ++member) {
+    if (may_lack >= 0 && !is_ready(*member)) --may_lack;
+  }
+  if (may_lack < 0) return;
+  for (Waiter* member : group.waiters) {
+    if (is_ready(member) && member->ticket->stage == Stage::kKept) Offer(*member);
+  }
+}
+
+void Tickets::Offer(Waiter& waiter) {
+  Ticket& ticket = *waiter.ticket;
+  ticket.stage = Stage::kOffered;
+  ticket.deadline = books_.now + books_.config.ticket_timeout;
+  if (waiter.present() && waiter.facts.gated) {
+    waiter.releasing = ticket.form;
+    books_.Emit(action::Release{waiter.pod, ticket.form});
+  } else if (waiter.present() && !waiter.in_filter) {
+    if (IsRefusedByKubeScheduler(waiter.facts)) ticket.refused_at = books_.now + kSilentRefusal;
+    books_.Emit(action::Wake{waiter.pod});
+  }
+  queue_.Refresh(waiter);
+}
+
+void Tickets::Expose(Waiter& waiter, const Form& form) {
+  if (NeedsReplacement(waiter, form)) {
+    Replace(waiter, form);
+    return;
+  }
+  waiter.releasing = form;
+  books_.Emit(action::Release{waiter.pod, form, false});
+  queue_.Refresh(waiter);
+}
+
+Waiter& Tickets::KeepPlace(Waiter& waiter, Lineage lineage) {
+  Waiter& vacancy = queue_.Add(waiter.wish, waiter.facts, lineage);
+  vacancy.pod.name = waiter.pod.name;
+  vacancy.expires = books_.now + kSuccessorTimeout;
+  queue_.NameVacancy(vacancy, waiter.facts.owner.place);
+  Move(waiter, vacancy);
+  waiter.leaving = true;
+  queue_.Refresh(waiter);
+  queue_.Refresh(vacancy);
+  books_.Emit(action::Replace{waiter.pod, lineage});
+  return vacancy;
+}
+
+void Tickets::Inherit(Waiter& waiter, Waiter& vacancy) {
+  queue_.ChangeLineage(waiter, vacancy.lineage);
+  const bool same_request = waiter.wish->ask().source == vacancy.wish->ask().source;
+  if (!waiter.present() && same_request) waiter.form = vacancy.form;
+  if (same_request) Move(vacancy, waiter);
+  if (waiter.family != nullptr) waiter.family->last_arrival = books_.now;
+  if (waiter.group != nullptr) waiter.group->last_arrival = books_.now;
+  const bool same_wish = waiter.wish == vacancy.wish;
+  Remove(vacancy, "the new pod asks for something else");
+  if (waiter.ticket && !same_wish) Recheck(waiter);
+  queue_.Refresh(waiter);
+}
+
+bool Tickets::NeedsReplacement(const Waiter& waiter, const Form& form) const {
+  if (!waiter.form || *waiter.form == form) return false;
+  return !waiter.facts.gated || waiter.cannot_resize ||
+         !waiter.wish->CanChangeInPlace(*waiter.form, form);
+}
+
+void Tickets::Return(Waiter& waiter, std::string_view why) {
+  if (!waiter.ticket) return;
+  books_.Emit(action::Note{waiter.pod, fmt::format("ticket returned: {}", why)});
+  TakeBack(waiter);
+  if (waiter.group == nullptr || waiter.group->started > 0) return;
+  const bool binding = std::ranges::any_of(waiter.group->waiters, [](const Waiter* member) {
+    return member->ticket && member->ticket->stage == Stage::kBinding;
+  });
+  if (!binding) Disband(*waiter.group, why);
+}
+
+void Tickets::ReturnAndRest(Waiter& waiter, std::string_view why) {
+  Rest(waiter);
+  Return(waiter, why);
+}
+
+void Tickets::Disband(Group& group, std::string_view why) {
+  for (Waiter* member : group.waiters) {
+    if (!member->ticket || member->ticket->stage == Stage::kBinding) continue;
+    books_.Emit(action::Note{member->pod, fmt::format("its group gave its room back: {}", why)});
+    TakeBack(*member);
+  }
+}
+
+void Tickets::Redeem(Waiter& waiter) {
+  if (waiter.family != nullptr) waiter.family->setbacks = 0;
+  if (waiter.ticket) {
+    waiter.ticket->nominated = false;
+    waiter.ticket->stage = Stage::kBinding;
+    waiter.leaving = true;
+    TakeBack(waiter);
+  }
+  queue_.Remove(waiter);
+}
+
+void Tickets::Remove(Waiter& waiter, std::string_view why) {
+  waiter.leaving = true;
+  Return(waiter, why);
+  queue_.Remove(waiter);
+}
+
+std::optional<Choice> Tickets::Reseat(const Waiter& waiter, NodeId node) {
+  const Ticket& ticket = *waiter.ticket;
+  Seeker seeker = queue_.SeekerOf(waiter);
+  seeker.freedom = {.written = ticket.form};
+  // What the ticket was given stays given, whatever has been reserved since.
+  if (node == ticket.node()) seeker.standing = {.priority = INT32_MAX};
+  const Room room =
+      books_.graph.RoomWithout(node, [&](const Hold& hold) { return &hold == &ticket.claim.hold; });
+  seeker.yielding = node == ticket.node() || waiter.wish->tenant().yields();
+  return Search(books_, seeker).Seat(waiter.wish->OptionFor(ticket.form.counts), node, room);
+}
+
+void Tickets::Recheck(Waiter& waiter) {
+  const Ticket& ticket = *waiter.ticket;
+  if (ticket.stage == Stage::kBinding || ticket.preempting) return;
+  std::optional<Choice> choice = Reseat(waiter, ticket.node());
+  if (!choice && waiter.group == nullptr) {
+    Seeker seeker = queue_.SeekerOf(waiter);
+    seeker.freedom = {.written = ticket.form, .refused = waiter.refused};
+    choice = Search(books_, seeker)
+                 .BestFor(waiter.wish->OptionFor(ticket.form.counts), books_.graph.ids());
+  }
+  if (!choice) {
+    Return(waiter, "its node no longer has room for it");
+  } else if (choice->node != ticket.node() || choice->footprint != ticket.claim.hold.footprint ||
+             choice->option != ticket.option) {
+    Issue(waiter, std::move(*choice));
+  }
+}
+
+void Tickets::RecheckNode(NodeId node) {
+  // The newest first, so that the earlier tickets keep their places.
+  const std::vector<const Hold*> holds = books_.graph.node(node).holds;
+  for (auto hold = holds.rbegin(); hold != holds.rend(); ++hold) {
+    if (const auto holder = holders_.find(*hold); holder != holders_.end()) {
+      Recheck(*holder->second);
+    }
+  }
+}
+
+void Tickets::SuspectRefusal(Waiter& waiter) {
+  Ticket& ticket = *waiter.ticket;
+  if (ticket.stage != Stage::kOffered || ticket.preempting) return;
+  ticket.refused_at = std::min(ticket.refused_at, books_.now + kRefusalGrace);
+  queue_.Refresh(waiter);
+}
+
+void Tickets::OnChanged(Waiter& waiter, Outcome outcome) {
+  if (waiter.releasing) {
+    const Form form = *std::exchange(waiter.releasing, std::nullopt);
+    if (outcome == Outcome::kDone) {
+      waiter.form = form;
+      waiter.facts.gated = false;
+    } else if (outcome == Outcome::kRefused && form != waiter.form) {
+      waiter.cannot_resize = true;
+      Return(waiter, "the API server refused to change the pod in place");
+    } else {
+      ReturnAndRest(waiter, "the gate could not be removed");
+    }
+  } else if (waiter.leaving && outcome != Outcome::kDone && !waiter.facts.replacing) {
+    waiter.leaving = false;
+    waiter.cannot_replace = outcome == Outcome::kRefused;
+    Rest(waiter);
+    if (Waiter* vacancy = queue_.FindVacancy(waiter.facts.owner.place)) {
+      Remove(*vacancy, "the pod could not be replaced");
+    }
+  }
+  queue_.Refresh(waiter);
+}
+
+void Tickets::OnTimer(Waiter& waiter) {
+  const Time now = books_.now;
+  if (waiter.expires <= now) {
+    Expire(waiter);
+    return;
+  }
+  if (waiter.forgive_at <= now) {
+    waiter.refused.clear();
+    waiter.forgive_at = kNever;
+  }
+  if (Ticket* ticket = waiter.ticket.get()) {
+    if (ticket->refused_at <= now) {
+      Refuse(waiter);
+    } else if (ticket->deadline <= now) {
+      ReturnAndRest(waiter, "kube-scheduler did not bind the pod in time");
+    } else if (ticket->nominate_at <= now) {
+      ticket->nominate_at = kNever;
+      ticket->nominated = true;
+      books_.Emit(action::Nominate{waiter.pod, books_.graph.node(ticket->node()).spec.name});
+    }
+  }
+  if (queue_.WaitDeadline(waiter).value_or(kNever) <= now) TimeOut(waiter);
+  queue_.Refresh(waiter);
+}
+
+bool Tickets::MayBind(const Group& group) {
+  const auto passed = std::ranges::count_if(group.waiters, [](const Waiter* member) {
+    return member->ticket && member->ticket->stage >= Stage::kPassed;
+  });
+  return group.started + passed >= group.spec.workers;
+}
+
+void Tickets::Replace(Waiter& waiter, const Form& form) {
+  Lineage lineage = waiter.lineage;
+  ++lineage.replacements;
+  const std::string label = waiter.wish->OptionFor(form.counts)->mix.label;
+  books_.Emit(
+      action::Notice{"Pod", waiter.pod, false, "Replacing",
+                     "Replacing this pod, which has not started, to give it the shape " + label});
+  KeepPlace(waiter, lineage).form = form;
+  // A successor that needs replacing in its turn is the sign of a loop.
+  if (lineage.replacements > 1 && waiter.group == nullptr) BackOff(*waiter.family);
+}
+
+void Tickets::TakeBack(Waiter& waiter) {
+  const std::unique_ptr<Ticket> ticket = std::move(waiter.ticket);
+  holders_.erase(&ticket->claim.hold);
+  books_.Drop(ticket->claim, books_.now);
+  if (ticket->nominated && !waiter.leaving) books_.Emit(action::Nominate{waiter.pod, ""});
+  if (ticket->stage == Stage::kPassed && waiter.group != nullptr) {
+    books_.Emit(action::ResumeBinds{});
+  }
+  // A place for a member that has not come is worth nothing without its ticket.
+  if (waiter.group != nullptr && waiter.heir == waiter.group->key) waiter.expires = Time();
+  queue_.Refresh(waiter);
+}
+
+void Tickets::Refuse(Waiter& waiter) {
+  const std::shared_ptr<const Option> option = waiter.ticket->option;
+  const NodeId ticketed = waiter.ticket->node();
+  // kube-scheduler has seen every node with room. The others may still suit it when they free.
+  for (const NodeId node : books_.graph.ids()) {
+    if (node == ticketed || Fits(option->demand, books_.graph.room(node))) {
+      waiter.refused.push_back(node);
+    }
+  }
+  std::sort(waiter.refused.begin(), waiter.refused.end());
+  waiter.refused.erase(std::unique(waiter.refused.begin(), waiter.refused.end()),
+                       waiter.refused.end());
+  waiter.forgive_at = std::min(waiter.forgive_at, books_.now + kRemembersRefusal);
+  if ((waiter.lineage.tried & option->mix.shapes) != 0) Rest(waiter);
+  waiter.lineage.tried |= option->mix.shapes;
+  Return(waiter, "kube-scheduler refused the shape " + option->mix.label);
+}
+
+void Tickets::Rest(Waiter& waiter) { waiter.rest_until = books_.now + Backoff(++waiter.setbacks); }
+
+void Tickets::BackOff(Family& family) {
+  if (family.no_replacement_until > books_.now) return;
+  family.no_replacement_until = books_.now + Backoff(family.setbacks++);
+  for (Waiter* sibling : family.waiters) queue_.Refresh(*sibling);
+}
+
+void Tickets::Expire(Waiter& waiter) {
+  if (!waiter.heir.empty() && waiter.ticket) {
+    // A controller that makes many pods makes them slowly: wait while they keep coming.
+    const bool for_member = waiter.group != nullptr && waiter.heir == waiter.group->key;
+    waiter.expires = for_member ? waiter.group->last_arrival + books_.config.group_timeout
+                                : waiter.family->last_arrival + kSuccessorTimeout;
+    if (waiter.expires > books_.now) {
+      queue_.Refresh(waiter);
+      return;
+    }
+    if (!for_member) BackOff(*waiter.family);
+  }
+  Remove(waiter, "the pod did not appear");
+}
+
+void Tickets::TimeOut(Waiter& waiter) {
+  std::string message = fmt::format(
+      "Waited {} without starting",
+      FormatDuration(std::chrono::floor<std::chrono::seconds>(books_.now - waiter.lineage.since)));
+  if (!waiter.facts.reported.empty()) message += ". " + waiter.facts.reported;
+  books_.Emit(action::Notice{"Pod", waiter.pod, true, "WaitTimeout", message});
+  if (waiter.facts.owner.kind == Owner::Kind::kReplicated) {
+    waiter.timed_out = true;  // Failing it would only have it made again.
+    return;
+  }
+  waiter.leaving = true;
+  books_.Emit(action::Fail{waiter.pod, message});
+}
+
+void Tickets::Move(Waiter& from, Waiter& to) {
+  if (!from.ticket) return;
+  to.ticket = std::move(from.ticket);
+  holders_[&to.ticket->claim.hold] = &to;
+}
+
+}  // namespace orslot
