@@ -6,14 +6,16 @@
 #include <algorithm>
 
 #include "model/document_builder.h"
+#include "model/text.h"
 
 namespace orslot {
 namespace {
 
 using Kind = Value::Kind;
 
-constexpr unsigned kFlags = rapidjson::kParseIterativeFlag | rapidjson::kParseValidateEncodingFlag |
-                            rapidjson::kParseNumbersAsStringsFlag;
+// The recursive parser is half as fast again as the iterative one, and DocumentBuilder bounds its
+// depth. The encoding is checked beforehand, which is also faster.
+constexpr unsigned kFlags = rapidjson::kParseNumbersAsStringsFlag;
 
 // Counts lines up to where a stream has read.
 class LineCounter {
@@ -89,6 +91,7 @@ Value Document::root() const {
 
 Document Document::ParseJson(std::string text) {
   constexpr size_t kTypicalBytesPerValue = 24;
+  if (!IsUtf8(text)) throw InputError("not JSON: it is not valid UTF-8");
   DocumentBuilder builder;
   builder.cells().reserve(text.size() / kTypicalBytesPerValue);
   std::string& kept = builder.Keep(std::move(text));
@@ -105,6 +108,7 @@ Document Document::ParseJson(std::string text) {
 }
 
 std::vector<Document> ParseJsonWithLines(std::string_view text) {
+  if (!IsUtf8(text)) return {};
   std::vector<Document> documents;
   rapidjson::MemoryStream stream(text.data(), text.size());
   LineCounter lines(stream);

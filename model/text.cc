@@ -5,6 +5,7 @@
 #include <rapidjson/stringbuffer.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "model/error.h"
 
@@ -47,6 +48,15 @@ bool IsUtf8(std::string_view text) {
   rapidjson::MemoryStream in(text.data(), text.size());
   unsigned code_point = 0;
   while (in.Tell() < text.size()) {
+    // Nearly all text is ASCII, which can be passed eight bytes at a time.
+    uint64_t word = 0;
+    if (text.size() - in.Tell() >= sizeof word) {
+      std::memcpy(&word, in.src_, sizeof word);
+      if ((word & 0x8080808080808080) == 0) {
+        in.src_ += sizeof word;
+        continue;
+      }
+    }
     if (!rapidjson::UTF8<>::Decode(in, &code_point)) return false;
   }
   return true;

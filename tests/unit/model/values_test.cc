@@ -146,6 +146,15 @@ TEST(Document, BoundsDepth) {
   EXPECT_THAT(ErrorOf([&] { Document::ParseJson(nested(1'000'000, "")); }), HasSubstr("deeper"));
 }
 
+TEST(Document, ChecksTheEncodingOfJsonAtEveryOffset) {
+  for (std::string pad; pad.size() < 20; pad += 'a') {
+    EXPECT_EQ(Document::ParseJson('"' + pad + "\u00e9 or so\"").root().text(),
+              pad + "\u00e9 or so");
+    EXPECT_THAT(ErrorOf([&] { Document::ParseJson('"' + pad + "\xc3 or so\""); }),
+                HasSubstr("UTF-8"));
+  }
+}
+
 TEST(Document, NamesTheLineOfWhatIsWrong) {
   EXPECT_THAT(Refusal("a: 1\nb: [2\nc: 3"), HasSubstr("line 3: not YAML or JSON"));
   EXPECT_THAT(Refusal("a: 1\nb: \xFF"), HasSubstr("line 2: the text is not valid UTF-8"));
