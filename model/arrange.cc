@@ -104,6 +104,7 @@ class Arrangement {
       }
       first_item += run.demand->parts.size();
     }
+    if (exclusive_ && !unplaced_) LeaveOutOverhead(footprints);
     return footprints;
   }
 
@@ -121,6 +122,7 @@ class Arrangement {
         return false;
       }
       exclusive_ |= batch.demand->exclusive();
+      unplaced_ |= room_.unplaced || batch.demand->parts.empty();
       uses_cards_ |= !room_.cards.empty() && batch.demand->total[gpu_] > 0;
       for (const Part& part : batch.demand->parts) {
         for (const Resources::Entry& entry : part.resources) {
@@ -243,7 +245,7 @@ class Arrangement {
 
   // Pods without a socket must still have room once some sockets are held whole.
   bool WholeSocketsAreCovered() {
-    if (!exclusive_ || sockets_.size() == 1) return true;
+    if (!exclusive_ || !unplaced_ || sockets_.size() == 1) return true;
     if (!effort_.Spend(kStepsToSetUp)) return false;
     Resources held;
     for (const Footprint& footprint : Footprints()) {
@@ -286,6 +288,24 @@ class Arrangement {
     return footprint;
   }
 
+  // Daemons and the system's reserve leave a node less than its sockets' sum. They must not keep
+  // the last socket from being held whole, so it holds that much less.
+  void LeaveOutOverhead(std::vector<Footprint>& footprints) const {
+    Resources excess;
+    for (const Footprint& footprint : footprints) excess += footprint.total;
+    excess.Consume(room_.free);
+    auto footprint = footprints.begin();
+    for (const auto& [demand, pods] : runs_) {
+      for (int pod = 0; pod < pods; ++pod, ++footprint) {
+        Resources spare = footprint->total;
+        spare -= demand->total;
+        footprint->total.Consume(excess);
+        footprint->total.RaiseTo(demand->total);
+        excess.Consume(spare);
+      }
+    }
+  }
+
   // Raises a footprint to all that its whole sockets or node contain.
   void HoldWhole(Footprint& footprint, std::map<int, Amount>& cards) const {
     const auto hold_cards = [&](auto&& is_held) {
@@ -325,6 +345,7 @@ class Arrangement {
   std::vector<std::string_view> divided_;
   size_t spread_pods_ = 0;
   bool exclusive_ = false;
+  bool unplaced_ = false;
   bool uses_cards_ = false;
 
   std::vector<int> sockets_;  // By bin.

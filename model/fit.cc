@@ -11,6 +11,8 @@ namespace {
 using Scope = Shortfall::Scope;
 using Tenancy = Demand::Tenancy;
 
+constexpr int64_t kStepsToCompare = 30;
+
 bool SocketCovers(const Room::Socket& socket, const Resources& need, const Room& room) {
   return std::ranges::all_of(need, [&](const Resources::Entry& entry) {
     return socket.free[entry.name] >= entry.amount || !room.Divides(entry.name);
@@ -98,6 +100,12 @@ std::optional<Shortfall> CardShortfall(const Demand& demand, const Room& room) {
 }  // namespace
 
 bool Fits(const Demand& demand, const Room& room) {
+  Effort effort;
+  return Fits(demand, room, effort);
+}
+
+bool Fits(const Demand& demand, const Room& room, Effort& effort) {
+  effort.Charge(kStepsToCompare);
   if (!room.free.Covers(demand.total)) return false;
   for (const Demand::Part& part : demand.parts) {
     const auto serves = [&](const auto& socket) {
@@ -122,7 +130,6 @@ bool Fits(const Demand& demand, const Room& room) {
       return CardsCover(gpus, room.cards);
     }
   }
-  Effort effort;
   return FitTogether(std::array{Batch{&demand, 1}}, room, effort);
 }
 

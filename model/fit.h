@@ -6,12 +6,15 @@
 #include <optional>
 #include <string>
 
+#include "model/effort.h"
 #include "model/room.h"
 
 namespace orslot {
 
 // Called for thousands of nodes a decision: the common demands allocate nothing.
 bool Fits(const Demand& demand, const Room& room);
+// The same answer, with the work charged to `effort`.
+bool Fits(const Demand& demand, const Room& room, Effort& effort);
 
 // Assigns sockets and cards, the tightest that serve. Empty exactly when Fits is false.
 std::optional<Footprint> Place(const Demand& demand, const Room& room);

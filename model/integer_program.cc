@@ -2,16 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <numeric>
 
 namespace orslot {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNearlyWhole = 1e-6;
-constexpr double kPrecision = 1e-9;  // Goals that differ by less than this part are equal.
-constexpr int kMaxDepth = 256;       // Each level holds a copy of the table.
+constexpr double kPrecision = 1e-9;   // Goals that differ by less than this part are equal.
+constexpr int kMaxBranchDepth = 256;  // Each level holds a copy of the table.
 constexpr int64_t kStepsPerBranch = 300;
 
 // The largest number that divides all factors, where they are whole thousandths. Otherwise 0.
@@ -72,7 +70,7 @@ class IntegerProgram::Search {
   }
 
   void Branch(Simplex& relaxed, int depth) {
-    if (depth > kMaxDepth) return effort_.GiveUp();
+    if (depth > kMaxBranchDepth) return effort_.GiveUp();
     while (relaxed.Solve(effort_) && relaxed.goal() >= Target()) {
       const int split = RoundDown(relaxed);
       const bool kept = Offer();

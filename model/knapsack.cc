@@ -24,7 +24,8 @@ Knapsack::Knapsack(Kinds kinds, const Room& room, int most, Effort& effort)
     : kinds_(kinds), room_(room), effort_(effort) {
   bool rules_say_all = true;
   for (size_t kind = 0; kind < kinds.size(); ++kind) {
-    if (kinds[kind] != nullptr && Fits(*kinds[kind], room)) rules_say_all &= AddColumns(kind, most);
+    if (kinds[kind] != nullptr && Fits(*kinds[kind], room, effort))
+      rules_say_all &= AddColumns(kind, most);
   }
   AddNodeRules();
   AddCardRules();

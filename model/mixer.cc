@@ -1,12 +1,10 @@
 #include "model/mixer.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 #include <numeric>
 
-#include "model/arrange.h"
 #include "model/fit.h"
 #include "model/knapsack.h"
 
@@ -16,18 +14,21 @@ namespace {
 // A fill counts no more slots of one shape, which matters only for shapes of almost nothing.
 constexpr int kMostOfOneShape = 1 << 16;
 constexpr int64_t kStepsPerDemand = 1000;
+constexpr int64_t kStepsForGreed = 1'000'000;  // Granted even when the effort is spent.
 
 // One search on one node.
 class Mixer {
  public:
   Mixer(const Request& request, ShapeSet allowed, const Room& room, Effort* effort)
       : request_(request), room_(room), effort_(Effort::kPerNode, effort) {
+    int slots = 0;
     for (size_t i = 0; i < request.shapes.size(); ++i) {
-      if ((allowed & ShapeBit(i)) != 0 && Fits(request.shapes[i].demand, room)) {
-        usable_ |= ShapeBit(i);
-      }
+      const Demand& demand = request.shapes[i].demand;
+      if ((allowed & ShapeBit(i)) == 0 || !Fits(demand, room, effort_)) continue;
+      usable_ |= ShapeBit(i);
+      slots += TimesCovered(demand.total, room.free, request.min_slots);
     }
-    effort_.Charge(kStepsPerDemand);
+    if (slots < request.min_slots) usable_ = 0;
   }
 
   // With no prices, by listed order alone.
@@ -157,9 +158,8 @@ class Mixer {
 
   bool FitsInOnePod(const Counts& counts) {
     if (SlotsIn(counts) == 0) return true;
-    const Demand demand = DemandOf(request_, counts);
     effort_.Charge(kStepsPerDemand);
-    return FitTogether(std::array{Batch{&demand, 1}}, room_, effort_);
+    return Fits(DemandOf(request_, counts), room_, effort_);
   }
 
   // Takes as many as fit of each shape in turn.
@@ -175,7 +175,7 @@ class Mixer {
       });
       counts[i] = taken;
       wanted -= taken;
-      if (wanted == 0) break;
+      if (wanted == 0 || (effort_.used() > kStepsForGreed && !effort_.Spend(0))) break;
       for (const auto& [name, amount] : need) left.Add(name, -amount * taken);
     }
     return counts;

@@ -5,7 +5,7 @@
 namespace orslot {
 namespace {
 
-constexpr size_t kLongestName = 63;
+constexpr size_t kLongestLabelValue = 63;
 constexpr size_t kLongestDomain = 253;
 
 bool IsDigit(char c) { return c >= '0' && c <= '9'; }
@@ -38,7 +38,7 @@ bool IsQualifiedName(std::string_view text) {
 
 bool IsLabelValue(std::string_view text) {
   return text.empty() ||
-         (text.size() <= kLongestName && IsLetterOrDigit(text.front()) &&
+         (text.size() <= kLongestLabelValue && IsLetterOrDigit(text.front()) &&
           IsLetterOrDigit(text.back()) && std::ranges::all_of(text, IsNameCharacter));
 }
 

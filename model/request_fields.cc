@@ -20,7 +20,8 @@ Amount PageSize(std::string_view resource, Value where) {
   try {
     const Amount size = ParseAmount(kMemory, resource.substr(kHugePages.size()));
     if (size > 0) return size;
-  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): reported below.
+  } catch (const InputError&) {
+    // Reported below.
   }
   where.Fail(Quote(resource) + " names no page size, as hugepages-2Mi does");
 }

@@ -58,6 +58,7 @@ bool Demand::exclusive() const {
 
 void Occupy(const Footprint& footprint, Room& room) {
   room.idle = false;
+  room.unplaced |= footprint.sockets.empty();
   room.free.Consume(footprint.whole_node ? Resources(room.free) : footprint.total);
   for (const Footprint::SocketShare& share : footprint.sockets) {
     if (static_cast<size_t>(share.socket) >= room.sockets.size()) continue;

@@ -32,6 +32,7 @@ struct Room {
   std::vector<Socket> sockets;  // At least one.
   std::vector<Card> cards;      // Empty unless the node shares its GPUs.
   bool idle = true;             // Only daemons run here, so it can be held whole.
+  bool unplaced = false;  // A pod other than a daemon runs here, on sockets that are not known.
   auto operator<=>(const Room&) const = default;
 
   // Whether `resource` belongs to the sockets and not to the node as a whole.

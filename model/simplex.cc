@@ -7,7 +7,6 @@
 namespace orslot {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kSlack = 1e-7;  // By how much a bound may be missed.
 constexpr double kSmallestPivot = 1e-9;
 constexpr double kTie = 1e-12;

@@ -4,12 +4,15 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <vector>
 
 #include "model/effort.h"
 
 namespace orslot {
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 struct Term {
   int variable = 0;

@@ -22,8 +22,13 @@ int Sum(const KindCounts& counts) { return std::accumulate(counts.begin(), count
 
 class Planner {
  public:
-  Planner(std::span<const Demand> choices, std::span<const WorkerSite> sites, int workers)
-      : choices_(choices), sites_(sites), workers_(workers), filling_(sites.size()) {}
+  Planner(std::span<const Demand> choices, std::span<const WorkerSite> sites, int workers,
+          Effort* effort)
+      : choices_(choices),
+        sites_(sites),
+        workers_(workers),
+        effort_(Effort::kPerDecision, effort),
+        filling_(sites.size()) {}
 
   WorkerPlan Plan() {
     int seated = FillGreedily();
@@ -71,6 +76,7 @@ class Planner {
       std::map<Key, int> known;
       for (size_t site = 0; site < sites_.size() && wanted > 0; ++site) {
         if (!Allows(site, choice) || !Fits(choices_[choice], *sites_[site].room)) continue;
+        if (!filling_[site].empty() && !effort_.Spend(0)) continue;
         const auto [room, fresh] = known.try_emplace(KeyOf(site));
         if (fresh) room->second = RoomFor(site, choice, wanted);
         filling_[site].resize(choices_.size());
@@ -150,7 +156,7 @@ class Planner {
     int64_t steps = 0;
     for (const auto& [site, trades] : traders) steps += std::ssize(*trades);
     steps *= (missing + 1) * std::ssize(choices_);
-    if (steps > Effort::kPerDecision) return false;
+    if (steps > Effort::kPerDecision || !effort_.Spend(steps)) return false;
 
     std::vector<KindCounts> best(missing + 1);  // Empty where out of reach.
     best[0].resize(choices_.size());
@@ -181,7 +187,7 @@ class Planner {
     return true;
   }
 
-  // For a table too large to fill: a plan, though perhaps not the best.
+  // For a table that is too much effort: a plan, though perhaps not the best.
   void TradeFirst(const Traders& traders, int missing) {
     for (const auto& [site, trades] : traders) {
       if (missing > 0) missing -= Adopt(site, trades->back());
@@ -229,8 +235,8 @@ class Planner {
 }  // namespace
 
 WorkerPlan PlanWorkers(std::span<const Demand> choices, std::span<const WorkerSite> sites,
-                       int workers) {
-  return Planner(choices, sites, workers).Plan();
+                       int workers, Effort* effort) {
+  return Planner(choices, sites, workers, effort).Plan();
 }
 
 }  // namespace orslot

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "model/effort.h"
 #include "model/room.h"
 
 namespace orslot {
@@ -29,8 +30,8 @@ struct WorkerPlan {
 
 // Seats `workers` pods, each taking one of `choices` (at most 64, best first; each a whole pod's
 // demand). Finds a plan if there is one, and of those the one with the most of the earlier
-// choices. Ties go to earlier sites.
+// choices. Ties go to earlier sites. Plans for one decision should share an `effort`.
 WorkerPlan PlanWorkers(std::span<const Demand> choices, std::span<const WorkerSite> sites,
-                       int workers);
+                       int workers, Effort* effort = nullptr);
 
 }  // namespace orslot

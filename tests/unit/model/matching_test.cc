@@ -82,6 +82,16 @@ TEST(Sockets, AWholeSocketHoldsAllThatItContains) {
   EXPECT_EQ(FindShortfall(OnSocket("cpu: 1", Tenancy::kWhole), room)->scope, Scope::kWholeSocket);
 }
 
+TEST(Sockets, OverheadLeavesEverySocketToBeHeldWholeButAnUnplacedPodDoesNot) {
+  const Demand whole = OnSocket("cpu: 8", Tenancy::kWhole);
+  Room room = SocketRoom({"cpu: 18", "cpu: 18"});
+  room.free = Amounts("cpu: 35.5");
+  Occupy(Placed(whole, room), room);
+  EXPECT_EQ(Placed(whole, room).total, Amounts("cpu: 17.5"));
+  Occupy(Placed(Anywhere("cpu: 1"), room), room);
+  EXPECT_FALSE(Fits(whole, room));
+}
+
 TEST(Nodes, AWholeNodeMustBeIdle) {
   Room room = FlatRoom("cpu: 8, pods: 110");
   const Demand whole{.total = Amounts("cpu: 1, pods: 1"), .whole_node = true};

@@ -76,6 +76,8 @@ class BruteForce {
   }
 
   bool NodeCovers() const {
+    const auto unplaced = [](const Demand& pod) { return pod.parts.empty(); };
+    if (!room_.unplaced && std::ranges::none_of(pods_, unplaced)) return true;
     std::vector<Resources> held(pods_.size());
     for (const auto& [pod, part, socket] : parts_) {
       if (room_.sockets.size() == 1) break;
@@ -208,6 +210,7 @@ class RandomCases {
       room.sockets.push_back({free, !OneIn(4)});
     }
     if (OneIn(4)) room.free.Consume({{"cpu", Between(1, 4) * kUnit}});
+    room.unplaced = OneIn(2);
     room.free.Set("memory", Between(4, 20) * kGi);
     return room;
   }
