@@ -1,4 +1,4 @@
-"""deploy/request.schema.json agrees with the parser on the examples that the parser is tested on."""
+"""deploy/request.schema.json agrees with the parser, on the examples that test the parser."""
 
 import json
 from pathlib import Path
