@@ -122,8 +122,10 @@ void Graph::Remove(const Hold& hold) {
 
 void Graph::Apply(const Hold& hold, Room& room) {
   const bool stays_idle = room.idle && hold.daemon;
+  const bool was_unplaced = room.unplaced;
   Occupy(hold.footprint, room);
   room.idle = stays_idle;
+  if (hold.daemon) room.unplaced = was_unplaced;
 }
 
 std::shared_ptr<const Suitability> Graph::SuitabilityFor(const Constraints& constraints) {

@@ -174,7 +174,7 @@ class Planner {
     sites.reserve(ranked.size());
     for (const Site& site : ranked) sites.push_back(site.site);
 
-    WorkerPlan workers = PlanWorkers(demands, sites, static_cast<int>(count));
+    WorkerPlan workers = PlanWorkers(demands, sites, static_cast<int>(count), &effort_);
     plan_.exact &= workers.exact;
     seated += workers.seats.empty() ? workers.most : static_cast<int>(count);
     std::vector<Choice> seats;
@@ -257,6 +257,7 @@ class Planner {
   Books& books_;
   const GroupRequest& request_;
   const std::vector<std::vector<NodeId>> domains_;
+  Effort effort_;
   GroupPlan plan_;
   bool too_dear_ = false;
 };

@@ -140,13 +140,14 @@ std::optional<Impossibility> FindImpossibility(Books& books, GroupRequest reques
   for (Seeker& member : request.members) {
     member.ever = true;
     member.freedom.allowed = kAllShapes;
-    if (!judged.insert(member.wish).second || Search(books, member).Best(books.graph.ids()))
-      continue;
+    if (!judged.insert(member.wish).second) continue;
+    Search search(books, member);
+    if (search.Best(books.graph.ids())) continue;
     const std::vector<Obstacle> obstacles = FindObstacles(books, member);
     const auto wants_nodes = [](const Obstacle& obstacle) {
       return obstacle.bar <= Bar::kTooLarge;
     };
-    return Impossibility{Summarize(obstacles, *member.wish).message, true,
+    return Impossibility{Summarize(obstacles, *member.wish).message, search.exact(),
                          std::ranges::any_of(obstacles, wants_nodes)};
   }
   if (request.members.size() == 1) return std::nullopt;

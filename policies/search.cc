@@ -10,6 +10,8 @@
 namespace orslot {
 namespace {
 
+constexpr int64_t kStepsPerOffer = 300;
+
 // Lets a search pass over nodes whose state it has already judged.
 class SeenStates {
  public:
@@ -38,6 +40,13 @@ struct Search::Candidate {
   double score = 0;
 };
 
+// The state of one search.
+struct Search::Contest {
+  Candidate best;
+  Effort effort;
+  std::map<std::pair<uint32_t, ShapeSet>, std::any> memos;  // Offer::memo, by state and shapes.
+};
+
 bool InSameDomain(const Node& a, const Node& b, GroupSpec::Within within) {
   return within == GroupSpec::Within::kCluster ||
          (a.zone == b.zone && (within == GroupSpec::Within::kZone || a.rack == b.rack));
@@ -61,22 +70,25 @@ Search::Search(Books& books, Seeker seeker)
 
 std::optional<Choice> Search::Best(std::span<const NodeId> nodes, std::span<const NodeId> gains,
                                    ShapeSet exhausted) {
-  Candidate best;
-  if (!wish().complete()) TryMixes(exhausted == kAllShapes ? gains : nodes, best);
+  Contest contest;
+  const Candidate& best = contest.best;
+  if (!wish().complete()) TryMixes(exhausted == kAllShapes ? gains : nodes, contest);
   for (const auto& option : options()) {
-    if (best.option && wish().complete() && wish().selection().by_listed_order()) break;
+    // Listed options come in order of preference, so a later one must be cheaper to win.
+    if (best.option && wish().complete() && best.cost == 0) break;
+    if (best.option && option->slots < best.option->slots) continue;
     const std::span<const NodeId> worth_trying =
         (option->mix.shapes & ~exhausted) == 0 ? gains : nodes;
-    if (!worth_trying.empty()) TryOption(option, worth_trying, best);
+    if (!worth_trying.empty()) TryOption(option, worth_trying, contest);
   }
-  return Finish(best);
+  return Finish(contest);
 }
 
 std::optional<Choice> Search::BestFor(const std::shared_ptr<const Option>& option,
                                       std::span<const NodeId> nodes) {
-  Candidate best;
-  TryOption(option, nodes, best);
-  return Finish(best);
+  Contest contest;
+  TryOption(option, nodes, contest);
+  return Finish(contest);
 }
 
 std::optional<Choice> Search::Seat(const std::shared_ptr<const Option>& option, NodeId node,
@@ -93,33 +105,31 @@ const Room& Search::RoomOf(NodeId node) const {
 }
 
 void Search::TryOption(const std::shared_ptr<const Option>& option, std::span<const NodeId> nodes,
-                       Candidate& best) {
+                       Contest& contest) {
   if (BarOf(*option) != Bar::kNone) return;
   SeenStates seen(graph_, nodes.size());
   for (const NodeId node : nodes) {
     if (seen.Has(node) || BarOfPlace(*option, node) != Bar::kNone) continue;
     seen.Add(node);
+    if (contest.best.option && !contest.effort.Spend(0)) return;
     const Room& room = RoomOf(node);
-    if (Fits(option->demand, room) && BarOfKind(*option, node) == Bar::kNone) {
-      Consider(option, node, room, best);
+    if (Fits(option->demand, room, contest.effort) && BarOfKind(*option, node) == Bar::kNone) {
+      Consider(option, node, room, contest);
     }
   }
 }
 
-// Where the best mix on a node is barred, by a quota for one, the shapes alone stand in for it.
-void Search::TryMixes(std::span<const NodeId> nodes, Candidate& best) {
+// Where the best mix on a node is barred, by a quota for one, or the effort runs out before the
+// node is reached, the shapes alone stand in for it.
+void Search::TryMixes(std::span<const NodeId> nodes, Contest& contest) {
   Resources besides = wish().ask().sizing.others.requests;
   besides += wish().ask().sizing.overhead;
-  const Suits needed = seeker_.ever ? Suits::kOnceRecovered : Suits::kNow;
   std::map<std::pair<uint32_t, ShapeSet>, std::shared_ptr<const Option>> by_state;
   std::map<Counts, std::shared_ptr<const Option>> by_counts;
 
   for (const NodeId node : nodes) {
-    ShapeSet allowed = 0;
-    for (size_t shape = 0; shape < wish().request().shapes.size(); ++shape) {
-      if (wish().suitability(shape)[node] >= needed) allowed |= ShapeBit(shape);
-    }
-    allowed &= seeker_.freedom.allowed;
+    if (!contest.effort.Spend(0)) return;
+    const ShapeSet allowed = AllowedOn(node);
     if (allowed == 0) continue;
 
     const auto [found, is_new] = by_state.try_emplace({graph_.state_number(node), allowed});
@@ -127,48 +137,69 @@ void Search::TryMixes(std::span<const NodeId> nodes, Candidate& best) {
     if (is_new) {
       Room room = RoomOf(node);
       room.free.Consume(besides);
-      const auto counts =
-          wish().selection().BestMix(wish().request(), OfferOn(node, room, allowed));
+      const auto counts = wish().selection().BestMix(wish().request(),
+                                                     OfferOn(node, room, allowed, contest.effort));
       if (counts && !by_counts.contains(*counts)) by_counts[*counts] = wish().OptionFor(*counts);
       if (counts) option = by_counts[*counts];
     }
     if (!option || BarOfPlace(*option, node) != Bar::kNone) continue;
     if (BarOf(*option) == Bar::kNone && Fits(option->demand, RoomOf(node)) &&
         BarOfKind(*option, node) == Bar::kNone) {
-      Consider(option, node, RoomOf(node), best);
+      Consider(option, node, RoomOf(node), contest);
     }
     option.reset();  // Later nodes in this state can only tie.
   }
 }
 
 void Search::Consider(const std::shared_ptr<const Option>& option, NodeId node, const Room& room,
-                      Candidate& best) {
-  const NodeKind& kind = graph_.kind(node);
-  double cost = 0;
-  if (IsFastest(wish())) {
-    cost = CostOfRunning(books_, wish(), *option, kind);
-  } else if (!wish().selection().by_listed_order()) {
-    cost = wish().selection().Cost(wish().request(), option->mix,
-                                   OfferOn(node, room, seeker_.freedom.allowed));
-  }
+                      Contest& contest) {
+  Candidate& best = contest.best;
   if (best.option && option->slots != best.option->slots) {
     if (option->slots < best.option->slots) return;
     best = {};
   }
-  if (best.option && cost > best.cost) return;
-  if (best.option && cost == best.cost && option != best.option &&
-      option->mix.counts < best.option->mix.counts) {
-    return;  // It has fewer of the earlier shapes.
-  }
+  const NodeKind& kind = graph_.kind(node);
   const bool indifferent = OpinionOf(kind.keywords, keywords_) != Opinion::kYes;
-  const double score = books_.placement->Score(option->demand, kind, room);
-  const bool ties = best.option && cost == best.cost &&
-                    (option == best.option || option->mix.counts == best.option->mix.counts);
-  if (ties && std::tie(indifferent, score) >= std::tie(best.indifferent, best.score)) return;
-  best = {option, node, cost, indifferent, score};
+  const bool same_mix =
+      best.option && (option == best.option || option->mix.counts == best.option->mix.counts);
+  std::optional<double> score;
+  const auto wins_a_tie = [&] {
+    if (!same_mix) return option->mix.counts > best.option->mix.counts;
+    if (!score) score = books_.placement->Score(option->demand, kind, room);
+    return std::tie(indifferent, *score) < std::tie(best.indifferent, best.score);
+  };
+  // A cost can be dear to work out, and none is below zero.
+  if (best.option && best.cost == 0 && !wins_a_tie()) return;
+  const double cost = CostOn(*option, node, room, contest);
+  if (best.option && (cost > best.cost || (cost == best.cost && !wins_a_tie()))) return;
+  if (!score) score = books_.placement->Score(option->demand, kind, room);
+  best = {option, node, cost, indifferent, *score};
 }
 
-std::optional<Choice> Search::Finish(const Candidate& best) {
+double Search::CostOn(const Option& option, NodeId node, const Room& room, Contest& contest) {
+  if (IsFastest(wish())) return CostOfRunning(books_, wish(), option, graph_.kind(node));
+  if (wish().selection().by_listed_order()) return 0;
+  contest.effort.Charge(kStepsPerOffer);
+  const Offer offer = OfferOn(node, room, AllowedOn(node), contest.effort);
+  const auto key = std::pair(graph_.state_number(node), offer.allowed);
+  if (auto kept = contest.memos.extract(key)) offer.memo = std::move(kept.mapped());
+  const double cost = wish().selection().Cost(wish().request(), option.mix, offer);
+  if (offer.memo.has_value()) contest.memos.emplace(key, std::move(offer.memo));
+  return cost;
+}
+
+ShapeSet Search::AllowedOn(NodeId node) const {
+  const Suits needed = seeker_.ever ? Suits::kOnceRecovered : Suits::kNow;
+  ShapeSet allowed = 0;
+  for (size_t shape = 0; shape < wish().request().shapes.size(); ++shape) {
+    if (wish().suitability(shape)[node] >= needed) allowed |= ShapeBit(shape);
+  }
+  return allowed & seeker_.freedom.allowed;
+}
+
+std::optional<Choice> Search::Finish(const Contest& contest) {
+  const Candidate& best = contest.best;
+  exact_ = contest.effort.exact();
   if (!best.option) return std::nullopt;
   std::optional<Choice> choice = Seat(best.option, best.node, RoomOf(best.node));
   if (choice) choice->cost = best.cost;
@@ -273,10 +304,11 @@ Bar Search::BarOfPrice(const Option& option, Rate rate) {
   return Bar::kBalance;
 }
 
-Offer Search::OfferOn(NodeId node, const Room& room, ShapeSet allowed) const {
-  return {room, allowed, [this, node](const Resources& resources) {
-            return RateToDouble(books_.RateOf(resources, node));
-          }};
+Offer Search::OfferOn(NodeId node, const Room& room, ShapeSet allowed, Effort& effort) const {
+  const auto price = [this, node](const Resources& resources) {
+    return RateToDouble(books_.RateOf(resources, node));
+  };
+  return {room, allowed, price, &effort};
 }
 
 }  // namespace orslot

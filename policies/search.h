@@ -93,6 +93,8 @@ class Search {
   bool lacked_balance() const { return lacked_balance_; }
   Time affordable_at() const { return affordable_at_; }
   const Breach& breach() const { return breach_; }
+  // False if the last one ran out of effort, so that it may have missed a choice or a better one.
+  bool exact() const { return exact_; }
 
   Books& books() const { return books_; }
   const Seeker& seeker() const { return seeker_; }
@@ -105,20 +107,23 @@ class Search {
 
  private:
   struct Candidate;
+  struct Contest;
 
   void Consider(const std::shared_ptr<const Option>& option, NodeId node, const Room& room,
-                Candidate& best);
+                Contest& contest);
   void TryOption(const std::shared_ptr<const Option>& option, std::span<const NodeId> nodes,
-                 Candidate& best);
-  void TryMixes(std::span<const NodeId> nodes, Candidate& best);
-  std::optional<Choice> Finish(const Candidate& best);
+                 Contest& contest);
+  void TryMixes(std::span<const NodeId> nodes, Contest& contest);
+  std::optional<Choice> Finish(const Contest& contest);
+  double CostOn(const Option& option, NodeId node, const Room& room, Contest& contest);
+  ShapeSet AllowedOn(NodeId node) const;
 
   Bar BarOfPlace(const Option& option, NodeId node) const;
   Bar BarOfKind(const Option& option, NodeId node);
   Bar BarOfForm(const Option& option, const std::vector<std::string>& withheld);
   Bar JudgeForm(const Option& option, const std::vector<std::string>& withheld);
   Bar BarOfPrice(const Option& option, Rate rate);
-  Offer OfferOn(NodeId node, const Room& room, ShapeSet allowed) const;
+  Offer OfferOn(NodeId node, const Room& room, ShapeSet allowed, Effort& effort) const;
 
   Books& books_;
   const Graph& graph_;
@@ -140,6 +145,7 @@ class Search {
   bool lacked_balance_ = false;
   Time affordable_at_ = kNever;
   Breach breach_;
+  bool exact_ = true;
 };
 
 }  // namespace orslot

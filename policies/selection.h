@@ -31,8 +31,8 @@ class Selection {
  public:
   virtual ~Selection() = default;
 
-  // Lower is better, and comparable between nodes. The caller puts more slots before any cost, and
-  // breaks ties by listed order. Requires that `mix` fits.
+  // Lower is better, never negative, and comparable between nodes. The caller puts more slots
+  // before any cost, and breaks ties by listed order. Requires that `mix` fits.
   virtual double Cost(const Request& request, const Mix& mix, const Offer& offer) const = 0;
 
   // The best mix that fits by that same order, for requests whose mixes are too many to list.
