@@ -10,3 +10,10 @@ add_library(orslot_transport STATIC ${transport_sources})
 target_link_libraries(orslot_transport
                       PUBLIC orslot_model spdlog::spdlog Threads::Threads
                       PRIVATE Boost::headers cpprestsdk::cpprest OpenSSL::SSL)
+
+find_package(prometheus-cpp REQUIRED)
+
+file(GLOB server_sources CONFIGURE_DEPENDS objects/*.cc server/*.cc)
+add_library(orslot_server STATIC ${server_sources})
+target_link_libraries(orslot_server PUBLIC orslot_policies orslot_transport
+                                    PRIVATE prometheus-cpp::core)

@@ -1,5 +1,5 @@
-// Readers of the fields that the written forms of a request share. Private to ParseRequest. Each
-// throws an InputError that names the line and the field.
+// Readers of the fields that the written forms of a request share. Each throws
+// an InputError that names the line and the field.
 
 #pragma once
 

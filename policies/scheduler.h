@@ -69,6 +69,7 @@ class Scheduler {
   void SetTime(Time now);
   // Call once, when every list has loaded. Nothing is granted before.
   void Start();
+  bool started() const { return started_; }
   bool granting() const { return started_ && role_ == Role::kLeader; }
 
   // Does all that is due, and returns what has come of that and of the calls since the last Run.
@@ -126,6 +127,8 @@ class Scheduler {
 
   // For reading.
 
+  bool IsManaged(const std::string& ns) const;
+  bool IsOurs(const Pod& pod) const;
   const Books& books() const { return books_; }
   const Queue& queue() const { return queue_; }
   size_t tickets() const { return tickets_.count(); }
@@ -146,7 +149,6 @@ class Scheduler {
   void Update(Waiter& waiter, const Pod& pod, Source source);
   void FollowNomination(Waiter& waiter);
   void SetBoundPod(const Pod& pod);
-  bool IsOurs(const Pod& pod);
 
   // scheduler_admission.cc
   Waiter* FindVacancyFor(const Waiter& waiter);

@@ -69,11 +69,14 @@ void Scheduler::SetBoundPod(const Pod& pod) {
   if (fuller && !as_ticketed) tickets_.RecheckNode(*fuller);
 }
 
-bool Scheduler::IsOurs(const Pod& pod) {
-  if (!pod.pending) return false;
-  if (pod.pending->annotated || pod.pending->written) return true;
-  const auto tenant = books_.tenants.find(pod.ref.ns);
-  return !pod.daemon && tenant != books_.tenants.end() && tenant->second->managed;
+bool Scheduler::IsManaged(const std::string& ns) const {
+  const auto tenant = books_.tenants.find(ns);
+  return tenant != books_.tenants.end() && tenant->second->managed;
+}
+
+bool Scheduler::IsOurs(const Pod& pod) const {
+  return pod.pending && !pod.daemon &&
+         (pod.pending->annotated || pod.pending->written || IsManaged(pod.ref.ns));
 }
 
 Waiter* Scheduler::Track(const Pod& pod, Source source) {

@@ -7,7 +7,6 @@ namespace orslot {
 namespace {
 
 constexpr size_t kSpareWishes = 256;
-constexpr int kMostSlots = 4096;
 
 Constraints WithShape(const Ask& ask, const Settings& shape) {
   Constraints constraints = ask.constraints;
@@ -36,9 +35,8 @@ Wish::Wish(Ask ask, Books& books)
   if (complete()) return;
   for (size_t shape = 0; shape < request().shapes.size(); ++shape) {
     Counts counts(request().shapes.size());
-    while (++counts[shape] <= kMostSlots && !IsMixOf(request(), counts)) {
-    }
-    if (counts[shape] <= kMostSlots) options_.push_back(MakeOption(MakeMix(request(), counts)));
+    counts[shape] = request().min_slots;
+    options_.push_back(MakeOption(MakeMix(request(), counts)));
   }
 }
 

@@ -1,0 +1,8 @@
+find_package(CLI11 REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_executable(orslot ${sources})
+target_link_libraries(orslot PRIVATE orslot_server CLI11::CLI11)
+# Parsing flags needs no speed, and CLI11 is slow to optimise.
+set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0
+                            COMPILE_DEFINITIONS ORSLOT_VERSION="${PROJECT_VERSION}")

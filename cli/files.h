@@ -1,0 +1,21 @@
+// The files that several commands take. Errors are InputErrors that begin with the file's name.
+
+#pragma once
+
+#include <string>
+
+#include "policies/readers/cluster_file.h"
+#include "policies/readers/config_file.h"
+
+namespace orslot {
+
+// "-" is standard input.
+std::string ReadFile(const std::string& path);
+// The defaults for an empty path.
+Config LoadConfig(const std::string& path);
+// Warns on standard error of each node setting that is ignored.
+Cluster LoadCluster(const std::string& path, const Config& config);
+
+Time WallClock();
+
+}  // namespace orslot

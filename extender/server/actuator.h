@@ -1,0 +1,45 @@
+// Carries out the Scheduler's actions against the API server, and reports back.
+
+#pragma once
+
+#include <string>
+
+#include "extender/kube/api.h"
+#include "extender/server/engine.h"
+#include "extender/server/leadership.h"
+#include "extender/server/work_pool.h"
+
+namespace orslot {
+
+class Actuator {
+ public:
+  // With no `api` there is nothing to change, and pods keep the form that they have. `pool` must be
+  // destroyed first.
+  Actuator(KubeApi* api, Engine& engine, const Leadership& leadership, WorkPool& pool,
+           std::string gpu_resource);
+
+  // Does not block.
+  void Perform(const Action& action, Time now);
+
+ private:
+  // Empty for a step that should be tried again.
+  using Step = std::optional<Outcome>;
+
+  template <typename Change>
+  void ChangePod(const Change& change);
+  Step Apply(const action::Release& release, Value pod, int attempt);
+  Step Apply(const action::Replace& replace, Value pod, int attempt);
+  Step Apply(const action::Fail& fail, Value pod, int attempt);
+  HttpResponse Call(const HttpRequest& request);
+  void Send(WorkPool& pool, std::string key, HttpRequest request);
+  void Record(const action::Notice& notice, Time now);
+
+  KubeApi* const api_;
+  Engine& engine_;
+  const Leadership& leadership_;
+  WorkPool& pool_;
+  const std::string gpu_resource_;
+  WorkPool reports_;  // Conditions and Events, kept slow so that they never crowd out a bind.
+};
+
+}  // namespace orslot

@@ -1,0 +1,58 @@
+// The bind verb: checks again, writes the Binding, and finds out what became of it.
+
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "extender/kube/api.h"
+#include "extender/server/engine.h"
+#include "extender/server/leadership.h"
+#include "extender/server/work_pool.h"
+
+namespace orslot {
+
+class Binder {
+ public:
+  struct Call {
+    PodRef pod;
+    std::string node;
+    // Takes the error, or "" for success. Any thread calls it, and only the first call counts.
+    std::function<void(const std::string&)> answer;
+  };
+
+  // With no `api`, binds are kept in memory. `pool` must be destroyed first.
+  Binder(KubeApi* api, Engine& engine, const Leadership& leadership, WorkPool& pool,
+         std::string gpu_resource);
+
+  // Thread-safe, and does not block.
+  void Bind(Call call);
+  // Asks again for the binds that wait for their groups.
+  void Resume();
+  // On the engine's thread: filter has let a pod through that is not ours.
+  void NotePassing(const Pod& pod);
+
+ private:
+  void Decide(Scheduler& scheduler, const Call& call, bool has_read);
+  void Park(const Call& call, const std::string& why);
+  void ReadAndDecide(const Call& call);
+  void Write(const Call& call, const std::optional<Grant>& grant);
+  std::optional<Outcome> ReadBack(const Call& call, bool refused);
+  void Conclude(const Call& call, Outcome outcome, const std::string& error);
+
+  KubeApi* const api_;
+  Engine& engine_;
+  const Leadership& leadership_;
+  WorkPool& pool_;
+  const std::string gpu_resource_;
+
+  // Only the engine's thread uses these.
+  std::map<uint64_t, Call> parked_;
+  uint64_t next_parking_ = 0;
+  std::unordered_map<std::string, Pod> passing_;  // By UID; saves reading the pod at its bind.
+};
+
+}  // namespace orslot

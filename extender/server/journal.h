@@ -1,0 +1,19 @@
+// The log of what was decided and why.
+
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "policies/actions.h"
+
+namespace orslot {
+
+// To standard error.
+void StartLogging(const std::string& level);
+
+// Each is one line, whatever is in the names.
+void LogDecision(const PodRef& pod, std::string_view what);
+void LogAction(const Action& action);
+
+}  // namespace orslot

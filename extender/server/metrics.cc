@@ -1,0 +1,147 @@
+#include "extender/server/metrics.h"
+
+#include <prometheus/counter.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+#include <prometheus/text_serializer.h>
+
+#include "policies/scheduler.h"
+
+namespace orslot {
+namespace {
+
+using Buckets = prometheus::Histogram::BucketBoundaries;
+
+Buckets WaitBuckets() { return {0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600, 14400, 86400, 604800}; }
+Buckets RequestBuckets() {
+  return {0.0001, 0.00025, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10};
+}
+
+void ReadResources(const Graph& graph, std::vector<GaugeReading>& gauges) {
+  struct Totals {
+    double capacity = 0;
+    double allocated = 0;
+  };
+  std::map<std::string_view, Totals> totals;
+  for (const NodeId node : graph.ids()) {
+    for (const auto& [name, amount] : graph.kind(node).empty.free) {
+      Totals& total = totals[name];
+      total.capacity += static_cast<double>(amount);
+      total.allocated += static_cast<double>(amount - graph.room(node).free[name]);
+    }
+  }
+  GaugeReading capacity{"resource_capacity", "What the nodes have, in cores, cards or bytes."};
+  GaugeReading allocated{"resource_allocated", "What bound pods and tickets hold of it."};
+  for (const auto& [name, total] : totals) {
+    const Labels labels = {{"resource", std::string(name)}};
+    const double per_unit = IsCountedInBytes(name) ? 1 : kUnit;
+    capacity.samples.emplace_back(labels, total.capacity / per_unit);
+    allocated.samples.emplace_back(labels, total.allocated / per_unit);
+  }
+  gauges.insert(gauges.end(), {capacity, allocated});
+}
+
+void ReadBalances(Scheduler& scheduler, std::vector<GaugeReading>& gauges) {
+  GaugeReading balance{"balance", "A namespace's balance, in credits."};
+  GaugeReading reserved{"reserved", "The credits that its tickets and pods have reserved."};
+  GaugeReading used{"used", "The credits that it has used since its Allocation was made."};
+  for (const auto& [name, tenant] : scheduler.books().tenants) {
+    if (tenant->account.allocation() == nullptr) continue;
+    const AllocationStatus status = scheduler.AccountOf(name).status();
+    const Labels labels = {{"namespace", name}};
+    balance.samples.emplace_back(labels, CreditsToDouble(status.balance));
+    reserved.samples.emplace_back(labels, CreditsToDouble(status.reserved));
+    used.samples.emplace_back(labels, CreditsToDouble(status.used));
+  }
+  gauges.insert(gauges.end(), {balance, reserved, used});
+}
+
+void ReadQueue(const Scheduler& scheduler, std::vector<GaugeReading>& gauges) {
+  const Books& books = scheduler.books();
+  GaugeReading waiting{"pods_waiting", "Pods that wait, by the reason in their condition."};
+  for (const auto& [key, pods] : scheduler.queue().waiting()) {
+    waiting.samples.emplace_back(
+        Labels{{"namespace", key.first}, {"reason", std::string(NameOf(key.second))}}, pods);
+  }
+  Time oldest = books.now;
+  for (const auto& [key, line] : scheduler.queue().lines()) {
+    if (!line.waiters.empty()) oldest = std::min(oldest, line.head().lineage.since);
+  }
+  gauges.push_back(std::move(waiting));
+  gauges.push_back({"longest_wait_seconds",
+                    "How long the oldest waiting pod has waited.",
+                    {{{}, Seconds(books.now - oldest)}}});
+  gauges.push_back({"tickets",
+                    "Holds on shape, node and cost that have not ended in a bind.",
+                    {{{}, static_cast<double>(scheduler.tickets())}}});
+  gauges.push_back({"reserved_nodes",
+                    "Nodes that are reserved for starving pods.",
+                    {{{}, static_cast<double>(books.reservations.count())}}});
+}
+
+}  // namespace
+
+std::vector<GaugeReading> ReadGauges(Scheduler& scheduler) {
+  std::vector<GaugeReading> gauges;
+  ReadQueue(scheduler, gauges);
+  if (scheduler.started()) ReadResources(scheduler.books().graph, gauges);
+  if (scheduler.granting()) ReadBalances(scheduler, gauges);
+  return gauges;
+}
+
+struct Metrics::Families {
+  prometheus::Registry registry;
+  prometheus::Family<prometheus::Counter>& grants =
+      prometheus::BuildCounter()
+          .Name("orslot_grants_total")
+          .Help("Pods bound, by the place of their shape in the request; 0 is the first.")
+          .Register(registry);
+  prometheus::Counter& replacements = prometheus::BuildCounter()
+                                          .Name("orslot_replacements_total")
+                                          .Help("Waiting pods replaced to change their shape.")
+                                          .Register(registry)
+                                          .Add({});
+  prometheus::Histogram& waits = prometheus::BuildHistogram()
+                                     .Name("orslot_wait_seconds")
+                                     .Help("The time from a pod's admission to its bind.")
+                                     .Register(registry)
+                                     .Add({}, WaitBuckets());
+  prometheus::Family<prometheus::Histogram>& requests =
+      prometheus::BuildHistogram()
+          .Name("orslot_request_duration_seconds")
+          .Help("The time to answer a verb or a webhook.")
+          .Register(registry);
+};
+
+Metrics::Metrics() : families_(std::make_unique<Families>()) {}
+Metrics::~Metrics() = default;
+
+void Metrics::Count(const Action& action) {
+  if (const auto* granted = std::get_if<action::Granted>(&action)) {
+    families_->grants.Add({{"namespace", granted->pod.ns}, {"rank", std::to_string(granted->rank)}})
+        .Increment();
+    families_->waits.Observe(Seconds(granted->waited));
+  } else if (std::holds_alternative<action::Replace>(action)) {
+    families_->replacements.Increment();
+  }
+}
+
+void Metrics::ObserveRequest(const std::string& verb, std::chrono::duration<double> took) {
+  families_->requests.Add({{"verb", verb}}, RequestBuckets()).Observe(took.count());
+}
+
+std::string Metrics::Render(const std::vector<GaugeReading>& gauges) const {
+  std::vector<prometheus::MetricFamily> families = families_->registry.Collect();
+  for (const GaugeReading& gauge : gauges) {
+    prometheus::MetricFamily& family = families.emplace_back(prometheus::MetricFamily{
+        "orslot_" + gauge.name, gauge.help, prometheus::MetricType::Gauge});
+    for (const auto& [labels, value] : gauge.samples) {
+      prometheus::ClientMetric& sample = family.metric.emplace_back();
+      for (const auto& [name, text] : labels) sample.label.push_back({name, text});
+      sample.gauge.value = value;
+    }
+  }
+  return prometheus::TextSerializer().Serialize(families);
+}
+
+}  // namespace orslot

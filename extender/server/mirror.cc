@@ -1,0 +1,128 @@
+#include "extender/server/mirror.h"
+
+#include <spdlog/spdlog.h>
+
+#include <set>
+
+#include "policies/readers/objects.h"
+#include "policies/readers/pod_reader.h"
+
+namespace orslot {
+namespace {
+
+// A task that hands `object` to one of the Scheduler's setters.
+template <typename Method, typename Object>
+Engine::Task Calling(Method method, Object object) {
+  return [method, object = std::move(object)](Scheduler& scheduler) mutable {
+    (scheduler.*method)(std::move(object));
+  };
+}
+
+void Loaded(std::atomic<int>& unloaded, Engine& engine) {
+  if (--unloaded > 0) return;
+  engine.PostEvent([](Scheduler& scheduler) {
+    scheduler.Start();
+    spdlog::info("loaded {} nodes; {}", scheduler.books().graph.ids().size(),
+                 scheduler.granting() ? "granting" : "following");
+  });
+}
+
+}  // namespace
+
+Mirror::Mirror(KubeApi& api, Engine& engine, const Config& config)
+    : api_(api), engine_(engine), config_(config) {
+  const std::string& gpu = config.scheduler.gpu_resource;
+  Follow(
+      "nodes", "/api/v1/nodes",
+      [&gpu](Value node) { return Calling(&Scheduler::SetNode, ReadNode(node, gpu)); },
+      [](Scheduler& scheduler, const Name& node) { scheduler.RemoveNode(node.name); });
+  Follow(
+      "noderesourcetopologies", "/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies",
+      [](Value topology) -> Engine::Task {
+        return [node = topology["metadata"]["name"].str(), sockets = ReadTopology(topology)](
+                   Scheduler& scheduler) { scheduler.SetTopology(node, sockets); };
+      },
+      [](Scheduler& scheduler, const Name& node) { scheduler.SetTopology(node.name, {}); });
+  Follow(
+      "namespaces", "/api/v1/namespaces",
+      [](Value ns) -> Engine::Task {
+        return [name = ns["metadata"]["name"].str(), managed = IsManaged(ns)](
+                   Scheduler& scheduler) { scheduler.SetNamespace(name, managed); };
+      },
+      [](Scheduler& scheduler, const Name& ns) { scheduler.RemoveNamespace(ns.name); });
+  Follow(
+      "resourcequotas", "/api/v1/resourcequotas",
+      [](Value quota) { return Calling(&Scheduler::SetQuota, ReadQuota(quota)); },
+      [](Scheduler& scheduler, const Name& quota) { scheduler.RemoveQuota(quota.ns, quota.name); });
+  Follow(
+      "limitranges", "/api/v1/limitranges",
+      [](Value range) { return Calling(&Scheduler::SetLimitRange, ReadLimitRange(range)); },
+      [](Scheduler& scheduler, const Name& range) {
+        scheduler.RemoveLimitRange(range.ns, range.name);
+      });
+  Follow(
+      "allocations", "/apis/orslot.io/v1alpha1/allocations",
+      [](Value object) { return Calling(&Scheduler::SetAllocation, ReadAllocation(object)); },
+      [](Scheduler& scheduler, const Name& object) { scheduler.RemoveAllocation(object.name); });
+  FollowPods();
+  Loaded(unloaded_, engine_);
+}
+
+std::map<std::string, Duration> Mirror::Ages() const {
+  std::map<std::string, Duration> ages;
+  for (const auto& [kind, reflector] : reflectors_) ages[kind] = reflector->age();
+  return ages;
+}
+
+void Mirror::Follow(const std::string& kind, const std::string& path, Setter set, Remover remove) {
+  struct Names {
+    std::set<Name> known;
+    std::set<Name> unlisted;
+  };
+  const auto names = std::make_shared<Names>();
+  const auto forget = [this, names, remove = std::move(remove)](const Name& name) {
+    names->known.erase(name);
+    engine_.PostEvent([remove, name](Scheduler& scheduler) { remove(scheduler, name); });
+  };
+  Start(kind, path,
+        {[names](uint64_t /*epoch*/) { names->unlisted = names->known; },
+         [this, names, forget, set = std::move(set)](Change change, Value object) {
+           const Name name{object["metadata"]["namespace"].str(), object["metadata"]["name"].str()};
+           names->unlisted.erase(name);
+           if (change == Change::kDeleted) return forget(name);
+           names->known.insert(name);
+           engine_.PostEvent(set(object));
+         },
+         [names, forget](uint64_t /*epoch*/) {
+           for (const Name& name : std::exchange(names->unlisted, {})) forget(name);
+         }});
+}
+
+// Pods are too many to name twice, so the Scheduler finds those that a list has left out.
+void Mirror::FollowPods() {
+  const auto reader = std::make_shared<PodReader>(config_.scheduler.gpu_resource);
+  Start("pods", "/api/v1/pods",
+        {[this](uint64_t /*epoch*/) { engine_.PostEvent(&Scheduler::BeginPodList); },
+         [this, reader](Change change, Value object) {
+           engine_.PostEvent([change, pod = reader->Read(object)](Scheduler& scheduler) {
+             // The last state may be the only news that the pod ran.
+             if (change != Change::kDeleted || !pod.node.empty()) scheduler.SetPod(pod);
+             if (change == Change::kDeleted) scheduler.RemovePod(pod.ref.uid);
+           });
+         },
+         [this](uint64_t /*epoch*/) { engine_.PostEvent(&Scheduler::EndPodList); }});
+}
+
+void Mirror::Start(const std::string& kind, const std::string& path,
+                   Reflector::Callbacks callbacks) {
+  ++unloaded_;
+  callbacks.list_ends = [this, ends = std::move(callbacks.list_ends),
+                         first = true](uint64_t epoch) mutable {
+    ends(epoch);
+    if (std::exchange(first, false)) Loaded(unloaded_, engine_);
+  };
+  reflectors_[kind] = std::make_unique<Reflector>(
+      api_, Reflector::Options{path, config_.api.watch_timeout}, std::move(callbacks));
+}
+
+}  // namespace orslot

@@ -1,0 +1,47 @@
+// Lists and watches the cluster into the engine's Scheduler, and starts that once every list has
+// loaded. One Mirror serves one Scheduler: a new term takes a new one of each.
+
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "extender/kube/reflector.h"
+#include "extender/server/engine.h"
+#include "policies/readers/config_file.h"
+
+namespace orslot {
+
+class Mirror {
+ public:
+  // Starts at once. The arguments must outlive it.
+  Mirror(KubeApi& api, Engine& engine, const Config& config);
+
+  // How long ago each kind's watch last showed that it is current. Thread-safe.
+  std::map<std::string, Duration> Ages() const;
+
+ private:
+  struct Name {
+    std::string ns;
+    std::string name;
+    auto operator<=>(const Name&) const = default;
+  };
+  // Both run on the watch's thread, and give what is to be done on the engine's.
+  using Setter = std::function<Engine::Task(Value object)>;
+  using Remover = std::function<void(Scheduler&, const Name&)>;
+
+  void Follow(const std::string& kind, const std::string& path, Setter set, Remover remove);
+  void FollowPods();
+  void Start(const std::string& kind, const std::string& path, Reflector::Callbacks callbacks);
+
+  KubeApi& api_;
+  Engine& engine_;
+  const Config& config_;
+  std::atomic<int> unloaded_ = 1;  // The one stands for the constructor.
+  std::map<std::string, std::unique_ptr<Reflector>> reflectors_;
+};
+
+}  // namespace orslot

@@ -1,0 +1,219 @@
+#include "extender/server/webhook.h"
+
+#include <fmt/format.h>
+
+#include "extender/http/base64.h"
+#include "extender/objects/pod_patches.h"
+#include "extender/server/journal.h"
+#include "model/error.h"
+#include "policies/readers/annotations.h"
+#include "policies/readers/fields.h"
+#include "policies/readers/objects.h"
+#include "policies/readers/pod_reader.h"
+
+namespace orslot {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kThreads = 8;
+// Together within the API server's default timeout, which is 10 s.
+constexpr Duration kLeaderTimeout = 2s;
+constexpr Duration kLoadingTimeout = 3s;
+constexpr Duration kLookUpTimeout = 2s;
+constexpr std::string_view kForwarded = "?forwarded";
+
+// By who creates it, since anybody can write an owner into a pod.
+bool BelongsToItsNode(Value request) {
+  const std::string_view user = request["userInfo"]["username"].text();
+  // Without an account for each controller, they all share this one.
+  if (user == "system:kube-controller-manager") {
+    return bool(FindEntry(request["object"]["metadata"]["ownerReferences"], "kind", "DaemonSet"));
+  }
+  return user == "system:serviceaccount:kube-system:daemon-set-controller" ||
+         user.starts_with("system:node:");
+}
+
+void CheckComesThroughUs(Value spec, const std::string& scheduler_name) {
+  if (!spec["nodeName"].text().empty()) {
+    throw InputError("spec.nodeName would bypass the queue: use a nodeSelector");
+  }
+  const std::string_view named = spec["schedulerName"].text();
+  if (!named.empty() && named != "default-scheduler" && named != scheduler_name) {
+    throw InputError(fmt::format("spec.schedulerName is {}, but this pod is for {} to schedule",
+                                 Quote(named), scheduler_name));
+  }
+}
+
+std::string NamespaceOf(Value request) {
+  for (const Value ns : {request["namespace"], request["object"]["metadata"]["namespace"]}) {
+    if (!ns.text().empty()) return ns.str();
+  }
+  return "default";
+}
+
+// All that a workload's verdict depends on, but for the size of its containers.
+std::string RequestOf(Value workload) {
+  std::string request;
+  const Value annotations = TemplateOf(workload)["metadata"]["annotations"];
+  for (const Value entry : annotations) {
+    if (entry.key().starts_with(kDomain) || entry.key() == annotation::kBareOrSlot) {
+      request += Json(entry.key()).text() + Json(entry).text();
+    }
+  }
+  if (IsAnnotated(TemplateOf(workload))) return request;
+  for (const Value container : TemplateOf(workload)["spec"]["containers"]) {
+    request += Json(container["resources"]).text();
+  }
+  return request;
+}
+
+}  // namespace
+
+struct Webhook::Verdict : Judgement {
+  std::string patch;
+};
+
+Webhook::Webhook(KubeApi* api, Engine& engine, const Leadership& leadership, const Config& config,
+                 const std::string& certificate_file)
+    : api_(api),
+      engine_(engine),
+      leadership_(leadership),
+      config_(config),
+      peer_(certificate_file),
+      pool_(kThreads) {}
+
+void Webhook::Mutate(HttpRequest request, const Reply& reply) {
+  Serve(std::move(request), reply, &Webhook::Admit);
+}
+
+void Webhook::Validate(HttpRequest request, const Reply& reply) {
+  Serve(std::move(request), reply, &Webhook::Judge);
+}
+
+void Webhook::Serve(HttpRequest http, const Reply& reply, Decider decide) {
+  const auto review = std::make_shared<Document>(Document::ParseJson(std::move(http.body)));
+  const Value request = review->root()["request"];
+  if (request["uid"].text().empty())
+    throw InputError("expected an AdmissionReview with request.uid");
+  const std::string_view operation = request["operation"].text();
+  if (!request["object"].is_map() && operation != "DELETE" && operation != "CONNECT") {
+    throw InputError("request.object must be an object");
+  }
+
+  const std::string ns = NamespaceOf(request);
+  const bool annotated = IsAnnotated(TemplateOf(request["object"]));
+  if (leadership_.leading() && engine_.WaitUntilStarted({}) &&
+      (annotated || engine_.Ask([&](Scheduler& scheduler) { return scheduler.IsManaged(ns); }))) {
+    reply({.body = Answer(review->root(), decide, true)});
+    return;
+  }
+
+  const bool forwarded = http.path.ends_with(kForwarded);
+  const std::string path = http.path.substr(0, http.path.find('?')) + std::string(kForwarded);
+  pool_.Submit("", [=, this](int /*attempt*/) {
+    const std::string leader = forwarded ? "" : leadership_.leader_address();
+    if (!leader.empty()) {
+      HttpResponse answer =
+          peer_.Post(Address::Parse(leader), path, Json(review->root()).text(), kLeaderTimeout);
+      if (answer.ok()) {
+        reply(std::move(answer));
+        return WorkPool::Then::kDone;
+      }
+    }
+    // Gating a pod blindly can cost it its best shape, so it is worth a short wait.
+    if (!forwarded) engine_.WaitUntilStarted(kLoadingTimeout);
+    reply({.body = Answer(review->root(), decide, annotated || LookUpManaged(ns))});
+    return WorkPool::Then::kDone;
+  });
+}
+
+std::string Webhook::Answer(Value review, Decider decide, bool managed) {
+  const Value request = review["request"];
+  Verdict verdict;
+  try {
+    verdict = (this->*decide)(request, managed);
+  } catch (const InputError& error) {
+    verdict.refusal = error.what();
+  }
+
+  JsonObject response{{"uid", request["uid"].text()}, {"allowed", verdict.refusal.empty()}};
+  if (!verdict.refusal.empty()) {
+    const Value metadata = request["object"]["metadata"];
+    LogDecision({NamespaceOf(request), metadata["name"].str() + metadata["generateName"].str()},
+                "refused: " + verdict.refusal);
+    response.Add("status", JsonObject{{"code", 400}, {"message", verdict.refusal}});
+  } else if (!verdict.patch.empty()) {
+    response.Add("patchType", "JSONPatch").Add("patch", ToBase64(verdict.patch));
+  }
+  if (!verdict.warnings.empty()) response.Add("warnings", JsonArray::Of(verdict.warnings));
+  return JsonObject{
+      {"apiVersion", "admission.k8s.io/v1"}, {"kind", "AdmissionReview"}, {"response", response}}
+      .text();
+}
+
+// The API server may know of a namespace's label before our watch does. If we cannot tell, it is
+// managed: a pod that is held in error can still run, and one let through is never queued.
+bool Webhook::LookUpManaged(const std::string& ns) {
+  if (engine_.Ask([&](Scheduler& scheduler) { return scheduler.IsManaged(ns); })) return true;
+  if (api_ == nullptr) return false;
+  HttpResponse read = api_->Call({"GET", "/api/v1/namespaces/" + UrlEscape(ns)}, {kLookUpTimeout});
+  if (!read.ok()) return read.status != 404 && read.status != 403;
+  return IsManaged(Document::ParseJson(std::move(read.body)).root());
+}
+
+Webhook::Verdict Webhook::Admit(Value request, bool managed) {
+  const Value object = request["object"];
+  const bool creates = !request["operation"] || request["operation"].text() == "CREATE";
+  const bool is_pod = !request["kind"] || request["kind"]["kind"].text() == "Pod";
+  if (!creates || !is_pod || !request["subResource"].text().empty()) return {};
+  if (!managed || BelongsToItsNode(request)) {
+    const JsonPatch patch = StripPatch(object);
+    return {{}, patch.empty() ? "" : patch.text()};
+  }
+
+  thread_local PodReader reader(config_.scheduler.gpu_resource);
+  Pod pod = reader.ReadNew(object, NamespaceOf(request));
+  CheckComesThroughUs(object["spec"], config_.scheduler_name);
+  if (pod.ref.name.empty()) pod.ref.name = object["metadata"]["generateName"].str();
+  const bool dry_run = request["dryRun"].text() == "true";
+  const Admission admission = engine_.Ask([&](Scheduler& scheduler) {
+    Admission decided = scheduler.Admit(pod, request["uid"].str(), dry_run);
+    decided.gated |= !leadership_.leading();
+    return decided;
+  });
+  if (!admission.refusal.empty()) return {admission};
+
+  const bool ticket = !admission.gated && !dry_run;
+  if (!dry_run) {
+    LogDecision(pod.ref,
+                fmt::format("admitted {} in shape {}", ticket ? "with a ticket" : "to wait",
+                            MakeMix(*pod.ask->request, admission.written.form.counts).label));
+  }
+  return {admission, AdmissionPatch(object, pod, admission.written, config_.scheduler_name,
+                                    admission.gated, ticket)
+                         .text()};
+}
+
+Webhook::Verdict Webhook::Judge(Value request, bool managed) {
+  const Value object = request["object"];
+  const Value pod_spec = TemplateOf(object)["spec"];
+  if (!managed || !pod_spec || BelongsToItsNode(request)) return {};
+  if (object["kind"].text() == "DaemonSet") return {};
+  if (request["oldObject"] && RequestOf(request["oldObject"]) == RequestOf(object)) return {};
+  // /mutate has judged it, and may have given it the room that it would now seem to lack.
+  if (object["metadata"]["annotations"][annotation::kState]) return {};
+
+  thread_local PodReader reader(config_.scheduler.gpu_resource);
+  const Pod pod = reader.ReadWorkload(object, NamespaceOf(request));
+  CheckComesThroughUs(pod_spec, config_.scheduler_name);
+  Verdict verdict{engine_.Ask([&](Scheduler& scheduler) { return scheduler.Judge(pod); })};
+  if (object["kind"].text() == "Deployment" && pod.pending->group.workers > 1 &&
+      object["spec"]["strategy"]["type"].text() != "Recreate") {
+    verdict.warnings.emplace_back(
+        "a rolling update may never have all the new workers at once: use strategy Recreate");
+  }
+  return verdict;
+}
+
+}  // namespace orslot

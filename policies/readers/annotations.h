@@ -1,0 +1,49 @@
+// The names that orslot gives to things in Kubernetes objects.
+
+#pragma once
+
+#include <array>
+#include <string_view>
+
+namespace orslot {
+
+inline constexpr std::string_view kDomain = "orslot.io/";
+inline constexpr std::string_view kGate = "orslot.io/queue";
+inline constexpr std::string_view kAdmittedCondition = "orslot.io/Admitted";
+inline constexpr std::string_view kManagedLabel = "orslot.io/managed";
+inline constexpr std::string_view kSharedGpusLabel = "orslot.io/shared-gpus";
+
+namespace annotation {
+
+// Users write these on pods.
+inline constexpr std::string_view kOrSlot = "orslot.io/or_slot";
+inline constexpr std::string_view kBareOrSlot = "or_slot";
+inline constexpr std::string_view kContainer = "orslot.io/container";
+inline constexpr std::string_view kDuration = "orslot.io/duration";
+inline constexpr std::string_view kWaitTimeout = "orslot.io/wait-timeout";
+inline constexpr std::string_view kReplace = "orslot.io/replace";
+inline constexpr std::string_view kWorkers = "orslot.io/workers";
+inline constexpr std::string_view kGroup = "orslot.io/group";
+inline constexpr std::string_view kGroupMix = "orslot.io/group-mix";
+inline constexpr std::string_view kGroupWithin = "orslot.io/group-within";
+inline constexpr std::string_view kUseGpu = "orslot.io/use-gpu";
+inline constexpr std::array kUsers = {kOrSlot,  kContainer, kDuration, kWaitTimeout, kReplace,
+                                      kWorkers, kGroup,     kGroupMix, kGroupWithin, kUseGpu};
+
+// Only orslot writes these on pods.
+inline constexpr std::string_view kTicket = "orslot.io/ticket";
+inline constexpr std::string_view kState = "orslot.io/state";
+inline constexpr std::string_view kReplacing = "orslot.io/replacing";
+inline constexpr std::string_view kWake = "orslot.io/wake";
+inline constexpr std::string_view kShape = "orslot.io/shape";
+inline constexpr std::string_view kGrant = "orslot.io/grant";
+inline constexpr std::string_view kGpus = "orslot.io/gpus";
+inline constexpr std::array kOwn = {kTicket, kState, kReplacing, kWake, kShape, kGrant, kGpus};
+
+// On nodes.
+inline constexpr std::string_view kTopology = "orslot.io/topology";
+inline constexpr std::string_view kResources = "orslot.io/resources";
+inline constexpr std::string_view kKeywords = "orslot.io/keywords";
+
+}  // namespace annotation
+}  // namespace orslot

@@ -1,0 +1,28 @@
+// Fields that several kinds of Kubernetes object share. Readers throw InputError.
+
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "model/constraints.h"
+#include "model/document.h"
+#include "model/json.h"
+#include "model/resources.h"
+#include "model/time.h"
+
+namespace orslot {
+
+// Each takes an absent value for an empty one.
+Resources ReadResources(Value list);
+Labels ReadLabels(Value labels);
+std::vector<std::string> ReadStrings(Value list);
+std::optional<Time> ReadTime(Value time);
+std::optional<Duration> ReadDuration(Value duration);
+
+JsonObject ToJson(const Resources& resources);
+
+// The entry of `list` whose `field` is `wanted`; absent if there is none.
+Value FindEntry(Value list, std::string_view field, std::string_view wanted);
+
+}  // namespace orslot

@@ -1,0 +1,361 @@
+#include "policies/readers/pod_reader.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "model/error.h"
+#include "policies/readers/annotations.h"
+#include "policies/readers/fields.h"
+#include "policies/readers/pod_spec.h"
+#include "policies/readers/stored.h"
+#include "policies/selection.h"
+
+namespace orslot {
+namespace {
+
+constexpr int kMaxWorkers = 10'000;
+constexpr size_t kRememberedBytes = size_t{1} << 20;
+
+Value AnnotationsOf(Value pod) { return pod["metadata"]["annotations"]; }
+
+int32_t ReadPriority(Value spec) {
+  const Value priority = spec["priority"];
+  return priority ? static_cast<int32_t>(priority.AsInteger(INT32_MIN, INT32_MAX)) : 0;
+}
+
+Value ControllerOf(Value pod) {
+  return FindEntry(pod["metadata"]["ownerReferences"], "controller", "true");
+}
+
+Owner::Kind KindOfOwner(Value object) {
+  const std::string_view group = object["apiVersion"].text();
+  const std::string_view kind = object["kind"].text();
+  if (group == "batch/v1" && (kind == "Job" || kind == "CronJob")) return Owner::Kind::kJob;
+  const bool replicated = kind == "ReplicaSet" || kind == "StatefulSet" || kind == "Deployment";
+  return group == "apps/v1" && replicated ? Owner::Kind::kReplicated : Owner::Kind::kOther;
+}
+
+Owner ReadOwner(Value pod, const std::string& ns) {
+  const Value controller = ControllerOf(pod);
+  if (!controller) return {};
+  // With the namespace, so that a false owner gives no hold on another tenant's pods.
+  const std::string uid = ns + "/" + controller["uid"].str();
+  const Value index = controller["kind"].text() == "StatefulSet"
+                          ? pod["metadata"]["name"]
+                          : AnnotationsOf(pod)["batch.kubernetes.io/job-completion-index"];
+  return {KindOfOwner(controller), uid, "place/" + uid + "/" + index.str()};
+}
+
+GroupSpec ReadGroup(Value annotations, const std::string& ns, const Owner& owner) {
+  const Value workers = annotations[annotation::kWorkers];
+  if (!workers) {
+    for (const auto key : {annotation::kGroup, annotation::kGroupMix, annotation::kGroupWithin}) {
+      if (annotations[key]) annotations[key].Fail("needs orslot.io/workers");
+    }
+    return {};
+  }
+  GroupSpec group{.workers = static_cast<int>(workers.AsInteger(1, kMaxWorkers))};
+  if (const Value mix = annotations[annotation::kGroupMix]) group.mix = mix.AsBool();
+  if (const Value within = annotations[annotation::kGroupWithin]) {
+    if (within.text() != "rack" && within.text() != "zone") {
+      within.Fail("expected rack or zone, not " + Quote(within.text()));
+    }
+    group.within = within.text() == "rack" ? GroupSpec::Within::kRack : GroupSpec::Within::kZone;
+  }
+  if (const Value name = annotations[annotation::kGroup]) {
+    group.key = "group/" + ns + "/" + name.AsString();
+  } else if (!owner.uid.empty()) {
+    group.key = "owner/" + owner.uid;
+  } else if (group.workers > 1) {
+    workers.Fail("a pod without an owner needs orslot.io/group to name its group");
+  }
+  return group;
+}
+
+// A jobspec that spans nodes describes workers.
+void ApplyNodes(const Request& request, GroupSpec& group) {
+  if (request.nodes == 1) return;
+  if (request.nodes != group.workers) {
+    throw InputError(
+        fmt::format("the jobspec asks for {0} nodes, and a pod has one: set {1}: \"{0}\"",
+                    request.nodes, annotation::kWorkers));
+  }
+  group.mix &= request.nodes_mix;
+  if (request.nodes_within == "rack") group.within = GroupSpec::Within::kRack;
+  if (request.nodes_within == "zone" && group.within == GroupSpec::Within::kCluster) {
+    group.within = GroupSpec::Within::kZone;
+  }
+}
+
+void CheckKeys(Value annotations) {
+  for (const Value entry : annotations) {
+    const std::string_view key = entry.key();
+    if (key.starts_with(kDomain) && std::ranges::count(annotation::kUsers, key) == 0 &&
+        std::ranges::count(annotation::kOwn, key) == 0) {
+      throw InputError("unknown annotation " + Quote(key) + Suggest(key, annotation::kUsers));
+    }
+  }
+}
+
+bool IsReplaceable(Value annotations, const Owner& owner) {
+  // A Job's successor would start its index's count of failures again.
+  const std::string_view failures =
+      annotations["batch.kubernetes.io/job-index-failure-count"].text();
+  const bool by_kind = owner.kind == Owner::Kind::kJob || owner.kind == Owner::Kind::kReplicated;
+  const Value marked = annotations[annotation::kReplace];
+  const bool wanted = marked ? marked.AsBool() : by_kind;
+  return wanted && owner.kind != Owner::Kind::kNone && (failures.empty() || failures == "0");
+}
+
+// Takes a written shape out of an ask that was read from the pod's spec.
+void Restore(const State& state, Ask& ask) {
+  const auto& [written, original] = state;
+  const auto restore = [&](Resources& resources, const Resources& before) {
+    for (const auto& [name, amount] : Resources(resources)) {
+      if (Names(*ask.request, name)) resources.Erase(name);
+    }
+    for (const auto& [name, amount] : before) resources.Set(name, amount);
+  };
+  restore(ask.sizing.container.requests, original.container.requests);
+  restore(ask.sizing.container.limits, original.container.limits);
+  if (!original.image.empty()) ask.image = original.image;
+  for (const std::string& key : original.added_selectors) ask.constraints.selector.erase(key);
+
+  const Mix mix = MakeMix(*ask.request, written.form.counts);
+  const std::vector<Toleration>& added = ask.request->shapes[mix.first_shape].settings.tolerations;
+  for (const size_t index : original.added_tolerations) {
+    if (index < added.size()) std::erase(ask.constraints.tolerations, added[index]);
+  }
+}
+
+std::optional<State> ReadState(Value annotations, const Request& request) {
+  if (!annotations[annotation::kState]) return std::nullopt;
+  try {
+    State state = DecodeState(annotations[annotation::kState].text());
+    if (IsMixOf(request, state.written.form.counts)) return state;
+  } catch (const InputError&) {
+    // It came with a copied pod, and was edited. The spec is then taken as it stands.
+  }
+  return std::nullopt;
+}
+
+void ReadGatesAndConditions(Value pod, Pending& pending) {
+  for (const Value gate : pod["spec"]["schedulingGates"]) {
+    (gate["name"].text() == kGate ? pending.gated : pending.other_gates) = true;
+  }
+  pending.nominated = pod["status"]["nominatedNodeName"].str();
+  const Value conditions = pod["status"]["conditions"];
+  const Value scheduled = FindEntry(conditions, "type", "PodScheduled");
+  if (scheduled["reason"].text() == "Unschedulable") {
+    pending.unschedulable = scheduled["message"] ? scheduled["message"].str() : "unschedulable";
+  }
+  const Value admitted = FindEntry(conditions, "type", kAdmittedCondition);
+  if (admitted["status"].text() == "False") pending.reported = admitted["message"].str();
+}
+
+void CheckWorkersAtOnce(Value object, int workers) {
+  const std::string_view kind = object["kind"].text();
+  const Value spec = kind == "CronJob" ? object["spec"]["jobTemplate"]["spec"] : object["spec"];
+  const auto require = [&](std::string_view field, int64_t unset) {
+    const int64_t count = spec[field] ? spec[field].AsInteger(0, INT32_MAX) : unset;
+    if (count == 0 || count >= workers) return;  // Zero is a pause, not a limit.
+    throw InputError(fmt::format("{} is {}, but {} is {}: the group could never start",
+                                 annotation::kWorkers, workers, field, count));
+  };
+  if (KindOfOwner(object) == Owner::Kind::kJob) {
+    require("parallelism", 1);
+    require("completions", workers);
+    return;
+  }
+  require("replicas", 1);
+  if (kind == "StatefulSet" && workers > 1 && spec["podManagementPolicy"].text() != "Parallel") {
+    throw InputError(
+        "an OrderedReady StatefulSet makes one pod at a time, so its workers could never start "
+        "together: set podManagementPolicy: Parallel");
+  }
+}
+
+}  // namespace
+
+Pod PodReader::Read(Value object) {
+  const Value metadata = object["metadata"];
+  const Value spec = object["spec"];
+  const Value status = object["status"];
+  const Value annotations = metadata["annotations"];
+  if (!metadata.is_map() || !spec.is_map()) object.Fail("expected a pod, with metadata and spec");
+
+  Pod pod{{metadata["namespace"] ? metadata["namespace"].str() : "default", metadata["name"].str(),
+           metadata["uid"].str()},
+          spec["nodeName"].str()};
+  if (pod.ref.uid.empty()) pod.ref.uid = pod.ref.ToString();  // As in a hand-written file.
+  if (status["phase"].text() == "Succeeded") pod.phase = Pod::Phase::kSucceeded;
+  if (status["phase"].text() == "Failed") {
+    pod.phase = Pod::Phase::kFailed;
+    pod.failure = status["reason"].str() + ": " + status["message"].str();
+  }
+  pod.deleting = bool(metadata["deletionTimestamp"]);
+  pod.priority = ReadPriority(spec);
+  const Sizing sizing = ReadSizing(spec, status, 0);
+  pod.requests = sizing.Effective(sizing.container.requests);
+  pod.created = ReadTime(metadata["creationTimestamp"]).value_or(Time());
+  pod.started = ReadStart(status);
+  if (pod.phase != Pod::Phase::kLive) pod.finished = ReadFinish(status);
+
+  const Owner owner = ReadOwner(object, pod.ref.ns);
+  const std::string_view controller = ControllerOf(object)["kind"].text();
+  pod.daemon =
+      (controller == "DaemonSet" || controller == "Node") && !annotations[annotation::kState];
+  pod.endless = owner.kind == Owner::Kind::kReplicated;
+  const bool pending = pod.node.empty() && pod.phase == Pod::Phase::kLive;
+  try {
+    if (const Value grant = annotations[annotation::kGrant]) {
+      pod.grant = DecodeGrant(grant.text(), pod.ref.uid);
+    }
+    pod.duration = ReadDuration(annotations[annotation::kDuration]);
+    pod.group = ReadGroup(annotations, pod.ref.ns, owner).key;
+    if (pending) return ReadPending(object, pod, owner, true);
+  } catch (const InputError& error) {
+    pod.problem = error.what();
+    if (pending) pod.pending = std::make_shared<Pending>(Pending{.annotated = IsAnnotated(object)});
+  }
+  return pod;
+}
+
+Pod PodReader::ReadNew(Value pod, const std::string& ns) {
+  return ReadPending(pod, {{ns, pod["metadata"]["name"].str()}}, ReadOwner(pod, ns), false);
+}
+
+Pod PodReader::ReadWorkload(Value object, const std::string& ns) {
+  if (!object["spec"]["template"] && !object["spec"]["jobTemplate"]) return ReadNew(object, ns);
+  const std::string name = object["metadata"]["name"].str();
+  const Owner owner{KindOfOwner(object), ns + "/" + name, "place/" + ns + "/" + name};
+  const Value pod = TemplateOf(object);
+  Pod read = ReadPending(pod, {{ns, name}}, owner, false);
+  // A named group may draw its members from several workloads.
+  if (owner.kind != Owner::Kind::kOther && !AnnotationsOf(pod)[annotation::kGroup]) {
+    CheckWorkersAtOnce(object, read.pending->group.workers);
+  }
+  return read;
+}
+
+Pod PodReader::ReadPending(Value object, Pod pod, const Owner& owner, bool exists) {
+  const Value annotations = AnnotationsOf(object);
+  const Value spec = object["spec"];
+  if (!exists) CheckKeys(annotations);
+  const size_t target = TargetContainer(object);
+  const Value container = spec["containers"].at(target);
+
+  auto ask = std::make_shared<Ask>();
+  ask->request = RequestOf(annotations, ask->source);
+  ask->gpu_resource = gpu_resource_;
+  ask->ns = pod.ref.ns;
+  ask->sizing = ReadSizing(spec, {}, target);
+  ask->constraints = ReadConstraints(spec);
+  pod.priority = ReadPriority(spec);
+  ask->priority = pod.priority;
+  ask->priority_class = spec["priorityClassName"].str();
+  ask->may_preempt = spec["preemptionPolicy"].text() != "Never";
+  ask->has_deadline = bool(spec["activeDeadlineSeconds"]);
+  ask->resizable = ask->sizing.pod_level.empty() && !container["resources"]["claims"];
+  const auto sets_image = [](const Shape& shape) { return !shape.settings.image.empty(); };
+  if (std::ranges::any_of(ask->request->shapes, sets_image)) ask->image = container["image"].str();
+  for (const auto& [name, amount] : ask->sizing.pod_level) {
+    if (!Names(*ask->request, name)) continue;
+    throw InputError(fmt::format("a shape sets {}, and so does the pod's spec.resources", name));
+  }
+  pod.requests = ask->sizing.Effective(ask->sizing.container.requests);
+
+  auto pending = std::make_shared<Pending>();
+  pending->annotated = IsAnnotated(object);
+  pending->group = ReadGroup(annotations, pod.ref.ns, owner);
+  ApplyNodes(*ask->request, pending->group);
+  pending->owner = owner;
+  pending->wait_timeout = ReadDuration(annotations[annotation::kWaitTimeout]);
+  pending->replaceable = IsReplaceable(annotations, owner);
+  pending->has_preferences = HasSoftPreferences(spec);
+  ReadGatesAndConditions(object, *pending);
+
+  if (const std::optional<State> state = ReadState(annotations, *ask->request)) {
+    pending->written = state->written;
+    Restore(*state, *ask);
+    const Form& form = state->written.form;
+    const Delivery delivery = Deliver(*ask, MakeMix(*ask->request, form.counts), form.withheld);
+    // Somebody has resized it since: it holds, and pays for, what it really requests.
+    if (exists && !pending->gated &&
+        !ask->sizing.Effective(delivery.resources.requests).Covers(pod.requests)) {
+      ask->sizing.floor = pod.requests;
+    }
+    if (exists && annotations[annotation::kReplacing]) {
+      pending->replacing = DecodeLineage(annotations[annotation::kReplacing].text());
+    }
+  } else if (exists) {
+    ask->advisory = true;
+    ask->sizing.floor = pod.requests;
+  }
+  if (!exists) pending->reported = pending->unschedulable = pending->nominated = "";
+  pod.group = pending->group.key;
+  pod.ask = std::move(ask);
+  pod.pending = std::move(pending);
+  return pod;
+}
+
+std::shared_ptr<const Request> PodReader::RequestOf(Value annotations, std::string& source) {
+  const Value named = annotations[annotation::kOrSlot];
+  const Value bare = annotations[annotation::kBareOrSlot];
+  if (named && bare && named.text() != bare.text()) {
+    throw InputError("the annotations orslot.io/or_slot and or_slot differ: keep one");
+  }
+  const Value written = named ? named : bare;
+  if (written.is_list() || written.is_map()) {
+    written.Fail("an annotation's value is text: begin it with `|`");
+  }
+  const Value use_gpu = annotations[annotation::kUseGpu];
+  const Value duration = annotations[annotation::kDuration];
+  source = fmt::format("{}\n{}\n{}{}", use_gpu.text(), duration.text(), written ? ">" : "",
+                       written.text());
+  if (const auto known = requests_.find(source); known != requests_.end()) return known->second;
+
+  RequestOptions options{gpu_resource_, std::nullopt, ReadDuration(duration)};
+  if (use_gpu) options.use_gpu = use_gpu.AsBool();
+  auto request = WithContext(written ? written.key() : annotation::kUseGpu, [&] {
+    auto parsed = std::make_shared<const Request>(written ? ParseRequest(written.text(), options)
+                                                          : PlainRequest(options));
+    WithContext("select", [&] { SelectionNamed(parsed->select); });
+    return parsed;
+  });
+  remembered_bytes_ += source.size();
+  if (remembered_bytes_ > kRememberedBytes) {
+    requests_.clear();
+    remembered_bytes_ = source.size();
+  }
+  return requests_[source] = std::move(request);
+}
+
+bool IsAnnotated(Value pod) {
+  const Value annotations = AnnotationsOf(pod);
+  return annotations[annotation::kOrSlot] || annotations[annotation::kBareOrSlot] ||
+         annotations[annotation::kWorkers] || annotations[annotation::kUseGpu];
+}
+
+size_t TargetContainer(Value pod) {
+  const Value containers = pod["spec"]["containers"];
+  if (!containers.is_list() || containers.size() == 0) pod.Fail("the pod has no containers");
+  const Value wanted = AnnotationsOf(pod)[annotation::kContainer];
+  if (!wanted) return 0;
+  std::vector<std::string_view> names;
+  for (const Value container : containers) names.push_back(container["name"].text());
+  const auto found = std::ranges::find(names, wanted.text());
+  if (found == names.end()) {
+    wanted.Fail("no container is named " + Quote(wanted.text()) + Suggest(wanted.text(), names));
+  }
+  return found - names.begin();
+}
+
+Value TemplateOf(Value object) {
+  const Value spec = object["spec"];
+  if (const Value job = spec["jobTemplate"]) return job["spec"]["template"];
+  return spec["template"] ? spec["template"] : object;
+}
+
+}  // namespace orslot
