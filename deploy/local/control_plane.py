@@ -45,6 +45,7 @@ class ControlPlane:
                 f"--controllers={','.join(CONTROLLERS)}",
                 "--secure-port=0",
                 "--leader-elect=false",
+                "--use-service-account-credentials",
                 "--kube-api-qps=500",
                 "--kube-api-burst=1000",
             )

@@ -89,7 +89,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - {apiGroups: [""], resources: [nodes, resourcequotas, limitranges], verbs: [list, watch]}
-  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch, patch]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch, delete]}
   - {apiGroups: [""], resources: [pods/status, pods/resize], verbs: [patch]}
   - {apiGroups: [""], resources: [pods/binding, events], verbs: [create]}
