@@ -1,6 +1,6 @@
 find_package(CLI11 REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_executable(orslot ${sources})
 target_link_libraries(orslot PRIVATE orslot_server CLI11::CLI11)
 # Parsing flags needs no speed, and CLI11 is slow to optimise.

@@ -33,6 +33,7 @@ struct Command {
   std::function<int()> run;
 };
 
+Command MatchCommand();
 Command ServeCommand();
 
 }  // namespace orslot

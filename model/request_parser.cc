@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <set>
 
 #include "model/error.h"
@@ -16,20 +17,25 @@ namespace {
 
 constexpr double kMinWeight = 0.001;
 constexpr double kMaxWeight = 1'000'000;
-constexpr std::array<std::string_view, 5> kPlainResources = {"cpu", "memory", "gpu",
-                                                             "ephemeral-storage", "hugepages-2Mi"};
+constexpr std::array<std::string_view, 6> kPlainResources = {
+    "cpu", "core", "memory", "gpu", "ephemeral-storage", "hugepages-2Mi"};
 
-Resources ReadResources(Value entries, const RequestOptions& options) {
+// A name without a domain is a custom resource, unless it looks like a slip of the hand.
+void CheckSpelling(const std::string& name, Value entry) {
+  if (name == kCpu || IsCountedInBytes(name) || IsExtended(name)) return;
+  const bool like_tpu = name.size() == 3 && std::ranges::all_of(name, ::islower);
+  const std::string suggestion = Suggest(name, kPlainResources);
+  if (!like_tpu && suggestion.ends_with('?')) entry.Fail("unknown resource" + suggestion);
+}
+
+Resources ReadShapeResources(Value entries, const RequestOptions& options) {
   Resources resources;
   for (const Value entry : entries.ExpectMap()) {
     if (entry.key() == "requests" || entry.key() == "limits") {
       entry.Fail("a shape lists its resources directly, as in resources: {cpu: 8}");
     }
     const std::string name = ReadResourceName(entry.key(), entry, options);
-    if (name != kCpu && !IsCountedInBytes(name) && !IsExtended(name)) {
-      entry.Fail("unknown resource (an extended one has a domain, as example.com/fpga has)" +
-                 Suggest(name, kPlainResources));
-    }
+    CheckSpelling(name, entry);
     if (resources.Has(name)) entry.Fail(name + " is given twice, under two names");
     if (resources.size() == kMaxResourceTypes) {
       entries.Fail(fmt::format("names more resources than the limit of {}", kMaxResourceTypes));
@@ -43,7 +49,7 @@ Shape ReadShape(Value entry, const RequestOptions& options) {
   entry.ExpectFields({"label", "resources", "nodeSelector", "tolerations", "env", "image",
                       "duration", "after", "weight"});
   Shape shape{.label = ReadLabel(entry.Require("label")),
-              .resources = ReadResources(entry.Require("resources"), options),
+              .resources = ReadShapeResources(entry.Require("resources"), options),
               .settings = ReadSettings(entry)};
   ApplyUseGpu(shape.resources, entry, options);
   shape.demand = Demand::Anywhere(shape.resources, options.gpu_resource);

@@ -58,7 +58,10 @@ bool Demand::exclusive() const {
 
 void Occupy(const Footprint& footprint, Room& room) {
   room.idle = false;
-  room.unplaced |= footprint.sockets.empty();
+  // A share of nothing was given before the node's sockets were known.
+  room.unplaced |= std::ranges::all_of(footprint.sockets, [](const Footprint::SocketShare& share) {
+    return share.resources.empty() && !share.whole;
+  });
   room.free.Consume(footprint.whole_node ? Resources(room.free) : footprint.total);
   for (const Footprint::SocketShare& share : footprint.sockets) {
     if (static_cast<size_t>(share.socket) >= room.sockets.size()) continue;

@@ -82,7 +82,7 @@ std::string DescribeShortfall(const Shortfall& shortfall, const Ask& ask, bool e
           : fmt::format("{}", ToUnits(shortfall.resource, shortfall.available));
   if (ever && shortfall.available == 0) return needs + "; no suitable node has any";
   if (ever) return fmt::format("{}; the largest has {}", needs, most);
-  return with_free_amounts ? fmt::format("{}; the most free is {}", needs, most)
+  return with_free_amounts ? fmt::format("{}; the most free is {} where it could run", needs, most)
                            : needs + "; none has that free";
 }
 

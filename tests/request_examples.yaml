@@ -11,6 +11,8 @@
   shapes: ["a: cpu=1, nvidia.com/gpu=500m", "b: cpu=2, nvidia.com/gpu=0"]
 - request: '[{label: 1, resources: {example.com/licence: 2.5, hugepages-2Mi: 4Mi, ephemeral-storage: 1G}}]'
   shapes: ["1: ephemeral-storage=1000000000, example.com/licence=2500m, hugepages-2Mi=4Mi"]
+- request: '[{label: a, resources: {licence: 0.5, tpu: 1}}]'
+  shapes: ["a: licence=500m, tpu=1"]
 - request: '[{label: as-it-is, resources: {}}]'
   shapes: ["as-it-is: "]
 - request: |
@@ -39,7 +41,8 @@
 - {request: '[{label: "a=1,b", resources: {}}]', error: 'is not up to 63 letters'}
 - {request: '[{label: a, resources: {}}, {label: a, resources: {cpu: 1}}]', error: labels two shapes, beyondSchema: true}
 - {request: "- label: a\n  resorces: {cpu: 1}", error: 'line 2: [0].resorces: unknown field; did you mean "resources"?'}
-- {request: '[{label: a, resources: {memroy: 1Gi}}]', error: 'did you mean "memory"?'}
+- {request: '[{label: a, resources: {memroy: 1Gi}}]', error: 'did you mean "memory"?', beyondSchema: true}
+- {request: '[{label: a, resources: {gpus: 1}}]', error: 'did you mean "gpu"?', beyondSchema: true}
 - {request: '[{label: a, resources: {requests: {cpu: 1}}}]', error: lists its resources directly}
 - {request: '[{label: a, resources: {pods: 1}}]', error: '"pods" is not a resource'}
 - {request: '[{label: a, resources: {kubernetes.io/x: 1}}]', error: keeps for itself}
@@ -53,7 +56,7 @@
 - {request: '[{label: a, resources: {gpu: -1}}]', error: '"-1" is negative'}
 - {request: '[{label: a, resources: {gpu: 1.5}}]', error: a fraction below 1 or a whole number, beyondSchema: true}
 - {request: '[{label: a, resources: {hugepages-2Mi: 3Mi}}]', error: whole number of pages, beyondSchema: true}
-- {request: '[{label: a, resources: {hugepages-big: 1Gi}}]', error: names no page size}
+- {request: '[{label: a, resources: {hugepages-big: 1Gi}}]', error: names no page size, beyondSchema: true}
 - {request: '[{label: a, resources: {}, duration: soon}]', error: is not a duration}
 - {request: '[{label: a, resources: {}, after: -5}]', error: is not a duration}
 - {request: '[{label: a, resources: {}, weight: 0}]', error: expected a number from 0.001}

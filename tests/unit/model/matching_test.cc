@@ -92,6 +92,12 @@ TEST(Sockets, OverheadLeavesEverySocketToBeHeldWholeButAnUnplacedPodDoesNot) {
   EXPECT_FALSE(Fits(whole, room));
 }
 
+TEST(Sockets, APodFromBeforeTheyWereKnownMayLieOnAny) {
+  Room room = SocketRoom({"cpu: 18", "cpu: 18"});
+  Occupy(Placed(OnSocket("cpu: 20"), FlatRoom("cpu: 36")), room);
+  EXPECT_FALSE(Fits(OnSocket("cpu: 8", Tenancy::kWhole), room));
+}
+
 TEST(Nodes, AWholeNodeMustBeIdle) {
   Room room = FlatRoom("cpu: 8, pods: 110");
   const Demand whole{.total = Amounts("cpu: 1, pods: 1"), .whole_node = true};

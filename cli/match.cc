@@ -1,0 +1,85 @@
+// `orslot match`: what the Scheduler would give a request on a cluster file.
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <memory>
+
+#include "cli/commands.h"
+#include "cli/files.h"
+#include "cli/match/report.h"
+#include "cli/match/request_file.h"
+#include "cli/match/trial.h"
+#include "model/error.h"
+
+namespace orslot {
+namespace {
+
+constexpr int kMaxRepeat = 1'000'000;
+
+struct MatchOptions {
+  std::string cluster;
+  std::string config;
+  int repeat = 1;
+  std::string output = "text";
+  std::string request;
+};
+
+Pod LoadRequest(const std::string& argument, const std::string& gpu_resource) {
+  std::error_code too_long_for_a_path;
+  const bool is_text = argument.find_first_of("[{\n") != std::string::npos &&
+                       !std::filesystem::exists(argument, too_long_for_a_path);
+  const std::string text = is_text ? argument : ReadFile(argument);
+  return WithContext(is_text || argument == "-" ? "the request" : argument,
+                     [&] { return ParseRequestFile(text, gpu_resource); });
+}
+
+bool WantsColour() {
+  const auto variable = [](const char* name) {
+    const char* const value = std::getenv(name);
+    return std::string_view(value != nullptr ? value : "");
+  };
+  return isatty(STDOUT_FILENO) != 0 && variable("NO_COLOR").empty() && variable("TERM") != "dumb";
+}
+
+int RunMatch(const MatchOptions& options) {
+  if (options.repeat < 1 || options.repeat > kMaxRepeat) {
+    throw InputError(fmt::format("--repeat must be from 1 to {}", kMaxRepeat));
+  }
+  if (options.cluster == "-" && options.request == "-") {
+    throw InputError("the cluster and the request cannot both come from standard input");
+  }
+  const Config config = LoadConfig(options.config);
+  const Pod pod = LoadRequest(options.request, config.scheduler.gpu_resource);
+  Scheduler scheduler(config.scheduler);
+  scheduler.SetTime(WallClock());
+  Load(LoadCluster(options.cluster, config), scheduler);
+
+  const Trial trial = TryPod(scheduler, pod, options.repeat);
+  const Graph& graph = scheduler.books().graph;
+  fmt::print("{}", options.output == "json" ? TrialAsJson(trial, graph)
+                                            : TrialAsText(trial, graph, WantsColour()));
+  return trial.matches.empty() ? kExitNo : kExitOk;
+}
+
+}  // namespace
+
+Command MatchCommand() {
+  const auto options = std::make_shared<MatchOptions>();
+  return {
+      "match",
+      "Show where a request would run, or why it would not",
+      "kubectl get nodes,pods,allocations -A -o json | orslot match --cluster - job.yaml",
+      {{"--cluster", &options->cluster, "FILE",
+        "Nodes, pods and Allocations as kubectl prints them; - for standard input", true},
+       {"--config", &options->config, "FILE", "The configuration file"},
+       {"--repeat", &options->repeat, "N", "Place the request up to N times (default 1)"},
+       {"-o,--output", &options->output, "FORMAT", "The output's format", false, {"text", "json"}},
+       {"REQUEST", &options->request, "",
+        "A file with a pod, a workload or an or_slot value; or such a value itself", true}},
+      [options] { return RunMatch(*options); }};
+}
+
+}  // namespace orslot

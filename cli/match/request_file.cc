@@ -1,0 +1,56 @@
+#include "cli/match/request_file.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "model/error.h"
+#include "model/json.h"
+#include "model/text.h"
+#include "policies/readers/annotations.h"
+#include "policies/readers/pod_reader.h"
+#include "policies/selection.h"
+
+namespace orslot {
+namespace {
+
+bool IsObject(Value value) { return value["kind"] || value["metadata"] || value["spec"]; }
+
+void CollectWorkloads(Value object, std::vector<Value>& workloads) {
+  if (!object.is_map()) object.Fail("expected a Kubernetes object");
+  for (const Value item : object.ExpectMap()["items"]) CollectWorkloads(item, workloads);
+  if (object["kind"].text() == "Pod" || TemplateOf(object)["spec"]["containers"]) {
+    workloads.push_back(object);
+  }
+}
+
+Pod PodAround(const std::string& value, const std::string& gpu_resource) {
+  // Read here first, so that errors name the file's lines and no annotation.
+  const Request request = ParseRequest(value, {gpu_resource});
+  WithContext("select", [&] { SelectionNamed(request.select); });
+  JsonObject annotations{{annotation::kOrSlot, value}};
+  if (request.nodes > 1) {
+    annotations.Add(annotation::kWorkers, std::to_string(request.nodes));
+    annotations.Add(annotation::kGroup, "jobspec");
+  }
+  const JsonObject pod{
+      {"metadata", JsonObject{{"annotations", annotations}}},
+      {"spec", JsonObject{{"containers", JsonArray{JsonObject{{"name", "main"}}}}}}};
+  return PodReader(gpu_resource).ReadNew(Document::ParseJson(pod.text()).root(), "default");
+}
+
+}  // namespace
+
+Pod ParseRequestFile(std::string_view text, const std::string& gpu_resource) {
+  const std::vector<Document> documents = Document::ParseAll(text);
+  if (std::ranges::none_of(documents, IsObject, &Document::root)) {
+    return PodAround(ToUtf8(text), gpu_resource);
+  }
+  std::vector<Value> workloads;
+  for (const Document& document : documents) CollectWorkloads(document.root(), workloads);
+  if (workloads.empty()) throw InputError("it has no pod, and no workload with a pod template");
+  if (workloads.size() > 1) workloads[1].Fail("a second pod or workload begins; give only one");
+  const Value ns = workloads[0]["metadata"]["namespace"];
+  return PodReader(gpu_resource).ReadWorkload(workloads[0], ns ? ns.AsString() : "default");
+}
+
+}  // namespace orslot

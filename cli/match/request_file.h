@@ -1,0 +1,17 @@
+// The REQUEST of `orslot match`.
+
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "model/pod.h"
+
+namespace orslot {
+
+// The pod that `text` describes: a bare or_slot value, or Kubernetes objects of which exactly one
+// is a pod or a workload. A bare jobspec of several nodes gives one of its workers. Throws
+// InputError.
+Pod ParseRequestFile(std::string_view text, const std::string& gpu_resource);
+
+}  // namespace orslot
