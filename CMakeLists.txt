@@ -45,6 +45,7 @@ find_package(yaml-cpp REQUIRED)
 add_subdirectory(model)
 add_subdirectory(policies)
 add_subdirectory(extender)
+add_subdirectory(simulator)
 add_subdirectory(cli)
 include(cmake/packaging.cmake)
 

@@ -35,5 +35,6 @@ struct Command {
 
 Command MatchCommand();
 Command ServeCommand();
+Command SimulateCommand();
 
 }  // namespace orslot

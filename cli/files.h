@@ -11,10 +11,13 @@ namespace orslot {
 
 // "-" is standard input.
 std::string ReadFile(const std::string& path);
+// As messages call it.
+std::string NameOfFile(const std::string& path);
 // The defaults for an empty path.
 Config LoadConfig(const std::string& path);
 // Warns on standard error of each node setting that is ignored.
 Cluster LoadCluster(const std::string& path, const Config& config);
+void WarnOfIgnoredSettings(const Cluster& cluster);
 
 Time WallClock();
 

@@ -1,0 +1,216 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cmath>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <system_error>
+
+#include "cli/commands.h"
+#include "cli/files.h"
+#include "model/error.h"
+#include "simulator/results.h"
+
+namespace orslot {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr double kNotGiven = -HUGE_VAL;
+constexpr int kMostSeeds = 1000;
+
+struct Options {
+  std::string cluster;
+  std::string workload;
+  std::string config;
+  std::string select;
+  std::string set;
+  std::vector<std::string> compare;
+  double inflate = kNotGiven;
+  int seed = 1;
+  int seeds = 1;
+  std::string log;
+  std::string report;
+  std::string output = "text";
+
+  bool packs() const { return inflate != kNotGiven; }
+};
+
+// On standard error, once a run has proved long: in place on a terminal, else a line now and then.
+class ProgressLine {
+ public:
+  ProgressLine() = default;
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine() {
+    if (shown_ && terminal_) std::fputs("\r\033[K", stderr);
+  }
+
+  void Show(double done) {
+    const auto now = std::chrono::steady_clock::now();
+    if (now < next_) return;
+    next_ = now + (terminal_ ? 200ms : 10s);
+    shown_ = true;
+    fmt::print(stderr, "orslot: simulating, {:.0f}% done{}", 100 * done, terminal_ ? '\r' : '\n');
+  }
+
+ private:
+  bool terminal_ = isatty(STDERR_FILENO) == 1;
+  bool shown_ = false;
+  std::chrono::steady_clock::time_point next_ = std::chrono::steady_clock::now() + 2s;
+};
+
+void Write(const std::string& path, std::string_view text, const char* mode = "we") {
+  if (path.empty()) return;
+  FILE* const file = std::fopen(path.c_str(), mode);
+  const bool written =
+      file != nullptr && std::fwrite(text.data(), 1, text.size(), file) == text.size();
+  if (file == nullptr || std::fclose(file) != 0 || !written) {
+    throw InputError(path + ": " + std::generic_category().message(errno));
+  }
+}
+
+// Before the run, which may be long.
+void CheckOutputs(const Options& options) {
+  for (const std::string& output : {options.log, options.report}) {
+    for (const std::string& input : {options.cluster, options.workload, options.config}) {
+      std::error_code absent;
+      if (std::filesystem::equivalent(output, input, absent)) {
+        throw InputError(output + " is an input, and would be overwritten");
+      }
+    }
+    Write(output, "", "ae");
+  }
+}
+
+void CheckFlags(const Options& options) {
+  if (options.cluster == "-" && options.workload == "-") {
+    throw InputError("--cluster and --workload cannot both be standard input");
+  }
+  if (!options.log.empty() && options.log == options.report) {
+    throw InputError("--log and --report name the same file");
+  }
+  if (options.seed < 0) throw InputError("--seed must not be negative");
+  if (options.seeds < 1 || options.seeds > kMostSeeds) {
+    throw InputError(fmt::format("--seeds must be from 1 to {}", kMostSeeds));
+  }
+  if (!options.packs()) {
+    if (options.seeds > 1)
+      throw InputError("--seeds needs --inflate: a replay has no chance in it");
+  } else if (std::isnan(options.inflate) || options.inflate < 0.01 || options.inflate > 10) {
+    throw InputError("--inflate must be from 0.01 to 10; 1.3 asks for 130% of the GPUs");
+  } else if (!options.log.empty()) {
+    throw InputError("--log does not go with --inflate: no pod ends in the packing test");
+  }
+}
+
+std::vector<Setting> SettingsOf(const Options& options) {
+  const auto load = [](const std::string& path) { return LoadConfig(path).scheduler; };
+  Setting base{.config = load(options.config)};
+  std::string changes = options.select.empty() ? "" : "select=" + options.select;
+  if (!options.set.empty()) changes += (changes.empty() ? "" : ",") + options.set;
+  if (!changes.empty()) base = Changed(base, changes, load);
+
+  std::vector<Setting> settings = {base};
+  for (const std::string& other : options.compare) {
+    settings.push_back(WithContext("--compare", [&] { return Changed(base, other, load); }));
+  }
+  return settings;
+}
+
+template <typename Run>
+auto RunEach(const std::vector<Setting>& settings, Run run) {
+  std::vector<std::invoke_result_t<Run, Setting, Progress>> results;
+  ProgressLine line;
+  for (const Setting& setting : settings) {
+    results.push_back(run(setting, [&](double done) {
+      line.Show((static_cast<double>(results.size()) + done) /
+                static_cast<double>(settings.size()));
+    }));
+  }
+  return results;
+}
+
+template <typename Result>
+void Present(const std::vector<Result>& results, std::string subject, const Options& options) {
+  Report report = ReportOf(results);
+  report.subject = std::move(subject);
+  JsonArray runs;
+  for (const Result& result : results) runs.Add(JsonOf(result));
+  fmt::print("{}",
+             options.output == "json" ? JsonObject{{"runs", runs}}.text() + '\n' : ToText(report));
+  Write(options.report, ToHtml(report));
+}
+
+int Simulate(const Options& options) {
+  CheckFlags(options);
+  const std::vector<Setting> settings = SettingsOf(options);
+  const auto read = [&](const std::string& path, auto parse) {
+    const std::string bytes = ReadFile(path);
+    return WithContext(NameOfFile(path), [&] { return parse(bytes, settings[0].config); });
+  };
+  const Cluster cluster = read(options.cluster, ParseSimulatedCluster);
+  WarnOfIgnoredSettings(cluster);
+  const Workload workload = read(options.workload, ParseWorkload);
+  if (!options.packs())
+    WithContext(NameOfFile(options.workload), [&] { RequireRunTimes(workload); });
+  CheckOutputs(options);
+
+  const std::string subject =
+      fmt::format("Jobs: {}. Nodes: {}.", workload.size(), cluster.nodes.size());
+  if (options.packs()) {
+    const PackingPlan plan{options.inflate, static_cast<uint64_t>(options.seed), options.seeds};
+    const auto packings = RunEach(settings, [&](const Setting& setting, const Progress& progress) {
+      return RunPacking(cluster, workload, setting, plan, progress);
+    });
+    const std::string seeds = plan.seeds == 1
+                                  ? fmt::format("seed {}", plan.first_seed)
+                                  : fmt::format("mean of seeds {} to {}", plan.first_seed,
+                                                plan.first_seed + plan.seeds - 1);
+    Present(packings, fmt::format("{} Packing test, {}.", subject, seeds), options);
+  } else {
+    const auto replays = RunEach(settings, [&](const Setting& setting, const Progress& progress) {
+      return RunReplay(cluster, workload, setting, progress);
+    });
+    Present(replays, subject, options);
+    Write(options.log, LogOf(replays[0]));
+  }
+  return kExitOk;
+}
+
+}  // namespace
+
+Command SimulateCommand() {
+  const auto options = std::make_shared<Options>();
+  return {"simulate",
+          "Run a workload through the scheduler on simulated time",
+          "orslot simulate --cluster nodes.json --workload jobs.jsonl --select fastest \\\n"
+          "    --compare order=strict,shapes=first --report report.html",
+          {{"--cluster", &options->cluster, "FILE", "A cluster dump, or Alibaba's node list", true},
+           {"--workload", &options->workload, "FILE", "Jobs as JSON lines, or Alibaba's pod list",
+            true},
+           {"--config", &options->config, "FILE", "The configuration file"},
+           {"--select", &options->select, "POLICY", "Give every job this select"},
+           {"--set", &options->set, "KEY=VALUE,...",
+            "Change the run: select=POLICY, placement=POLICY, order=greedy|strict, "
+            "shapes=all|first|same-count, guard=on|off, config=FILE"},
+           {"--compare", &options->compare, "KEY=VALUE,...",
+            "Run again with these further changes, and show it alongside; may be repeated"},
+           {"--inflate", &options->inflate, "SHARE",
+            "Run the packing test until pods have asked for this share of the GPUs, such as 1.3"},
+           {"--seed", &options->seed, "N", "The packing test's first seed (default 1)"},
+           {"--seeds", &options->seeds, "N", "Take the mean of this many seeds (default 1)"},
+           {"--log", &options->log, "FILE", "Write a JSON line for each job of the first run"},
+           {"--report", &options->report, "FILE", "Write an HTML page with charts"},
+           {"-o,--output",
+            &options->output,
+            "FORMAT",
+            "How to print the results",
+            false,
+            {"text", "json"}}},
+          [options] { return Simulate(*options); }};
+}
+
+}  // namespace orslot

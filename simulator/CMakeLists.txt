@@ -1,0 +1,3 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_library(orslot_simulator STATIC ${sources})
+target_link_libraries(orslot_simulator PUBLIC orslot_policies)

@@ -1,0 +1,57 @@
+// Runs a workload by its arrival times, and measures it. There is no chance in a replay.
+
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "simulator/setting.h"
+#include "simulator/world.h"
+
+namespace orslot {
+
+// Told the share of the work that is done, often.
+using Progress = std::function<void(double)>;
+
+struct Spread {
+  double mean = 0;
+  double p99 = 0;
+  double worst = 0;
+
+  // All zero for no values.
+  static Spread Of(std::vector<double> values);
+};
+
+struct NamespaceResult {
+  int jobs = 0;
+  double share = 0;      // Of all credits used, whether or not anybody was charged.
+  double mean_wait = 0;  // Seconds, over its finished jobs.
+  std::optional<double> balance;
+};
+
+struct Replay {
+  std::string setting;
+  std::vector<Fate> fates;  // Point into the workload, and are in its order.
+  Resources capacity;
+  Duration first_arrival{0};
+  Duration last_end{0};
+
+  // Over the finished jobs. Times are in seconds.
+  Spread completion;
+  Spread wait;
+  Spread slowdown;                    // Completion time / Job::ShortestRunTime.
+  std::map<std::string, double> use;  // The share of each resource that jobs held, on average.
+  std::map<std::string, int> shapes;  // Grants, by label.
+  std::map<std::string, NamespaceResult> namespaces;
+
+  ptrdiff_t Count(Fate::Stage stage) const;
+};
+
+// Requires RequireRunTimes.
+Replay RunReplay(
+    const Cluster& cluster, const Workload& workload, const Setting& setting,
+    const Progress& progress = [](double) {});
+
+}  // namespace orslot

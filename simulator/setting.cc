@@ -1,0 +1,83 @@
+#include "simulator/setting.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "model/error.h"
+#include "model/text.h"
+#include "policies/placement.h"
+#include "policies/selection.h"
+
+namespace orslot {
+namespace {
+
+size_t IndexOf(std::string_view what, std::string_view word,
+               std::initializer_list<std::string_view> known) {
+  const auto* const found = std::ranges::find(known, word);
+  if (found == known.end()) {
+    throw InputError("unknown " + std::string(what) + " " + Quote(word) + Suggest(word, known));
+  }
+  return found - known.begin();
+}
+
+void Change(std::string_view key, std::string_view value, Setting& setting) {
+  SchedulerConfig& config = setting.config;
+  if (key == "select") {
+    SelectionNamed(value);
+    setting.select = value;
+  } else if (key == "placement") {
+    CheckPlacementName(value);
+    config.placement = value;
+  } else if (key == "order") {
+    config.strict_order = IndexOf(key, value, {"greedy", "strict"}) == 1;
+  } else if (key == "shapes") {
+    setting.shapes = Setting::Shapes(IndexOf(key, value, {"all", "first", "same-count"}));
+  } else if (key == "guard") {
+    const bool on = IndexOf(key, value, {"off", "on"}) == 1;
+    if (on != (config.reserved_share > 0)) {
+      config.reserved_share = on ? SchedulerConfig().reserved_share : 0;
+    }
+  }
+}
+
+}  // namespace
+
+Pod Setting::PodOf(const Job& job) const {
+  if (shapes == Shapes::kAll && select.empty()) return job.pod;
+  const std::vector<Shape>& listed = job.request().shapes;
+  const auto gpus = [&](size_t shape) { return listed[shape].resources[config.gpu_resource]; };
+  ShapeSet kept = ShapeBit(0);
+  for (size_t i = 1; i < listed.size() && shapes != Shapes::kFirst; ++i) {
+    if (shapes == Shapes::kAll || gpus(i) == gpus(0)) kept |= ShapeBit(i);
+  }
+  return Narrowed(job.pod, kept, select);
+}
+
+Setting Changed(Setting base, std::string_view changes,
+                const std::function<SchedulerConfig(const std::string&)>& load) {
+  std::vector<std::pair<std::string_view, std::string_view>> pairs;
+  for (const std::string_view change : Split(changes, ',')) {
+    const size_t equals = change.find('=');
+    if (equals == std::string_view::npos) {
+      throw InputError("expected KEY=VALUE, such as order=strict, not " + Quote(change));
+    }
+    const auto& [key, value] =
+        pairs.emplace_back(Trim(change.substr(0, equals)), Trim(change.substr(equals + 1)));
+    IndexOf("setting", key, {"select", "placement", "order", "shapes", "guard", "config"});
+    if (key != "config") continue;
+    // The file goes in first, wherever it stands, so that it does not undo the others.
+    const SchedulerConfig before = std::exchange(base.config, load(std::string(value)));
+    base.config.strict_order = before.strict_order;
+    if (base.config.gpu_resource != before.gpu_resource ||
+        base.config.gpu_model_label != before.gpu_model_label) {
+      throw InputError("compared configurations must agree on gpuResource and gpuModelLabel");
+    }
+  }
+  if (pairs.empty()) throw InputError("expected KEY=VALUE, such as order=strict");
+  for (const auto& [key, value] : pairs) Change(key, value, base);
+  base.name = changes;
+  return base;
+}
+
+}  // namespace orslot

@@ -1,0 +1,45 @@
+// The jobs that a simulation runs, and the files that describe them. docs/simulator.md has the
+// formats.
+
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "policies/config.h"
+#include "policies/readers/cluster_file.h"
+
+namespace orslot {
+
+inline constexpr size_t kMaxJobs = 1'000'000;
+
+// One pod of a Kubernetes Job, and what the Scheduler must not know about it.
+struct Job {
+  Pod pod;
+  int line = 0;  // In its file.
+  Duration arrival{0};
+  std::optional<Duration> run_time;  // In any shape. Without it:
+  double run_fraction = 1;           // Of the granted shape's declared duration.
+
+  const Request& request() const { return *pod.ask->request; }
+  // Empty if nothing says when it ends.
+  std::optional<Duration> RunTime(std::optional<Duration> declared) const;
+  // In its fastest shape, and at least a second: what slowdown is measured against.
+  Duration ShortestRunTime() const;
+};
+
+using Workload = std::vector<Job>;  // In order of arrival.
+
+// JSON lines, or Alibaba's pod list. Throws InputError with the line.
+Workload ParseWorkload(std::string_view bytes, const SchedulerConfig& config);
+// What ParseCluster takes, or Alibaba's node list. Throws InputError.
+Cluster ParseSimulatedCluster(std::string_view bytes, const SchedulerConfig& config);
+
+// Throws InputError, naming the line, unless every job ends in every shape.
+void RequireRunTimes(const Workload& workload);
+
+// `pod` with only the shapes in `kept`, which must leave one, and with `select` if that is given.
+Pod Narrowed(Pod pod, ShapeSet kept, std::string_view select = {});
+
+}  // namespace orslot
