@@ -43,6 +43,17 @@ def exchange(port: int, path: str, body: bytes | None = None) -> tuple[int, str]
         connection.close()
 
 
+def sum_of_metric(scrape: str, name: str, **labels: str) -> float:
+    """The sum of the metric's samples that have these labels, so 0 where there are none."""
+    wanted = [f'{key}="{value}"' for key, value in labels.items()]
+    samples = _SAMPLE.findall(scrape)
+    return sum(
+        float(value)
+        for sample, present, value in samples
+        if sample == name and all(label in present.split(",") for label in wanted)
+    )
+
+
 class Server:
     """One replica, with its files in `folder`. It can be started again after it has ended.
 
@@ -104,11 +115,4 @@ class Server:
         return json.loads(text)
 
     def metric(self, name: str, **labels: str) -> float:
-        """The sum of the metric's samples that have these labels, so 0 where there are none."""
-        wanted = [f'{key}="{value}"' for key, value in labels.items()]
-        samples = _SAMPLE.findall(exchange(self.ports.metrics, "/metrics")[1])
-        return sum(
-            float(value)
-            for sample, present, value in samples
-            if sample == name and all(label in present.split(",") for label in wanted)
-        )
+        return sum_of_metric(exchange(self.ports.metrics, "/metrics")[1], name, **labels)

@@ -1,11 +1,10 @@
 """The chart and the plain manifests, installed in a control plane that has nothing else."""
 
-import itertools
-import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from datetime import datetime
 
 import pytest
 
@@ -44,7 +43,7 @@ def start_replicas(cluster, tmp_path):
         service = cluster.api.get("Service", "orslot", NAMESPACE)
         cleanup.callback(LocalService(service, "webhook", replicas).close)
         wait_until(lambda: all(replica.passes_probes() for replica in replicas), "the probes")
-        wait_until(lambda: any(replica.is_leader() for replica in replicas), "a leader")
+        wait_until(lambda: any(replica.metric("orslot_leader") for replica in replicas), "a leader")
         return replicas
 
     with ExitStack() as cleanup:
@@ -104,66 +103,79 @@ def test_the_plain_manifests_run_the_main_job(cluster, start_replicas):
     run_main_job(cluster)
 
 
+class Churn(threading.Thread):
+    """Keeps pods waiting for 8 shared cards, and ends the oldest whenever the cards are full."""
+
+    HALF_CARD = (shape("half", {GPU: 0.5}),)
+
+    def __init__(self, cluster):
+        super().__init__()
+        self.cluster = cluster
+        self.accepted = self.ended = 0
+        self.overbooked = []
+        self.stopping = threading.Event()
+
+    def run(self):
+        while not self.stopping.wait(0.1):
+            if self.accepted - self.ended < 40:
+                self.submit(f"pod-{time.monotonic_ns()}")
+            bound = self.cluster.bound()
+            self.overbooked += self.cluster.overbooked()
+            for pod in bound:
+                if pod["status"]["phase"] == "Pending":
+                    kubelet.run(self.cluster.api, pod)
+            if len(bound) >= 16:
+                self.cluster.end(min(bound, key=name_of))
+                self.ended += 1
+
+    def submit(self, name):
+        with suppress(ApiError):  # A call can be under way as the leader dies.
+            pod = self.cluster.submit(name, self.HALF_CARD)
+            self.accepted += 1
+            return pod
+
+    def wait_for_turnover(self):
+        goal = self.ended + 5
+        wait_until(lambda: self.ended >= goal, "pods to come and go")
+
+
+def seconds_held(pod, now):
+    start = objects.condition(pod, "PodScheduled")["lastTransitionTime"]
+    state = pod["status"].get("containerStatuses", [{}])[0].get("state", {})
+    end = state.get("terminated", {}).get("finishedAt", now)
+    return (datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds()
+
+
 def test_the_survivor_takes_over_from_a_killed_leader_under_load(cluster, start_replicas):
-    helm(cluster, "install", "orslot", CHART, "--set-json", f'config.prices={{"{GPU}": 3600}}')
+    # Half a card costs a credit a second.
+    helm(cluster, "install", "orslot", CHART, "--set-json", f'config.prices={{"{GPU}": 7200}}')
     replicas = start_replicas()
     # Only orslot counts these cards, so nothing else would stop one from being given twice.
     cluster.add_nodes(2, shared_gpus=4)
     allocation = cluster.create(objects.allocation(cluster.namespace, initial=100_000))
-    half = [shape("half", {GPU: 0.5})]  # Costs half a credit a second.
-    first_seen, ended_at, accepted, findings = {}, {}, [], []
-    stop = threading.Event()
+    churn = Churn(cluster)
+    churn.start()
+    try:
+        churn.wait_for_turnover()
+        survivor, leader = sorted(replicas, key=lambda replica: replica.metric("orslot_leader"))
+        grants = survivor.metric("orslot_grants_total")
 
-    def churn():
-        for number in itertools.count():
-            with suppress(ApiError):  # A call can be under way as the leader dies.
-                if len(accepted) - len(ended_at) < 40:
-                    accepted.append(cluster.submit(f"pod-{number}", half))
-            bound = cluster.bound()
-            findings.extend(cluster.overbooked())
-            for pod in bound:
-                if name_of(pod) not in first_seen:
-                    first_seen[name_of(pod)] = time.monotonic()
-                    kubelet.run(cluster.api, pod)
-            if len(bound) == 16:
-                end(min(bound, key=lambda pod: first_seen[name_of(pod)]))
-            if stop.wait(0.1):
-                return
+        leader.kill()
+        killed = time.monotonic()
 
-    def end(pod):
-        cluster.end(pod)
-        ended_at[name_of(pod)] = time.monotonic()
+        assert is_gated(wait_until(lambda: churn.submit("during"), "a pod to be accepted"))
+        assert not survivor.metric("orslot_leader")
+        wait_until(lambda: survivor.metric("orslot_grants_total") > grants, "a bind")
+        assert time.monotonic() - killed < 20
+        churn.wait_for_turnover()
+    finally:
+        churn.stopping.set()
+        churn.join()
 
-    with ThreadPoolExecutor() as pool:
-        load = pool.submit(churn)
-        try:
-            wait_until(lambda: len(ended_at) >= 5, "pods to come and go")
-            (leader,) = wait_until(lambda: [r for r in replicas if r.is_leader()])
-            leader.kill()
-            killed = time.monotonic()
-            during = wait_until(lambda: try_submit(cluster, "during", half), timeout=3)
-            assert is_gated(during)
-            wait_until(lambda: max(first_seen.copy().values()) > killed + 3, "binds", timeout=20)
-            resumed = len(ended_at)
-            wait_until(lambda: len(ended_at) >= resumed + 5, "more pods to come and go")
-        finally:
-            stop.set()
-            load.result()
-
-    assert findings == []
-    for pod in cluster.waiting():
-        cluster.delete(pod)
-    (survivor,) = [replica for replica in replicas if replica is not leader]
-    survivor.containers["orslot"].send(signal.SIGTERM)  # A graceful stop saves the balance.
-    wait_until(lambda: survivor.containers["orslot"].exit_status == 0)
-    stopped = time.monotonic()
+    assert churn.overbooked == []
+    assert survivor.containers["orslot"].stop() == 0  # Which saves the balance.
     status = cluster.api.refresh(allocation)["status"]
-    held = sum(ended_at.get(name, stopped) - start for name, start in first_seen.items())
+    held = [seconds_held(pod, status["asOf"]) for pod in cluster.pods() if objects.node_of(pod)]
     # Kubernetes gives a pod's times in whole seconds.
-    assert status["used"] == pytest.approx(held / 2, abs=len(first_seen) / 2)
+    assert status["used"] == pytest.approx(sum(held), abs=len(held))
     assert status["balance"] == pytest.approx(100_000 - status["used"], abs=0.01)
-
-
-def try_submit(cluster, name, request):
-    with suppress(ApiError):
-        return cluster.submit(name, request)

@@ -18,7 +18,7 @@ from deploy.local import Json, binaries
 from deploy.local.control_plane import ControlPlane
 from deploy.local.objects import name_of
 from deploy.local.process import Process, free_port
-from deploy.local.server import orslot_binary
+from deploy.local.server import orslot_binary, sum_of_metric
 
 
 class LocalPod:
@@ -70,8 +70,8 @@ class LocalPod:
             return False
         return True
 
-    def is_leader(self) -> bool:
-        return bool(re.search(r"^orslot_leader 1", self.get("metrics", "/metrics"), re.MULTILINE))
+    def metric(self, name: str) -> float:
+        return sum_of_metric(self.get("metrics", "/metrics"), name)
 
     def _write_volume(self, volume: Json) -> None:
         if "secret" in volume:
