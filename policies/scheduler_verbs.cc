@@ -189,23 +189,22 @@ BindDecision Scheduler::Bind(const std::string& uid, const std::string& node) {
 
   Ticket& ticket = *waiter->ticket;
   const std::optional<NodeId> id = books_.graph.Find(node);
-  if (ticket.stage == Stage::kBinding) {
-    if (id != ticket.node()) return {Kind::kRefuse, "the pod is being bound to another node"};
-  } else {
-    // Another scheduler may have used the room since filter.
-    std::optional<Choice> seat = id ? tickets_.Reseat(*waiter, *id) : std::nullopt;
-    if (seat && (id != ticket.node() || seat->footprint != ticket.claim.hold.footprint)) {
-      tickets_.Issue(*waiter, std::move(*seat));
-    } else if (!seat && !(id && MoveTicket(*waiter, {&*id, 1}, waiter->wish->ask().advisory))) {
-      return {Kind::kRefuse, "no room for shape " + ticket.option->mix.label + " on " + node};
-    }
-    if (waiter->group != nullptr && !Tickets::MayBind(*waiter->group)) {
-      return {Kind::kWait, "not every member of its group has passed filter"};
-    }
-    ticket.stage = Stage::kBinding;
-    ticket.claim.hold.since = books_.now;
-    queue_.Refresh(*waiter);
+  // With two writes under way, the failure of one would free room that the other then takes.
+  if (ticket.stage == Stage::kBinding) return {Kind::kWait, "an earlier bind is still under way"};
+
+  // Another scheduler may have used the room since filter.
+  std::optional<Choice> seat = id ? tickets_.Reseat(*waiter, *id) : std::nullopt;
+  if (seat && (id != ticket.node() || seat->footprint != ticket.claim.hold.footprint)) {
+    tickets_.Issue(*waiter, std::move(*seat));
+  } else if (!seat && !(id && MoveTicket(*waiter, {&*id, 1}, waiter->wish->ask().advisory))) {
+    return {Kind::kRefuse, "no room for shape " + ticket.option->mix.label + " on " + node};
   }
+  if (waiter->group != nullptr && !Tickets::MayBind(*waiter->group)) {
+    return {Kind::kWait, "not every member of its group has passed filter"};
+  }
+  ticket.stage = Stage::kBinding;
+  ticket.claim.hold.since = books_.now;
+  queue_.Refresh(*waiter);
   const Mix& mix = ticket.option->mix;
   return {Kind::kBind,
           "",

@@ -1,5 +1,7 @@
 #include "extender/server/binder.h"
 
+#include <algorithm>
+
 #include "extender/objects/bodies.h"
 #include "policies/readers/pod_reader.h"
 
@@ -144,8 +146,11 @@ std::optional<Outcome> Binder::ReadBack(const Call& call, bool refused) {
 
 void Binder::Conclude(const Call& call, Outcome outcome, const std::string& error) {
   // Posted before the answer, so that the Scheduler hears of it before kube-scheduler's next call.
-  engine_.Post(
-      [uid = call.pod.uid, outcome](Scheduler& scheduler) { scheduler.Bound(uid, outcome); });
+  engine_.Post([this, uid = call.pod.uid, outcome](Scheduler& scheduler) {
+    scheduler.Bound(uid, outcome);
+    const auto is_repeat = [&](const auto& parked) { return parked.second.pod.uid == uid; };
+    if (std::ranges::any_of(parked_, is_repeat)) Resume();
+  });
   call.answer(error);
 }
 
