@@ -71,8 +71,8 @@ data:
         prioritizeVerb: prioritize
         bindVerb: bind
         preemptVerb: preempt
-        # One point of orslot's outweighs all of kube-scheduler's own scores.
-        weight: 150
+        # Only pods with soft preferences are scored, and those should count for more than ours.
+        weight: 1
         nodeCacheCapable: true
         # If true, a bind that orslot refused would go to the default binder.
         ignorable: false
@@ -205,7 +205,7 @@ spec:
         app.kubernetes.io/name: orslot
         app.kubernetes.io/instance: "orslot"
       annotations:
-        checksum/config: 1ad936737e1fb60f70d2744c2acd8add9226fcaddd132b2d11f195855731364e
+        checksum/config: bc15d72d28cc53949bfc320b85aa8028b4682778f8704eddc0d1d87bd8265fd0
         kubectl.kubernetes.io/default-container: orslot
     spec:
       serviceAccountName: orslot

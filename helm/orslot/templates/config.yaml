@@ -26,8 +26,13 @@ data:
         prioritizeVerb: prioritize
         bindVerb: bind
         preemptVerb: preempt
+        {{- if .Values.config.narrowFilter }}
+        # Only pods with soft preferences are scored, and those should count for more than ours.
+        weight: 1
+        {{- else }}
         # One point of orslot's outweighs all of kube-scheduler's own scores.
         weight: 150
+        {{- end }}
         nodeCacheCapable: true
         # If true, a bind that orslot refused would go to the default binder.
         ignorable: false
