@@ -88,18 +88,16 @@ Reflector::Step Reflector::List(uint64_t epoch, const std::stop_token& stop) {
     if (!token.empty()) query += "&continue=" + UrlEscape(token);
     return api_.Call({.path = PathWith(query)}, {.timeout = kPageTimeout, .stop = stop});
   };
+  if (!absent_) callbacks_.list_begins(epoch);
   HttpResponse page = fetch("");
   // The core group is always there, so its 404 is a proxy's mistake and no empty cluster.
   if (page.status == 404 && !options_.path.starts_with("/api/")) {
     NoteNews();
-    if (std::exchange(absent_, true)) return Step::kDone;
-    callbacks_.list_begins(epoch);
-    callbacks_.list_ends(epoch);
+    if (!std::exchange(absent_, true)) callbacks_.list_ends(epoch);
     return Step::kDone;
   }
   if (!page.ok()) return Fail("list", DescribeFailure(page), stop);
-  absent_ = false;
-  callbacks_.list_begins(epoch);
+  if (std::exchange(absent_, false)) callbacks_.list_begins(epoch);
   try {
     while (page.ok() && !stop.stop_requested()) {
       const std::string token = ContinueToken(page.body);

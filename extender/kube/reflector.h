@@ -34,7 +34,9 @@ class Reflector {
 
   // Called on the reflector's thread; one that blocks holds the stream back and loses nothing.
   // Between `list_begins` and `list_ends` each object of the collection comes as kAdded, so what
-  // did not come has gone. A list that fails has no end: another begins.
+  // did not come has gone. A list that fails has no end: another begins. Unless the collection was
+  // absent, `list_begins` comes before the request, so the list shows whatever the consumer had
+  // learnt by other ways until then.
   struct Callbacks {
     std::function<void(uint64_t epoch)> list_begins;
     // The Value lives for the call; listed objects lack `kind`. An InputError is logged, and only

@@ -58,8 +58,8 @@ TEST(Account, NamesWhatIsWrong) {
       {plugin("command: echo, args: ['{}']"), "printed neither"},
       {plugin("command: yes"), "more than 1 MiB"}};
   for (const auto& [text, cause] : cases) {
-    EXPECT_THAT(ErrorOf([&] { ConnectToKubeApi({folder.Write("config", text)}); }),
-                HasSubstr(cause));
+    const ApiOptions options{folder.Write("config", text)};
+    EXPECT_THAT(ErrorOf([&] { ConnectToKubeApi(options); }), HasSubstr(cause));
   }
   EXPECT_THAT(ErrorOf([] {
                 RunExecPlugin({.arguments = {"sleep", "60"}, .timeout = 20ms});
@@ -127,7 +127,9 @@ TEST_F(ApiTest, RereadsTheTokenOnceAfterA401) {
   EXPECT_THAT(requests.at(1), HasSubstr("Bearer new\r\n"));
   EXPECT_EQ(Call("POST", {"401 No", "401 No"}).first, 401);
 
-  folder_.Write("config", Kubeconfig("server: 'http://127.0.0.1:1'", "token: elsewhere"));
+  const Socket other;
+  const std::string elsewhere = fmt::format("server: 'http://127.0.0.1:{}'", other.Listen());
+  folder_.Write("config", Kubeconfig(elsewhere, "token: elsewhere"));
   EXPECT_THAT(Call("GET", {"401 No", "200 OK"}).second.at(1), HasSubstr("Bearer new\r\n"));
 }
 
@@ -245,9 +247,9 @@ TEST_F(ReflectorTest, ListsAgainAfterEachKindOf410AndAfterNonsense) {
          Page(""),
          {.body = "{\n"},
          Page(Object("c"))});
-  EXPECT_THAT(seen_.Await(13),
-              ElementsAre("begin 0", "end 0", "begin 0", "+a", "begin 0", "+b", "end 0", "begin 0",
-                          "begin 0", "end 0", "begin 0", "+c", "end 0"));
+  EXPECT_THAT(seen_.Await(14),
+              ElementsAre("begin 0", "end 0", "begin 0", "begin 0", "+a", "begin 0", "+b", "end 0",
+                          "begin 0", "begin 0", "end 0", "begin 0", "+c", "end 0"));
 }
 
 TEST_F(ReflectorTest, AnAbsentCollectionIsEmptyUntilItAppears) {
@@ -261,7 +263,7 @@ TEST_F(ReflectorTest, AnAbsentCollectionIsEmptyUntilItAppears) {
 
 TEST_F(ReflectorTest, PodsAreNeverAbsent) {
   Start({{.status = 404}, Page(Object("a"))});
-  EXPECT_THAT(seen_.Await(3), ElementsAre("begin 0", "+a", "end 0"));
+  EXPECT_THAT(seen_.Await(4), ElementsAre("begin 0", "begin 0", "+a", "end 0"));
 }
 
 TEST_F(ReflectorTest, RelistAbandonsAListThatBeganEarlier) {
