@@ -15,15 +15,20 @@ namespace {
 constexpr int kWriters = 16;
 constexpr int kRequestThreads = 4;
 constexpr Duration kGrace = std::chrono::seconds(5);
+// Anyone may reach these two ports. A review holds two objects, of at most 3 MiB each.
+constexpr HttpLimits kWebhookLimits{.body_bytes = 8 << 20, .buffered_bytes = 64 << 20};
+constexpr HttpLimits kMetricsLimits{.body_bytes = 1 << 10};
 
 std::unique_ptr<KubeApi> Connect(const ServiceOptions& options) {
   if (options.cluster) return nullptr;
   return ConnectToKubeApi({options.kubeconfig, options.config.api.qps, options.config.api.burst});
 }
 
-HttpServer::Options Listening(const std::string& flag, const std::string& address, TlsFiles tls) {
+HttpServer::Options Listening(const std::string& flag, const std::string& address, TlsFiles tls,
+                              const HttpLimits& limits = {}) {
   return {.address = WithContext(flag, [&] { return Address::Parse(address); }),
           .tls = std::move(tls),
+          .limits = limits,
           .threads = kRequestThreads};
 }
 
@@ -49,7 +54,7 @@ class Service::Parts {
   explicit Parts(ServiceOptions options)
       : options_(std::move(options)),
         verbs_port_(VerbsPort(options_)),
-        metrics_port_(Listening("--metrics-listen", options_.metrics_listen, {})),
+        metrics_port_(Listening("--metrics-listen", options_.metrics_listen, {}, kMetricsLimits)),
         api_(Connect(options_)),
         engine_(config().scheduler),
         leadership_(api_.get(), engine_, config()),
@@ -133,7 +138,7 @@ class Service::Parts {
 
   void RouteWebhooks() {
     webhook_port_.emplace(Listening("--webhook-listen", options_.webhook_listen,
-                                    {options_.tls_certificate, options_.tls_key}));
+                                    {options_.tls_certificate, options_.tls_key}, kWebhookLimits));
     webhook_.emplace(api_.get(), engine_, leadership_, config(), options_.tls_certificate);
     Route(*webhook_port_, "mutate", [this](HttpRequest request, const Reply& reply) {
       webhook_->Mutate(std::move(request), reply);
