@@ -35,6 +35,7 @@ struct Command {
 
 Command MatchCommand();
 Command ServeCommand();
+Command UngateCommand();
 Command SimulateCommand();
 
 }  // namespace orslot
