@@ -23,7 +23,8 @@ def end(api: Api, pod: Json, exit_code: int = 0) -> Json:
 
 def refuse(api: Api, pod: Json, reason: str = "OutOfcpu") -> Json:
     """Reports that the node turned a bound pod away, so that it never ran."""
-    return api.patch(pod, {"status": {"phase": "Failed", "reason": reason}}, "status")
+    status = {"phase": "Failed", "reason": reason, "startTime": _now()}
+    return api.patch(pod, {"status": status}, "status")
 
 
 def _report(api: Api, pod: Json, phase: str, started: str, state: Json) -> Json:
