@@ -13,6 +13,7 @@
 #include "policies/actions.h"
 #include "policies/balances/account.h"
 #include "policies/config.h"
+#include "policies/congestion.h"
 #include "policies/limits.h"
 #include "policies/placement.h"
 #include "policies/reservations.h"
@@ -78,6 +79,7 @@ struct Books {
   Time now;
   Graph graph;
   Reservations reservations;
+  Congestion congestion{graph, config.gpu_model_label};
   std::unique_ptr<Placement> placement;
   std::map<std::string, std::shared_ptr<Tenant>, std::less<>> tenants;
   std::set<std::string, std::less<>> loosened;

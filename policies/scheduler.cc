@@ -18,7 +18,10 @@ constexpr Duration kBetweenReviews = std::chrono::milliseconds(250);
 
 Scheduler::Scheduler(SchedulerConfig config, Role role) : role_(role), books_(std::move(config)) {}
 
-void Scheduler::SetTime(Time now) { books_.now = std::max(books_.now, now); }
+void Scheduler::SetTime(Time now) {
+  books_.now = std::max(books_.now, now);
+  books_.congestion.Advance(books_.now);
+}
 
 void Scheduler::Start() {
   started_ = true;

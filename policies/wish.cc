@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "policies/fastest.h"
+
 namespace orslot {
 namespace {
 
@@ -28,6 +30,7 @@ Wish::Wish(Ask ask, Books& books)
       prices_(books.config.prices),
       tenant_(books.TenantNamed(ask_.ns)),
       selection_(SelectionNamed(request().select)) {
+  if (IsFastest(*this)) books.congestion.Watch(books.now);
   for (const Shape& shape : request().shapes) {
     suitabilities_.push_back(books.graph.SuitabilityFor(WithShape(ask_, shape.settings)));
   }
