@@ -198,7 +198,9 @@ void Holders::SetGroup(Holder& holder, const std::string& group, const Pod* pod)
 }
 
 void Holders::LogCharge(const Tenant& tenant, const PodRef& pod, Rate rate, Time from, Time to) {
-  if (tenant.account.allocation() == nullptr) return;
+  const Allocation* allocation = tenant.account.allocation();
+  if (allocation == nullptr) return;
+  from = std::max(from, allocation->created.value_or(from));
   books_.Emit(action::Charged{pod, rate, from, std::max(from, to)});
 }
 

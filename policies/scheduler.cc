@@ -25,6 +25,12 @@ void Scheduler::SetTime(Time now) {
 
 void Scheduler::Start() {
   started_ = true;
+  // Admissions during the lists have moved accounts past the time that the replay begins from.
+  for (const auto& [name, tenant] : books_.tenants) {
+    if (const Allocation* listed = tenant->account.allocation()) {
+      ledger_.Set(Allocation(*listed), true);
+    }
+  }
   holders_.StartMeters();
   if (granting()) RestoreTickets();
 }

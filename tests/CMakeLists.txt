@@ -15,6 +15,7 @@ orslot_unit_tests(transport orslot_transport OpenSSL::Crypto)
 
 orslot_unit_tests(model orslot_policies)
 orslot_unit_tests(policies orslot_policies)
+orslot_unit_tests(balances orslot_policies)
 
 if(ORSLOT_SANITIZE MATCHES "fuzzer")
   add_subdirectory(fuzz)

@@ -42,28 +42,38 @@ spec:
                 - rule: "!has(self.start) || !has(self.end) || self.start < self.end"
                   message: end must be after start
                   fieldPath: .end
+                - rule: >-
+                    (has(self.initial) ? double(self.initial) : 0.0) ==
+                    (has(oldSelf.initial) ? double(oldSelf.initial) : 0.0)
+                  message: initial is applied once, so add a top-up
+                  fieldPath: .initial
               properties:
                 initial:
                   description: The credits that the balance starts with.
                   type: number
                   minimum: 0
+                  maximum: 9000000000000
                 rate:
                   description: Credits an hour, accrued continuously from start to end.
                   type: number
                   minimum: 0
+                  maximum: 9000000000000
                 max:
                   description: The balance at which accrual stops.
                   type: number
                   minimum: 0
+                  maximum: 9000000000000
                   exclusiveMinimum: true
                 start:
                   description: When accrual begins.
                   type: string
                   format: date-time
+                  pattern: '^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$'
                 end:
                   description: When accrual ends. What is left can still be spent.
                   type: string
                   format: date-time
+                  pattern: '^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$'
                 whenEmpty:
                   description: >-
                     What a pod does that the balance cannot cover. Hold waits for credits. Yield
@@ -97,7 +107,7 @@ spec:
                         fieldPath: .credits
                     properties:
                       id: {type: string, minLength: 1, maxLength: 63}
-                      credits: {type: number, minimum: 0}
+                      credits: {type: number, minimum: 0, maximum: 9000000000000}
             status:
               description: Written by orslot. All amounts are credits.
               type: object
@@ -121,6 +131,7 @@ spec:
                   description: The moment up to which accrual and use are counted.
                   type: string
                   format: date-time
+                  pattern: '^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$'
                 appliedTopUps:
                   type: array
                   items:
@@ -128,7 +139,7 @@ spec:
                     required: [id, credits]
                     properties:
                       id: {type: string}
-                      credits: {type: number}
+                      credits: {type: number, minimum: 0, maximum: 9000000000000}
                 conditions:
                   type: array
                   x-kubernetes-list-type: map

@@ -134,8 +134,21 @@ std::optional<Credits> Account::Ceiling() const {
 }
 
 Time Account::WhenEmpty() const {
-  const Rate loss = burn_ - AccrualRate();
-  return loss > 0 ? now_ + TimeToReach(status_.balance, loss) : kNever;
+  const AllocationSpec& spec = allocation_->spec;
+  if (burn_ == 0) return kNever;
+  // The rate of loss is constant before accrual, during it, and after it.
+  const Time opens = std::max(now_, spec.start.value_or(now_));
+  const Time unaided = now_ + TimeToReach(status_.balance, burn_);
+  if (unaided <= opens || spec.end <= opens) return unaided;
+  if (burn_ > spec.rate) {
+    const Credits at_opening = status_.balance - CostOf(burn_, opens - now_);
+    const Credits over_cap = std::max<Credits>(at_opening - spec.max.value_or(at_opening), 0);
+    const Time empty = opens + TimeToReach(over_cap, burn_) +
+                       TimeToReach(at_opening - over_cap, burn_ - spec.rate);
+    if (empty <= spec.end) return empty;
+  }
+  if (spec.end == kNever) return kNever;
+  return now_ + TimeToReach(status_.balance + Accrual(now_, spec.end), burn_);
 }
 
 Credits Account::Accrual(Time from, Time to) const {
@@ -149,13 +162,10 @@ Credits Account::Accrual(Time from, Time to) const {
   if (below_cap <= 0) return 0;
   // A top-up can lift the balance over the cap; nothing accrues until use has brought it back.
   const Credits full = CostOf(spec.rate, last - first);
-  const Duration under = burn_ > 0 ? TimeToReach(below_cap, burn_) : last - first;
-  return std::min({below_cap, full, CostOf(spec.rate, under)});
-}
-
-Rate Account::AccrualRate() const {
-  const AllocationSpec& spec = allocation_->spec;
-  return now_ >= spec.start.value_or(now_) && now_ < spec.end ? spec.rate : 0;
+  if (below_cap >= CostOf(burn_, last - first)) return std::min(below_cap, full);
+  const Credits milliseconds_under = below_cap / burn_;
+  return std::min(below_cap,
+                  spec.rate * milliseconds_under + std::min(spec.rate, below_cap % burn_));
 }
 
 void Account::Charge(Credits credits) {

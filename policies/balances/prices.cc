@@ -8,7 +8,9 @@ namespace {
 
 Rate Times(Rate price, const Resources::Entry& entry) {
   const Amount unit = IsCountedInBytes(entry.name) ? Amount{1} << 30 : kUnit;
-  return (price * entry.amount + unit - 1) / unit;
+  // An absurd amount at an absurd price must not overflow once it is multiplied by a time.
+  constexpr Rate kDearest = 9'000'000'000'000 * kCreditAnHour;
+  return std::min((price * entry.amount + unit - 1) / unit, kDearest);
 }
 
 }  // namespace

@@ -27,6 +27,30 @@ Rate ShareOf(Rate rate, double share) {
   return rate * std::lround(share * kMillion) / kMillion;
 }
 
+void Promises::Add(const AllocationSpec& spec) {
+  changes_[spec.start.value_or(Time::min())] += spec.rate;
+  changes_[spec.end] -= spec.rate;
+}
+
+Rate Promises::Peak(Time from, Time to) const {
+  Rate level = 0;
+  Rate peak = 0;
+  for (const auto& [at, change] : changes_) {
+    if (at >= to) break;
+    level += change;
+    peak = at <= from ? level : std::max(peak, level);
+  }
+  return peak;
+}
+
+std::vector<Time> Promises::DropsAfter(Time from) const {
+  std::vector<Time> drops;
+  for (const auto& [at, change] : changes_) {
+    if (at > from && at != kNever && change < 0) drops.push_back(at);
+  }
+  return drops;
+}
+
 std::vector<double> UnallocatedParts(const Throughput& throughput,
                                      std::span<const std::span<const std::string>> active) {
   std::vector<double> parts(active.size());
@@ -54,16 +78,12 @@ std::vector<std::string> OverShare(std::span<const Allocation* const> allocation
   const Rate for_one = ShareOf(throughput, config.max_allocation_share);
   const Rate for_all = ShareOf(throughput, config.allocation_share);
   std::vector<std::string> reasons(allocations.size());
-  std::vector<const AllocationSpec*> earlier;
+  Promises promises;
   for (const size_t i : by_age) {
     const AllocationSpec& spec = allocations[i]->spec;
     if (spec.end <= now || spec.rate == 0) continue;
-    const Time begins = std::max(now, spec.start.value_or(now));
-    Rate promised = spec.rate;
-    for (const AllocationSpec* other : earlier) {
-      if (other->start.value_or(now) < spec.end && other->end > begins) promised += other->rate;
-    }
-    earlier.push_back(&spec);
+    promises.Add(spec);
+    const Rate promised = promises.Peak(std::max(now, spec.start.value_or(now)), spec.end);
     if (spec.rate > for_one) {
       reasons[i] = fmt::format("its rate of {} credits an hour is over maxAllocationShare, {}",
                                FormatRate(spec.rate), FormatRate(for_one));

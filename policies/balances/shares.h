@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -32,6 +33,19 @@ Throughput ThroughputOf(const Graph& graph, const Prices& prices);
 Rate Total(const Throughput& throughput);
 // `share` is from 0 to 1, and is read to a millionth.
 Rate ShareOf(Rate rate, double share);
+
+// The rates that Allocations have been promised, summed, over time.
+class Promises {
+ public:
+  void Add(const AllocationSpec& spec);
+  // The most at any moment from `from` to just before `to`.
+  Rate Peak(Time from, Time to) const;
+  // The moments after `from` at which less is promised than before.
+  std::vector<Time> DropsAfter(Time from) const;
+
+ private:
+  std::map<Time, Rate> changes_;
+};
 
 // Each active namespace's part of the unallocated share, given its keywords. Only the ratios count.
 std::vector<double> UnallocatedParts(const Throughput& throughput,

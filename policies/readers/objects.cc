@@ -114,7 +114,11 @@ ContainerResources ReadQuotaList(Value list) {
   return read;
 }
 
-Credits ReadCredits(Value value) { return value ? value.As(ParseCredits) : 0; }
+Credits ReadCredits(Value value) {
+  const Credits credits = value ? value.As(ParseCredits) : 0;
+  if (credits < 0) value.Fail(Quote(value.text()) + " is negative");
+  return credits;
+}
 
 TopUps ReadTopUps(Value list) {
   TopUps top_ups;
@@ -132,14 +136,17 @@ AllocationSpec ReadAllocationSpec(Value spec) {
   if (when_empty && when_empty.text() != "Hold" && when_empty.text() != "Yield") {
     when_empty.Fail("expected Hold or Yield, not " + Quote(when_empty.text()));
   }
-  return {ReadCredits(spec["initial"]),
-          spec["rate"] ? spec["rate"].As(ParseRate) : 0,
-          spec["max"] ? std::optional(ReadCredits(spec["max"])) : std::nullopt,
-          ReadTime(spec["start"]),
-          ReadTime(spec["end"]).value_or(kNever),
-          when_empty.text() == "Yield",
-          ReadStrings(spec["keywords"]),
-          ReadTopUps(spec["topUps"])};
+  AllocationSpec read{ReadCredits(spec["initial"]),
+                      spec["rate"] ? spec["rate"].As(ParseRate) : 0,
+                      spec["max"] ? std::optional(ReadCredits(spec["max"])) : std::nullopt,
+                      ReadTime(spec["start"]),
+                      ReadTime(spec["end"]).value_or(kNever),
+                      when_empty.text() == "Yield",
+                      ReadStrings(spec["keywords"]),
+                      ReadTopUps(spec["topUps"])};
+  if (read.max == 0) spec["max"].Fail("must be above 0");
+  if (read.start >= read.end) spec["end"].Fail("must be after start");
+  return read;
 }
 
 // Totals grow without bound, and must always be read again: past the limit, to a whole credit.
@@ -147,7 +154,8 @@ Credits ReadTotal(Value value) {
   constexpr double kLimit = 9e12;
   if (!value) return 0;
   const double credits = value.AsNumber(-1e22, 1e22);
-  return std::abs(credits) < kLimit ? ReadCredits(value) : static_cast<Credits>(credits) * kCredit;
+  return std::abs(credits) < kLimit ? value.As(ParseCredits)
+                                    : static_cast<Credits>(credits) * kCredit;
 }
 
 AllocationStatus ReadAllocationStatus(Value status) {

@@ -8,6 +8,9 @@ from deploy.local.objects import allocation
 BAD_SPECS = {
     "spec.rate.*greater than or equal to 0": {"rate": -1},
     "spec.initial.*must be of type number": {"initial": "lots"},
+    "spec.rate.*less than or equal to 9": {"rate": 1e13},
+    r"topUps\[0\].credits.*less than or equal to 9": {"topUps": [{"id": "a", "credits": 1e13}]},
+    "spec.end.*should match": {"end": "2030-01-01T00:00:00+99:00"},
     "spec.max.*greater than 0": {"max": 0},
     'spec.whenEmpty.*"Hold", "Yield"': {"whenEmpty": "Borrow"},
     "spec.start.*date-time": {"start": "Monday"},
@@ -33,6 +36,15 @@ def test_a_top_up_can_be_added_but_not_changed(cluster):
 
     with pytest.raises(ApiError, match="add another with a new id"):
         cluster.api.patch(created, {"spec": {"topUps": [march | {"credits": 60}]}})
+
+
+def test_the_initial_credits_cannot_be_changed(cluster):
+    created = cluster.create(allocation("team", initial=100))
+    cluster.api.patch(created, {"spec": {"initial": 100.0, "rate": 5}})
+
+    for initial in (200, None):
+        with pytest.raises(ApiError, match="so add a top-up"):
+            cluster.api.patch(created, {"spec": {"initial": initial}})
 
 
 def test_kubectl_shows_balance_rate_and_use(cluster):
