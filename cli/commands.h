@@ -37,5 +37,6 @@ Command MatchCommand();
 Command ServeCommand();
 Command UngateCommand();
 Command SimulateCommand();
+Command AllocationCheckCommand();
 
 }  // namespace orslot

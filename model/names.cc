@@ -47,4 +47,9 @@ bool IsEnvName(std::string_view text) {
          std::ranges::all_of(text, IsNameCharacter);
 }
 
+bool IsNamespaceName(std::string_view text) {
+  return text.size() <= kLongestLabelValue && text.find('.') == std::string_view::npos &&
+         IsDomain(text);
+}
+
 }  // namespace orslot

@@ -11,5 +11,6 @@ bool IsQualifiedName(std::string_view text);
 // Empty, or up to 63 letters, digits, '-', '_' and '.', with a letter or digit at both ends.
 bool IsLabelValue(std::string_view text);
 bool IsEnvName(std::string_view text);
+bool IsNamespaceName(std::string_view text);
 
 }  // namespace orslot
