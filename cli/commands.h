@@ -38,5 +38,7 @@ Command ServeCommand();
 Command UngateCommand();
 Command SimulateCommand();
 Command AllocationCheckCommand();
+// Completes whatever `commands` holds when it runs.
+Command CompletionCommand(const std::vector<Command>& commands);
 
 }  // namespace orslot
