@@ -3,6 +3,7 @@ include(GNUInstallDirs)
 
 install(TARGETS orslot)
 install(DIRECTORY deploy/attach deploy/config deploy/crds deploy/examples deploy/manifests
+                  deploy/monitoring
         DESTINATION ${CMAKE_INSTALL_DATADIR}/orslot USE_SOURCE_PERMISSIONS)
 install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})
 

@@ -13,7 +13,13 @@ target_link_libraries(orslot_transport
 
 find_package(prometheus-cpp REQUIRED)
 
-file(GLOB server_sources CONFIGURE_DEPENDS objects/*.cc server/*.cc)
-add_library(orslot_server STATIC ${server_sources})
+foreach(kind html css js)
+  file(READ status/status.${kind} status_${kind})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS status/status.${kind})
+endforeach()
+configure_file(status/files.cc.in status_files.cc @ONLY)
+
+file(GLOB server_sources CONFIGURE_DEPENDS objects/*.cc server/*.cc status/*.cc)
+add_library(orslot_server STATIC ${server_sources} ${CMAKE_CURRENT_BINARY_DIR}/status_files.cc)
 target_link_libraries(orslot_server PUBLIC orslot_policies orslot_transport
                                     PRIVATE prometheus-cpp::core)

@@ -7,6 +7,7 @@
 #include "extender/server/metrics.h"
 #include "extender/server/verbs.h"
 #include "extender/server/webhook.h"
+#include "extender/status/page.h"
 #include "model/error.h"
 
 namespace orslot {
@@ -70,6 +71,7 @@ class Service::Parts {
     ready_ = false;
     stopping_ = true;
     verbs_port_.Stop(kGrace);
+    status_page_.Stop();
     leadership_.Stop();
     if (webhook_port_) webhook_port_->Stop(kGrace);
     metrics_port_.Stop({});
@@ -82,6 +84,7 @@ class Service::Parts {
     engine_.Start([this](const Action& action, Time now) {
       LogAction(action);
       metrics_.Count(action);
+      status_page_.Note(action, now);
       actuator_.Perform(action, now);
       if (std::holds_alternative<action::ResumeBinds>(action)) binder_.Resume();
     });
@@ -210,6 +213,7 @@ class Service::Parts {
   Actuator actuator_;
   Binder binder_;
   Verbs verbs_;
+  StatusPage status_page_{verbs_port_, engine_};
   std::optional<Webhook> webhook_;
   std::atomic<bool> ready_ = false;
   std::atomic<bool> stopping_ = false;

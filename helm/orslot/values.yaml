@@ -71,6 +71,16 @@ serviceMonitor:
   interval: 30s
   labels: {}
 
+# Alert rules for the Prometheus Operator. They need the serviceMonitor, or another scrape.
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# A ConfigMap with the Grafana dashboard, labelled for Grafana's sidecar to find.
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+
 priorityClassName: ""
 podAnnotations: {}
 nodeSelector: {}

@@ -75,6 +75,16 @@ def test_the_service_monitor_selects_the_service():
     assert monitor["spec"]["endpoints"][0]["port"] in [p["name"] for p in service["spec"]["ports"]]
 
 
+def test_the_alerts_and_the_dashboard_are_the_shipped_files():
+    items = rendered("--set", "prometheusRule.enabled=true,dashboard.enabled=true")
+
+    rules, dashboard = items["PrometheusRule", "orslot"], items["ConfigMap", "orslot-dashboard"]
+    shipped = REPOSITORY / "deploy/monitoring"
+    assert rules["spec"] == yaml.safe_load((shipped / "alerts.yaml").read_text())
+    assert dashboard["data"]["orslot.json"] == (shipped / "dashboard.json").read_text()
+    assert dashboard["metadata"]["labels"]["grafana_dashboard"] == "1"
+
+
 @pytest.mark.parametrize(
     "setting", ["replicaz=2", "webhook.port=80", "webhook.certificate.source=x"]
 )

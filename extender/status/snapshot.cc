@@ -1,0 +1,84 @@
+#include "extender/status/snapshot.h"
+
+#include <algorithm>
+
+#include "policies/scheduler.h"
+
+namespace orslot {
+namespace {
+
+bool MeansUnavailable(const Taint& taint) {
+  return taint.key == "node.kubernetes.io/unschedulable" ||
+         taint.key == "node.kubernetes.io/not-ready";
+}
+
+void CopyNodes(const Books& books, Snapshot& snapshot) {
+  const Graph& graph = books.graph;
+  std::vector<std::optional<size_t>> load_of_state(graph.id_limit() + 1);
+  snapshot.nodes.reserve(graph.ids().size());
+  for (const NodeId id : graph.ids()) {
+    std::optional<size_t>& load = load_of_state[graph.state_number(id)];
+    if (!load) {
+      load = snapshot.loads.size();
+      snapshot.loads.push_back(
+          {graph.kind(id).empty.free, graph.room(id).free, graph.room(id).cards});
+    }
+    const Node& node = graph.node(id);
+    snapshot.nodes.push_back({node.spec.name, node.zone, node.rack, *load,
+                              books.reservations.On(id) != nullptr,
+                              std::ranges::any_of(node.spec.taints, MeansUnavailable)});
+  }
+}
+
+void CopyQueue(const Queue& queue, std::string_view ns, Snapshot& snapshot) {
+  for (const auto& [key, pods] : queue.waiting()) snapshot.waiting[key.first] += pods;
+
+  std::map<Standing, const Line*> foremost;
+  for (const auto& [key, line] : queue.lines()) {
+    if (line.waiters.empty() || (!ns.empty() && line.head().wish->ask().ns != ns)) continue;
+    const Standing& standing = line.waiters.begin()->first;
+    if (foremost.size() == Snapshot::kMostLines) {
+      if (foremost.rbegin()->first < standing) continue;
+      foremost.erase(std::prev(foremost.end()));
+    }
+    foremost.emplace(standing, &line);
+  }
+  for (const auto& [standing, line] : foremost) {
+    const Waiter& first = line->head();
+    const Explanation& explanation = line->explanation;
+    snapshot.lines.push_back({{first.wish->ask().ns, first.pod.name},
+                              line->waiters.size(),
+                              standing.priority,
+                              standing.since,
+                              explanation.reason,
+                              explanation.message,
+                              explanation.earliest});
+  }
+}
+
+void CopyBalances(Scheduler& scheduler, Snapshot& snapshot) {
+  for (const auto& [name, tenant] : scheduler.books().tenants) {
+    if (tenant->account.allocation() == nullptr) continue;
+    const Account& account = scheduler.AccountOf(name);
+    const AllocationSpec& spec = account.allocation()->spec;
+    const AllocationStatus status = account.status();
+    snapshot.balances.push_back({name, status.balance, status.reserved, status.used, spec.max,
+                                 spec.rate, account.burn(), account.WhenEmpty()});
+  }
+}
+
+}  // namespace
+
+Snapshot TakeSnapshot(Scheduler& scheduler, std::string_view ns) {
+  const Books& books = scheduler.books();
+  Snapshot snapshot{books.now, "loading", books.config.gpu_resource};
+  if (!scheduler.started()) return snapshot;
+  snapshot.role = scheduler.granting() ? "leader" : "follower";
+  CopyNodes(books, snapshot);
+  if (!scheduler.granting()) return snapshot;
+  CopyQueue(scheduler.queue(), ns, snapshot);
+  CopyBalances(scheduler, snapshot);
+  return snapshot;
+}
+
+}  // namespace orslot
