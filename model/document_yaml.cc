@@ -192,6 +192,24 @@ class Handler : public YAML::EventHandler {
   int start_ = 0;
 };
 
+// What pasting and editing often leave behind, looked for from the line before the error.
+std::string LikelyCause(std::string_view text, const YAML::Mark& mark) {
+  // YAML reads such a line as text, so the error can come much later.
+  if (text.starts_with("//") || text.find("\n//") != text.npos || text.find("  //") != text.npos)
+    return "; a comment begins with #, not //";
+  std::string near = "\n";
+  for (int line = 0; line <= mark.line && !text.empty(); ++line) {
+    const std::string_view content = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
+    if (line + 1 >= mark.line) near += content;
+    text.remove_prefix(content.size());
+  }
+  const auto has = [&](std::string_view part) { return near.find(part) != std::string::npos; };
+  if (has("\n```")) return "; remove the ``` around it";
+  if (has("\u00A0")) return "; it has a no-break space where a space belongs";
+  if (has("\n\t") || has(" \t")) return "; indent with spaces, not tabs";
+  return "";
+}
+
 std::vector<Document> ParseYaml(const std::string& text) {
   std::istringstream stream(text);
   YAML::Parser parser(stream);
@@ -219,7 +237,7 @@ std::vector<Document> Document::ParseAll(std::string_view text) {
   try {
     return ParseYaml(utf8);
   } catch (const YAML::Exception& error) {
-    FailAt(error.mark, "not YAML or JSON: " + Quote(error.msg));
+    FailAt(error.mark, "not YAML or JSON: " + Quote(error.msg) + LikelyCause(utf8, error.mark));
   }
 }
 

@@ -221,7 +221,8 @@ void Graph::SetState(NodeId id, State state) {
     spare_numbers_.pop_back();
   }
   ++shared->second.nodes;
-  const StateRef before = std::exchange(states_[id], {&shared->first, shared->second.number});
+  const StateRef before = std::exchange(
+      states_[id], {&shared->first, shared->second.number, GlanceAt(shared->first.room.free)});
   if (before.state == nullptr) return;
   const auto left = shared_states_.find(*before.state);
   if (--left->second.nodes == 0) {

@@ -70,6 +70,13 @@ class Graph {
     auto operator<=>(const State&) const = default;
   };
 
+  // The two amounts that rule out most nodes of a full cluster. They lie in one array, where rooms
+  // are scattered over memory.
+  struct Glance {
+    Amount cores = 0;
+    Amount gpus = 0;
+  };
+
   explicit Graph(GraphOptions options);
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
@@ -96,6 +103,12 @@ class Graph {
   const Node& node(NodeId id) const { return nodes_[id]; }
   const NodeKind& kind(NodeId id) const { return *states_[id].state->kind; }
   const Room& room(NodeId id) const { return states_[id].state->room; }
+  Glance GlanceAt(const Resources& amounts) const {
+    return {amounts[kCpu], amounts[options_.gpu_resource]};
+  }
+  bool MayHaveRoom(NodeId id, Glance need) const {
+    return states_[id].free.cores >= need.cores && states_[id].free.gpus >= need.gpus;
+  }
   // Equal for nodes of one kind with equal room, and at most id_limit().
   uint32_t state_number(NodeId id) const { return states_[id].number; }
   // Each kind, with the number of its nodes. Absent nodes are of a kind that has nothing.
@@ -134,6 +147,7 @@ class Graph {
   struct StateRef {
     const State* state = nullptr;
     uint32_t number = 0;
+    Glance free;
   };
   struct NameHash : std::hash<std::string_view> {
     using is_transparent = void;

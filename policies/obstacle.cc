@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "policies/outlook.h"
 
@@ -22,13 +23,16 @@ Obstacle ObstacleOf(Books& books, const Seeker& seeker, std::shared_ptr<const Op
   Obstacle nearest{option, Bar::kUnsuited};
   const bool allowed = (option->mix.shapes & ~seeker.freedom.allowed) == 0;
   std::vector<bool> judged(graph.id_limit() + 1);
+  std::map<const NodeKind*, std::optional<Shortfall>> when_empty;
   for (const NodeId node : graph.ids()) {
     Bar bar = search.BarOn(*option, node);
     if (bar == Bar::kUnsuited || bar < nearest.bar) continue;
     if (bar == Bar::kNone && judged[graph.state_number(node)]) continue;
     judged[graph.state_number(node)] = judged[graph.state_number(node)] || bar == Bar::kNone;
 
-    std::optional<Shortfall> shortfall = FindShortfall(option->demand, graph.kind(node).empty);
+    const auto [known, fresh] = when_empty.try_emplace(&graph.kind(node));
+    if (fresh) known->second = FindShortfall(option->demand, graph.kind(node).empty);
+    std::optional<Shortfall> shortfall = known->second;
     // A node that lacks a resource altogether is better described by that than by its delivery.
     if (shortfall && bar != Bar::kVetoed) {
       bar = Bar::kTooLarge;

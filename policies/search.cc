@@ -1,6 +1,7 @@
 #include "policies/search.h"
 
 #include <algorithm>
+#include <set>
 #include <tuple>
 
 #include "model/fit.h"
@@ -15,11 +16,18 @@ constexpr int64_t kStepsPerOffer = 300;
 // Lets a search pass over nodes whose state it has already judged.
 class SeenStates {
  public:
-  SeenStates(const Graph& graph, size_t nodes)
-      : graph_(graph), seen_(nodes > kTooFewToShare ? graph.id_limit() + 1 : 0) {}
+  // With `emptied`, all nodes of one kind are in one state.
+  SeenStates(const Graph& graph, size_t nodes, bool emptied)
+      : graph_(graph),
+        emptied_(emptied),
+        seen_(nodes > kTooFewToShare ? graph.id_limit() + 1 : 0) {}
 
-  bool Has(NodeId node) const { return !seen_.empty() && seen_[graph_.state_number(node)]; }
+  bool Has(NodeId node) const {
+    if (emptied_) return kinds_.contains(&graph_.kind(node));
+    return !seen_.empty() && seen_[graph_.state_number(node)];
+  }
   void Add(NodeId node) {
+    if (emptied_) kinds_.insert(&graph_.kind(node));
     if (!seen_.empty()) seen_[graph_.state_number(node)] = true;
   }
 
@@ -27,7 +35,9 @@ class SeenStates {
   static constexpr size_t kTooFewToShare = 4;
 
   const Graph& graph_;
+  bool emptied_;
   std::vector<bool> seen_;
+  std::set<const NodeKind*> kinds_;
 };
 
 }  // namespace
@@ -44,7 +54,7 @@ struct Search::Candidate {
 struct Search::Contest {
   Candidate best;
   Effort effort;
-  std::map<std::pair<uint32_t, ShapeSet>, std::any> memos;  // Offer::memo, by state and shapes.
+  std::map<std::pair<const Room*, ShapeSet>, std::any> memos;  // Offer::memo
 };
 
 bool InSameDomain(const Node& a, const Node& b, GroupSpec::Within within) {
@@ -107,8 +117,10 @@ const Room& Search::RoomOf(NodeId node) const {
 void Search::TryOption(const std::shared_ptr<const Option>& option, std::span<const NodeId> nodes,
                        Contest& contest) {
   if (BarOf(*option) != Bar::kNone) return;
-  SeenStates seen(graph_, nodes.size());
+  SeenStates seen(graph_, nodes.size(), seeker_.ever);
+  const Graph::Glance need = seeker_.ever ? Graph::Glance() : graph_.GlanceAt(option->demand.total);
   for (const NodeId node : nodes) {
+    if (!graph_.MayHaveRoom(node, need)) continue;
     if (seen.Has(node) || BarOfPlace(*option, node) != Bar::kNone) continue;
     seen.Add(node);
     if (contest.best.option && !contest.effort.Spend(0)) return;
@@ -124,7 +136,7 @@ void Search::TryOption(const std::shared_ptr<const Option>& option, std::span<co
 void Search::TryMixes(std::span<const NodeId> nodes, Contest& contest) {
   Resources besides = wish().ask().sizing.others.requests;
   besides += wish().ask().sizing.overhead;
-  std::map<std::pair<uint32_t, ShapeSet>, std::shared_ptr<const Option>> by_state;
+  std::map<std::pair<const Room*, ShapeSet>, std::shared_ptr<const Option>> by_state;
   std::map<Counts, std::shared_ptr<const Option>> by_counts;
 
   for (const NodeId node : nodes) {
@@ -132,7 +144,7 @@ void Search::TryMixes(std::span<const NodeId> nodes, Contest& contest) {
     const ShapeSet allowed = AllowedOn(node);
     if (allowed == 0) continue;
 
-    const auto [found, is_new] = by_state.try_emplace({graph_.state_number(node), allowed});
+    const auto [found, is_new] = by_state.try_emplace({&RoomOf(node), allowed});
     std::shared_ptr<const Option>& option = found->second;
     if (is_new) {
       Room room = RoomOf(node);
@@ -181,7 +193,7 @@ double Search::CostOn(const Option& option, NodeId node, const Room& room, Conte
   if (wish().selection().by_listed_order()) return 0;
   contest.effort.Charge(kStepsPerOffer);
   const Offer offer = OfferOn(node, room, AllowedOn(node), contest.effort);
-  const auto key = std::pair(graph_.state_number(node), offer.allowed);
+  const auto key = std::pair(&room, offer.allowed);
   if (auto kept = contest.memos.extract(key)) offer.memo = std::move(kept.mapped());
   const double cost = wish().selection().Cost(wish().request(), option.mix, offer);
   if (offer.memo.has_value()) contest.memos.emplace(key, std::move(offer.memo));

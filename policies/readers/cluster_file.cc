@@ -3,12 +3,24 @@
 #include <set>
 
 #include "model/error.h"
+#include "policies/readers/annotations.h"
 #include "policies/readers/objects.h"
 #include "policies/readers/pod_reader.h"
 #include "policies/scheduler.h"
 
 namespace orslot {
 namespace {
+
+// Other kinds are passed over, but a node, pod or Allocation must not be lost that way.
+void RefuseMisspelling(Value object, std::string_view kind) {
+  const std::string_view meant = object["status"]["allocatable"]                    ? "Node"
+                                 : object["spec"]["containers"]                     ? "Pod"
+                                 : object["apiVersion"].text().starts_with(kDomain) ? "Allocation"
+                                                                                    : "";
+  if (!meant.empty() && object["kind"]) {
+    object["kind"].Fail("unknown kind " + Quote(kind) + "; did you mean " + Quote(meant) + "?");
+  }
+}
 
 class ClusterReader {
  public:
@@ -55,6 +67,7 @@ class ClusterReader {
     } else if (kind == "LimitRange") {
       cluster_.limit_ranges.push_back(ReadLimitRange(object));
     } else {
+      RefuseMisspelling(object, kind);
       return;
     }
     if (!seen_.insert({std::string(kind), object["metadata"]["namespace"].str(), name.str()})

@@ -129,6 +129,25 @@ void LargestRequest(benchmark::State& state, std::string_view count, std::string
                                count, shapes)));
 }
 
+// The same, for a pod that fits nowhere now: it is judged, gated and told each shape's obstacle.
+void LargestWait(benchmark::State& state, std::string_view count) {
+  std::string shapes;
+  for (size_t i = 0; i < kMaxShapes; ++i) {
+    shapes += fmt::format("{{label: s{}, resources: {{cpu: {}m, gpu: 1}}}},", i, 17'900 + i);
+  }
+  const Pod pod = PodAsking(
+      fmt::format("{{select: densest, within: socket, count: {}, slots: [{}]}}", count, shapes));
+  const std::unique_ptr<Scheduler> scheduler = TwoSocketCluster(Load::kNinetyPercent);
+  for (auto _ : state) {
+    const Admission admission = scheduler->Admit(pod, "id", /*dry_run=*/true);
+    benchmark::DoNotOptimize(scheduler->Obstacles(pod));
+    if (!admission.gated || !admission.refusal.empty()) {
+      state.SkipWithError("it must wait");
+      break;
+    }
+  }
+}
+
 // The first member's admission plans the whole group and books a ticket for each. Letting those
 // expire again is not timed.
 void Workers(benchmark::State& state, Load load) {
@@ -168,6 +187,7 @@ BENCHMARK_CAPTURE(Workers, crowded, Load::kCrowded)->Unit(kMs);
 BENCHMARK_CAPTURE(LargestRequest, one_slot_densest, "1", "densest")->Unit(kMs);
 BENCHMARK_CAPTURE(LargestRequest, most_slots_densest, "{min: 1}", "densest")->Unit(kMs);
 BENCHMARK_CAPTURE(LargestRequest, most_slots_cheapest, "{min: 1}", "cheapest")->Unit(kMs);
+BENCHMARK_CAPTURE(LargestWait, two_slots, "2")->Unit(kMs);
 
 }  // namespace
 }  // namespace orslot

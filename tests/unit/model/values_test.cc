@@ -165,6 +165,13 @@ TEST(Document, NamesTheLineOfWhatIsWrong) {
   }
 }
 
+TEST(Document, NamesWhatPastingLeftBehind) {
+  EXPECT_THAT(Refusal("```yaml\na: 1\n```"), HasSubstr("remove the ```"));
+  EXPECT_THAT(Refusal("a:\u00A01\nb: 2"), HasSubstr("no-break space"));
+  EXPECT_THAT(Refusal("a:\n\tb: 1\n\tc: 2"), HasSubstr("not tabs"));
+  EXPECT_THAT(Refusal("// note\n{\n\"a\": 1}"), HasSubstr("begins with #"));
+}
+
 TEST(Document, NumbersMustBeWholeAndInRange) {
   const Document document = Document::Parse("['7', +7, 7.5, 11, nan, +-7, 7x]");
   EXPECT_EQ(document.root().at(0).AsInteger(0, 10), 7);
