@@ -102,7 +102,16 @@ void Mirror::Follow(const std::string& kind, const std::string& path, Setter set
 void Mirror::FollowPods() {
   const auto reader = std::make_shared<PodReader>(config_.scheduler.gpu_resource);
   Start("pods", "/api/v1/pods",
-        {[this](uint64_t /*epoch*/) { engine_.PostEvent(&Scheduler::BeginPodList); },
+        {[this](uint64_t /*epoch*/) {
+           // A pod that we bind from now on may be missing from the list, and must outlive it.
+           auto begun = std::make_shared<std::promise<void>>();
+           const std::future<void> has_begun = begun->get_future();
+           engine_.PostEvent([begun = std::move(begun)](Scheduler& scheduler) {
+             scheduler.BeginPodList();
+             begun->set_value();
+           });
+           has_begun.wait();
+         },
          [this, reader](Change change, Value object) {
            engine_.PostEvent([change, pod = reader->Read(object)](Scheduler& scheduler) {
              // The last state may be the only news that the pod ran.

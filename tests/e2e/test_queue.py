@@ -243,3 +243,21 @@ def test_the_one_node_that_serves_is_found_among_a_thousand(cluster, start_orslo
         cluster.submit(name, gpus(0.25))
         assert node_of(cluster.wait_bound(name)) == "zz-serves"
     assert "nominated for zz-serves" in orslot.log.read_text()
+
+
+def test_a_pod_that_is_bound_during_a_relist_keeps_its_room(cluster, start_orslot, proxy):
+    cluster.add_node("n1", gpus=1)
+    orslot = start_orslot(proxy=proxy)
+    listed = proxy.on("LIST", "/pods$").pause_after()
+    watch = proxy.on("WATCH", "/pods$").pause_before()
+    proxy.expire_watches("/pods$")
+    listed.wait()
+    cluster.submit("first", gpus(1))
+    cluster.wait_bound("first")
+    wait_until(lambda: orslot.metric("orslot_grants_total") == 1)
+
+    listed.release()
+    watch.wait()
+
+    assert is_gated(cluster.submit("second", gpus(1)))
+    watch.release()
