@@ -76,7 +76,8 @@ void Graph::RemoveNode(NodeId id) {
 
 void Graph::SetTopology(const std::string& node, std::vector<Resources> sockets) {
   const bool forget = sockets.empty();
-  const bool changed = std::exchange(topologies_[node], sockets) != sockets;
+  const bool changed = topologies_[node] != sockets;
+  topologies_[node] = std::move(sockets);
   if (forget) topologies_.erase(node);
   if (const std::optional<NodeId> id = Find(node); id && changed) Rebuild(*id);
 }

@@ -17,7 +17,8 @@ double Nearness(const std::optional<Shortfall>& shortfall) {
 }
 
 // Judges the nodes first, so that "no node is large enough" comes before "the quota is used up".
-Obstacle ObstacleOf(Books& books, const Seeker& seeker, std::shared_ptr<const Option> option) {
+Obstacle ObstacleOf(Books& books, const Seeker& seeker,
+                    const std::shared_ptr<const Option>& option) {
   Search search(books, seeker);
   const Graph& graph = books.graph;
   Obstacle nearest{option, Bar::kUnsuited};

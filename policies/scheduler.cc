@@ -170,7 +170,8 @@ void Scheduler::RemoveQuota(const std::string& ns, const std::string& name) {
 }
 
 void Scheduler::SetLimitRange(LimitRange range) {
-  books_.TenantNamed(range.ns)->limits.ranges[range.name] = range;
+  LimitRange& kept = books_.TenantNamed(range.ns)->limits.ranges[range.name];
+  kept = std::move(range);
   books_.graph.NoteGainEverywhere();
 }
 

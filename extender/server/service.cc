@@ -152,9 +152,9 @@ class Service::Parts {
   }
 
   void RouteMetrics() {
-    const auto route = [&](std::string path, auto answer) {
+    const auto route = [&](const std::string& path, auto answer) {
       metrics_port_.Route(
-          "GET", std::move(path),
+          "GET", path,
           [answer](const HttpRequest& /*request*/, const Reply& reply) { reply(answer()); });
     };
     // Through the engine, so that a stuck one fails the probe.
