@@ -13,6 +13,19 @@ namespace {
 // Creation can still fail after the webhook, and nobody tells us.
 constexpr Duration kUnseenTimeout = std::chrono::seconds(5);
 
+// Members that cannot be replaced must be written, between them, with a mix that can run.
+std::optional<Form> FormThatGroupLacks(Books& books, const Waiter& member, const Seeker& seeker) {
+  const GroupSpec& spec = member.group->spec;
+  std::vector<Choice> seats = PlanGroup(books, {std::vector(spec.workers, seeker), spec}).seats;
+  std::map<Form, int> written;
+  for (const Waiter* other : member.group->waiters) {
+    if (other->form) ++written[*other->form];
+  }
+  const auto open =
+      std::ranges::find_if(seats, [&](const Choice& seat) { return written[seat.form]-- <= 0; });
+  return open != seats.end() ? std::optional(open->form) : std::nullopt;
+}
+
 // For a pod that will wait and cannot be replaced: the shapes that it has lost by that.
 std::optional<std::string> WarnOfLostShapes(const Wish& wish, const Form& written) {
   std::vector<std::string_view> kept;
@@ -121,6 +134,10 @@ Form Scheduler::LikeliestForm(const Waiter& waiter) {
   }
 
   seeker.ever = true;
+  if (waiter.group != nullptr && !waiter.facts.replaceable) {
+    seeker.freedom.allowed = timely & within_quota;
+    if (std::optional<Form> form = FormThatGroupLacks(books_, waiter, seeker)) return *form;
+  }
   for (const ShapeSet allowed : {timely & within_quota, within_quota, kAllShapes}) {
     seeker.freedom.allowed = allowed;
     if (const auto choice = Search(books_, seeker).Best(books_.graph.ids())) return choice->form;

@@ -128,6 +128,8 @@ Waiter& Scheduler::Adopt(const Pod& pod, const std::shared_ptr<const Wish>& wish
   }
   queue_.NamePod(*waiter, pod.ref);
   waiter->facts.gated = facts.gated;
+  // Our answer came too late for a follower, which gated the pod under the same id.
+  if (waiter->ticket && facts.gated) waiter->ticket->stage = Ticket::Stage::kKept;
   return *waiter;
 }
 

@@ -319,7 +319,9 @@ webhooks:
       - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
     matchConditions:
       - name: has-a-request
-        expression: object.metadata.?annotations.orValue({}).exists(k, k in ['orslot.io/or_slot', 'or_slot'])
+        expression: >-
+          object.metadata.?annotations.orValue({})
+          .exists(k, k == 'or_slot' || k.startsWith('orslot.io/') && !k.matches('^orslot[.]io/(duration|ticket|shape|grant|gpus|state|replacing|wake)$'))
     # A pod that got past the webhook would run without its shape.
     failurePolicy: Fail
     sideEffects: NoneOnDryRun
@@ -372,7 +374,8 @@ webhooks:
       - name: has-a-request
         expression: >-
           (has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec : object.spec)
-          .template.?metadata.?annotations.orValue({}).exists(k, k in ['orslot.io/or_slot', 'or_slot'])
+          .template.?metadata.?annotations.orValue({})
+          .exists(k, k == 'or_slot' || k.startsWith('orslot.io/') && !k.matches('^orslot[.]io/(duration|ticket|shape|grant|gpus|state|replacing|wake)$'))
     # This is only an early answer: each pod is checked again when it is created.
     failurePolicy: Ignore
     sideEffects: None
@@ -431,7 +434,7 @@ spec:
       expression: oldObject.metadata.?annotations.orValue({})
     - name: ours
       expression: >-
-        'orslot.io/or_slot' in variables.after || 'or_slot' in variables.after ||
+        variables.after.exists(k, k == 'or_slot' || k.startsWith('orslot.io/') && !k.matches('^orslot[.]io/(duration|ticket|shape|grant|gpus|state|replacing|wake)$')) ||
         namespaceObject.metadata.?labels[?'orslot.io/managed'].orValue('') == 'true'
     # The webhook has stripped what the creator of such a pod wrote, and added its own.
     - name: admitted

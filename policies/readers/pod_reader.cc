@@ -333,9 +333,13 @@ std::shared_ptr<const Request> PodReader::RequestOf(Value annotations, std::stri
 }
 
 bool IsAnnotated(Value pod) {
-  const Value annotations = AnnotationsOf(pod);
-  return annotations[annotation::kOrSlot] || annotations[annotation::kBareOrSlot] ||
-         annotations[annotation::kWorkers] || annotations[annotation::kUseGpu];
+  for (const Value entry : AnnotationsOf(pod)) {
+    const std::string_view key = entry.key();
+    // Any scheduler's pod may tell us its duration. A misspelt key counts, so that it is refused.
+    if (key == annotation::kDuration || std::ranges::count(annotation::kOwn, key) > 0) continue;
+    if (key == annotation::kBareOrSlot || key.starts_with(kDomain)) return true;
+  }
+  return false;
 }
 
 size_t TargetContainer(Value pod) {

@@ -215,3 +215,27 @@ def test_use_gpu_gives_each_worker_a_gpu_and_fractions_share_cards(cluster, star
     for pod in cluster.wait_counts(bound=4):
         cards.setdefault(shape_of(pod), set()).add(objects.annotation(pod, "orslot.io/gpus"))
     assert (len(cards["w"]), len(cards["h"]), len(cards["w"] | cards["h"])) == (2, 1, 3)
+
+
+def test_bare_members_wait_in_a_mix_that_can_run(cluster, start_orslot):
+    cluster.add_node("n1", gpus=1)
+    cluster.submit("busy", requests={"cpu": 18}, nodeName="n1")
+    start_orslot()
+    cluster.create_all([worker(f"w{i}", GPU_OR_CPU, 2, group="bare") for i in range(2)])
+
+    cluster.end("busy")
+
+    assert sorted(map(shape_of, cluster.wait_counts(bound=2))) == ["cpu", "gpu"]
+
+
+def test_any_annotation_of_ours_brings_a_pod_to_us(cluster, start_orslot):
+    cluster.add_node("n1", gpus=1)
+    start_orslot()
+
+    cluster.submit("plain", annotations={"orslot.io/use-gpu": "true"})
+    timed = cluster.submit("timed", annotations={"orslot.io/duration": "1h"})
+
+    assert objects.requests_of(cluster.wait_bound("plain")) == {GPU: "1"}
+    assert timed["spec"]["schedulerName"] == "default-scheduler"
+    with pytest.raises(ApiError, match=r"did you mean .orslot\.io/or_slot"):
+        cluster.submit("slip", annotations={"orslot.io/or-slot": "[]"})

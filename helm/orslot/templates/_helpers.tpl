@@ -61,3 +61,8 @@ securityContext:
 {{- define "orslot.serviceHost" -}}
 {{ include "orslot.name" . }}.{{ .Release.Namespace }}.svc
 {{- end }}
+
+{{/* In CEL, of a pod's annotations: any of orslot's that users write, but for a duration alone. */}}
+{{- define "orslot.asksForUs" -}}
+.exists(k, k == 'or_slot' || k.startsWith('orslot.io/') && !k.matches('^orslot[.]io/(duration|ticket|shape|grant|gpus|state|replacing|wake)$'))
+{{- end }}

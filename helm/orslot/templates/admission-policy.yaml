@@ -31,7 +31,7 @@ spec:
       expression: oldObject.metadata.?annotations.orValue({})
     - name: ours
       expression: >-
-        'orslot.io/or_slot' in variables.after || 'or_slot' in variables.after ||
+        variables.after{{ include "orslot.asksForUs" . }} ||
         namespaceObject.metadata.?labels[?'orslot.io/managed'].orValue('') == 'true'
     # The webhook has stripped what the creator of such a pod wrote, and added its own.
     - name: admitted

@@ -68,7 +68,9 @@ webhooks:
     {{- if eq $scope "annotated" }}
     matchConditions:
       - name: has-a-request
-        expression: object.metadata.?annotations.orValue({}).exists(k, k in ['orslot.io/or_slot', 'or_slot'])
+        expression: >-
+          object.metadata.?annotations.orValue({})
+          {{ include "orslot.asksForUs" $ }}
     {{- end }}
     # A pod that got past the webhook would run without its shape.
     failurePolicy: Fail
@@ -92,7 +94,8 @@ webhooks:
       - name: has-a-request
         expression: >-
           (has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec : object.spec)
-          .template.?metadata.?annotations.orValue({}).exists(k, k in ['orslot.io/or_slot', 'or_slot'])
+          .template.?metadata.?annotations.orValue({})
+          {{ include "orslot.asksForUs" $ }}
     {{- end }}
     # This is only an early answer: each pod is checked again when it is created.
     failurePolicy: Ignore
