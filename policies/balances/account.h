@@ -57,14 +57,14 @@ class Account {
   // These require an Allocation.
   // When `cost` will be available if no pod starts or ends; kNever if accrual will not do it.
   Time WhenAvailable(Credits cost) const;
-  // The most that the namespace can ever have without a top-up; empty if there is no bound.
+  // The most that the namespace can come to have; empty if there is no bound. A `max` counts in
+  // full unless accrual has an end, so that pods may wait for a top-up.
   std::optional<Credits> Ceiling() const;
   // When running pods will have used up the balance; kNever if accrual keeps up.
   Time WhenEmpty() const;
 
  private:
   Credits Accrual(Time from, Time to) const;
-  Rate AccrualRate() const;
   void Charge(Credits credits);
   void SetRenewal(Meter& meter, Time due);
 
