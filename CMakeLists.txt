@@ -3,6 +3,7 @@ project(orslot VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "A Kubernetes scheduler extender for pods with alternative resource shapes")
 
 option(ORSLOT_TESTS "Build the tests and benchmarks" ON)
+option(ORSLOT_SIMULATOR_ONLY "Build only what the Python package needs" OFF)
 option(ORSLOT_WERROR "Treat compiler warnings as errors" OFF)
 set(ORSLOT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -44,8 +45,11 @@ find_package(yaml-cpp REQUIRED)
 
 add_subdirectory(model)
 add_subdirectory(policies)
-add_subdirectory(extender)
 add_subdirectory(simulator)
+if(ORSLOT_SIMULATOR_ONLY)
+  return()
+endif()
+add_subdirectory(extender)
 add_subdirectory(cli)
 include(cmake/packaging.cmake)
 

@@ -1,3 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(orslot_simulator STATIC ${sources})
 target_link_libraries(orslot_simulator PUBLIC orslot_policies)
+
+add_subdirectory(python)

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <cmath>
 
 #include "model/error.h"
 #include "model/text.h"
@@ -110,17 +111,20 @@ std::string_view CsvRow::Text(std::string_view column) const {
 }
 
 int64_t CsvRow::Integer(std::string_view column, int64_t max) const {
-  std::string_view rest = Text(column);
-  const std::string_view digits = TakeDigits(rest);
-  int64_t value = 0;
-  const bool parsed = std::from_chars(digits.begin(), digits.end(), value).ec == std::errc();
-  // Data frames and spreadsheets add zeros. Three of them could be thousands.
-  const bool whole = rest.empty() || rest == ".0" || rest == ".00" || rest == ",0" || rest == ",00";
-  if (!parsed || !whole || value > max) {
+  std::string text(Text(column));
+  // Data frames and spreadsheets add decimals and exponents. Three decimals could be thousands.
+  const size_t mark = text.find_first_of(".,");
+  const bool ambiguous = mark != std::string::npos && text.size() - mark == 4;
+  if (mark != std::string::npos) text[mark] = '.';
+  double value = -1;
+  const char* const end = text.data() + text.size();
+  const bool parsed = std::from_chars(text.data(), end, value).ptr == end;
+  if (!parsed || ambiguous || value != std::floor(value) || value < 0 ||
+      value > static_cast<double>(max)) {
     throw InputError(fmt::format("{}: expected a whole number from 0 to {} in plain digits, not {}",
                                  column, max, Quote(Text(column))));
   }
-  return value;
+  return static_cast<int64_t>(value);
 }
 
 void ReadCsv(std::string_view text, std::span<const std::string_view> required,
@@ -137,6 +141,7 @@ void ReadCsv(std::string_view text, std::span<const std::string_view> required,
     if (line <= header.line || filled(cells) == 0 || AsNames(cells) == header.names) continue;
     WithContext(fmt::format("line {}", line), [&] {
       if (scanner.in_quotes()) throw InputError("a quote is never closed");
+      if (AsNames({cells[0]})[0] == "total") throw InputError("remove this row of totals");
       if (filled(cells) > std::ssize(header.names)) {
         throw InputError(
             fmt::format("{} cells, but the header has {}", filled(cells), header.names.size()));

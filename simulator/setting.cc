@@ -45,13 +45,14 @@ void Change(std::string_view key, std::string_view value, Setting& setting) {
 
 Pod Setting::PodOf(const Job& job) const {
   if (shapes == Shapes::kAll && select.empty()) return job.pod;
-  const std::vector<Shape>& listed = job.request().shapes;
-  const auto gpus = [&](size_t shape) { return listed[shape].resources[config.gpu_resource]; };
-  ShapeSet kept = ShapeBit(0);
-  for (size_t i = 1; i < listed.size() && shapes != Shapes::kFirst; ++i) {
-    if (shapes == Shapes::kAll || gpus(i) == gpus(0)) kept |= ShapeBit(i);
-  }
-  return Narrowed(job.pod, kept, select);
+  return Rewritten(job.pod, name, [&](Request& request) {
+    if (!select.empty()) request.select = select;
+    if (shapes == Shapes::kFirst) request.shapes.resize(1);
+    if (shapes != Shapes::kSameCount) return;
+    const Amount gpus = request.shapes[0].resources[config.gpu_resource];
+    std::erase_if(request.shapes,
+                  [&](const Shape& shape) { return shape.resources[config.gpu_resource] != gpus; });
+  });
 }
 
 Setting Changed(Setting base, std::string_view changes,

@@ -9,6 +9,7 @@
 
 #include "model/error.h"
 #include "model/json.h"
+#include "model/names.h"
 #include "model/text.h"
 #include "policies/readers/annotations.h"
 #include "policies/readers/pod_reader.h"
@@ -18,6 +19,14 @@ namespace orslot {
 namespace {
 
 constexpr double kLongestOverrun = 1000;
+
+// So that "Team-a" does not pass for another tenant than "team-a".
+std::string ParseNamespace(const std::string& name) {
+  if (!IsNamespaceName(name)) {
+    throw InputError("expected lower-case letters, digits and \"-\", not " + Quote(name));
+  }
+  return name;
+}
 
 std::string PodOf(Value entry) {
   JsonObject annotations;
@@ -48,7 +57,7 @@ void ReadJobLine(std::string_view text, int line, PodReader& reader, Workload& w
                                     "runTime", "priority", "annotations"});
   const std::string name = entry.Require("name").AsString();
   if (name.empty()) entry["name"].Fail("is empty");
-  const std::string ns = entry["namespace"] ? entry["namespace"].AsString() : "default";
+  const std::string ns = entry["namespace"] ? entry["namespace"].As(ParseNamespace) : "default";
   Job job{reader.ReadNew(Document::ParseJson(PodOf(entry)).root(), ns), line};
   if (entry["arrival"]) job.arrival = entry["arrival"].As(ParseDuration);
   if (entry["runTime"]) job.run_time = entry["runTime"].As(ParseDuration);
@@ -136,17 +145,13 @@ void RequireRunTimes(const Workload& workload) {
   }
 }
 
-Pod Narrowed(Pod pod, ShapeSet kept, std::string_view select) {
+Pod Rewritten(Pod pod, std::string_view name, const std::function<void(Request&)>& change) {
   auto request = std::make_shared<Request>(*pod.ask->request);
-  const std::vector<Shape> listed = std::exchange(request->shapes, {});
-  for (size_t i = 0; i < listed.size(); ++i) {
-    if ((kept & ShapeBit(i)) != 0) request->shapes.push_back(listed[i]);
-  }
-  if (!select.empty()) request->select = select;
+  change(*request);
   Finish(*request);
 
   auto ask = std::make_shared<Ask>(*pod.ask);
-  ask->source += fmt::format("\n{} {}", kept, select);
+  ask->source += fmt::format("\n{}", name);
   ask->request = std::move(request);
   pod.ask = std::move(ask);
   return pod;

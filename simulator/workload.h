@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -39,7 +40,7 @@ Cluster ParseSimulatedCluster(std::string_view bytes, const SchedulerConfig& con
 // Throws InputError, naming the line, unless every job ends in every shape.
 void RequireRunTimes(const Workload& workload);
 
-// `pod` with only the shapes in `kept`, which must leave one, and with `select` if that is given.
-Pod Narrowed(Pod pod, ShapeSet kept, std::string_view select = {});
+// `pod` with a changed request, which must keep a shape. Different changes need different names.
+Pod Rewritten(Pod pod, std::string_view name, const std::function<void(Request&)>& change);
 
 }  // namespace orslot

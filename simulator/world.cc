@@ -87,6 +87,8 @@ void World::Submit(const Job& job, Pod pod) {
 
 bool World::WouldStart(const Pod& pod) { return !scheduler_->Admit(pod, "", true).gated; }
 
+bool World::CouldEverRun(const Pod& pod) { return scheduler_->Judge(pod).refusal.empty(); }
+
 void World::Withdraw(size_t index) {
   const auto found = std::ranges::find(waiting_, index, [](auto& e) { return e.second.index; });
   if (found != waiting_.end()) GiveUp(std::string(found->first), Stage::kWithdrawn, "");

@@ -43,11 +43,12 @@ class World {
   World(const Cluster& cluster, SchedulerConfig config, Endings endings = Endings::kOnTime);
   ~World();
 
-  // Creates `pod`, which is the job's own or a narrowed one, now. `job` must outlive the World.
+  // Creates `pod`, which is the job's own or a rewritten one, now. `job` must outlive the World.
   // The result is the last of fates().
   void Submit(const Job& job, Pod pod);
-  // Whether it would start at once. Changes nothing.
+  // Neither changes anything.
   bool WouldStart(const Pod& pod);
+  bool CouldEverRun(const Pod& pod);
   // Deletes a waiting job.
   void Withdraw(size_t index);
 

@@ -16,6 +16,7 @@ orslot_unit_tests(transport orslot_transport OpenSSL::Crypto)
 orslot_unit_tests(model orslot_policies)
 orslot_unit_tests(policies orslot_policies)
 orslot_unit_tests(balances orslot_policies)
+orslot_unit_tests(simulator orslot_simulator)
 
 if(ORSLOT_SANITIZE MATCHES "fuzzer")
   add_subdirectory(fuzz)
