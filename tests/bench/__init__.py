@@ -1,0 +1,1 @@
+"""Benchmarks, each beside its baseline. docs/performance.md has the figures."""

@@ -1,0 +1,120 @@
+"""An API server that only replays generated lists. Its pages are ready in memory, so it is far
+faster than a real one."""
+
+import itertools
+import multiprocessing
+import socket
+import ssl
+import threading
+import time
+import urllib.parse
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from deploy.local import objects
+from deploy.local.api import Api
+from deploy.local.certificates import Authority
+from deploy.local.process import free_port
+from deploy.local.waiting import wait_until
+from tests.bench import generated
+from tests.bench.client import encode
+
+PAGE_SIZE = 500
+
+
+class Replay:
+    """Serves from a process of its own while `running`."""
+
+    def __init__(self, folder: Path, nodes: int) -> None:
+        authority = Authority(folder / "pki")
+        self.nodes = nodes
+        self.serving = authority.issue("localhost")
+        self.api = Api(free_port(), authority.certificate, "anybody")
+        self.kubeconfig = self.api.write_kubeconfig(folder / "kubeconfig")
+        self._processes = multiprocessing.get_context("fork")
+        # Set it to end the watch of pods as too old. It is cleared when they are watched again.
+        self.relisting = self._processes.Event()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        listening = self._processes.Event()
+        process = self._processes.Process(target=lambda: self._serve(listening.set), daemon=True)
+        process.start()
+        try:
+            wait_until(listening.is_set, "the lists to be generated", timeout=600)
+            yield
+        finally:
+            process.kill()
+            process.join()
+
+    def _serve(self, announce: Callable[[], None]) -> None:
+        namespaces = (objects.make("Namespace", name) for name in generated.NAMESPACES)
+        pages = {
+            "nodes": _paginate(encode(generated.node(i)) for i in range(self.nodes)),
+            "pods": _paginate(generated.running_pods(self.nodes)),
+            "namespaces": _paginate(map(encode, namespaces)),
+        }
+        relisting = self.relisting
+        relisted = threading.Event()
+
+        class Handler(BaseHTTPRequestHandler):
+            protocol_version = "HTTP/1.1"
+            disable_nagle_algorithm = True
+
+            def do_GET(self) -> None:
+                url = urllib.parse.urlsplit(self.path)
+                kind, query = url.path.rpartition("/")[2], dict(urllib.parse.parse_qsl(url.query))
+                if "watch" not in query:
+                    listed = pages.get(kind) or _paginate([])
+                    self.answer(200, listed[int(query.get("continue", 0))])
+                else:
+                    self.watch(kind, int(query["timeoutSeconds"]))
+
+            def do_POST(self) -> None:
+                self.rfile.read(int(self.headers["Content-Length"]))
+                self.answer(201, b"{}")
+
+            do_PATCH = do_POST
+
+            def watch(self, kind: str, seconds: int) -> None:
+                if kind != "pods":
+                    time.sleep(seconds)
+                    return self.answer(200, b"")
+                if relisted.is_set():
+                    relisted.clear()
+                    relisting.clear()
+                if relisting.wait(seconds):
+                    relisted.set()
+                return self.answer(410 if relisted.is_set() else 200, b"")
+
+            def answer(self, status: int, body: bytes) -> None:
+                self.send_response_only(status)
+                self.send_header("Content-Length", str(len(body)))
+                self.end_headers()
+                self.wfile.write(body)
+
+            def handle(self) -> None:
+                with suppress(OSError):  # The client is killed when it has been measured.
+                    super().handle()
+
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.load_cert_chain(self.serving.certificate, self.serving.key)
+        server = ThreadingHTTPServer(("127.0.0.1", self.api.port), Handler)
+        server.socket.listen(socket.SOMAXCONN)
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
+        announce()
+        server.serve_forever()
+
+
+def _paginate(items: Iterable[bytes]) -> list[bytes]:
+    pages: list[bytes] = []
+    rest = iter(items)
+    batch = list(itertools.islice(rest, PAGE_SIZE))
+    while batch or not pages:
+        following = list(itertools.islice(rest, PAGE_SIZE))
+        metadata = {"resourceVersion": "1", "continue": str(len(pages) + 1) if following else ""}
+        pages.append(b'{"metadata":%s,"items":[%s]}' % (encode(metadata), b",".join(batch)))
+        batch = following
+    return pages
