@@ -78,6 +78,7 @@ class Inbox : public concurrency::streams::details::basic_producer_consumer_buff
                                const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     wanted_ = wanted;
+    if (next_.bytes.size() < wanted_) Resume();
     const auto ready = [this] {
       return next_.ended || (next_.status != 0 && next_.bytes.size() >= wanted_);
     };
@@ -101,7 +102,8 @@ class Inbox : public concurrency::streams::details::basic_producer_consumer_buff
     if (abandoned_) return pplx::task_from_result(size);
     next_.bytes.append(reinterpret_cast<const char*>(data), size);
     if (next_.bytes.size() >= wanted_) changed_.notify_one();
-    if (next_.bytes.size() < kMaxBacklogBytes) return pplx::task_from_result(size);
+    if (next_.bytes.size() < std::max(wanted_, kMaxBacklogBytes))
+      return pplx::task_from_result(size);
     return pplx::create_task(held_write_.emplace()).then([size] { return size; });
   }
 
@@ -164,7 +166,8 @@ class Exchange {
     HttpClient::Result result;
     HttpResponse& response = result.response;
     while (!ended_) {
-      auto delivery = inbox_->Take(options.sink ? 1 : kMaxBacklogBytes, deadline, options.stop);
+      auto delivery =
+          inbox_->Take(options.sink ? 1 : kMaxResponseBytes + 1, deadline, options.stop);
       if (!delivery) {
         throw std::runtime_error(options.stop.stop_requested() ? "cancelled" : "timed out");
       }
@@ -176,7 +179,7 @@ class Exchange {
         if (!options.sink(delivery->bytes)) break;
         deadline = Clock::now() + options.timeout;
       } else {
-        response.body += delivery->bytes;
+        response.body = std::move(response.body) + std::move(delivery->bytes);  // Seldom copies.
         if (response.body.size() > kMaxResponseBytes) {
           throw std::runtime_error("the response is over 1 GiB");
         }
