@@ -16,6 +16,11 @@ struct Document::Storage {
   std::vector<Value::Cell> cells;
 };
 
+inline void CheckDepth(size_t depth) {
+  if (depth <= kMaxDocumentDepth) return;
+  throw InputError("nested deeper than the limit of " + std::to_string(kMaxDocumentDepth));
+}
+
 class DocumentBuilder {
  public:
   DocumentBuilder() { document_.storage_ = std::make_unique<Document::Storage>(); }
@@ -34,9 +39,7 @@ class DocumentBuilder {
   }
 
   void Open(Value::Kind kind, uint32_t line) {
-    if (open_.size() == kMaxDocumentDepth) {
-      throw InputError("nested deeper than the limit of " + std::to_string(kMaxDocumentDepth));
-    }
+    CheckDepth(open_.size() + 1);
     Scalar(kind, {}, line);
     open_.push_back(cells().size() - 1);
   }

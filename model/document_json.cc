@@ -1,5 +1,5 @@
-#include <fmt/format.h>
-#include <rapidjson/error/en.h>
+// JSON as people write it, with line numbers for their errors.
+
 #include <rapidjson/memorystream.h>
 #include <rapidjson/reader.h>
 
@@ -37,18 +37,18 @@ class LineCounter {
 
 class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> {
  public:
-  Handler(DocumentBuilder& builder, LineCounter* lines) : builder_(builder), lines_(lines) {}
+  Handler(DocumentBuilder& builder, LineCounter& lines) : builder_(builder), lines_(lines) {}
 
   bool Null() { return Scalar(Kind::kNull, {}); }
   bool Bool(bool value) { return Scalar(Kind::kBool, value ? "true" : "false"); }
-  bool RawNumber(const char* text, size_t size, bool copy) {
-    return Scalar(Kind::kNumber, View(text, size, copy));
+  bool RawNumber(const char* text, size_t size, bool /*copy*/) {
+    return Scalar(Kind::kNumber, Keep(text, size));
   }
-  bool String(const char* text, size_t size, bool copy) {
-    return Scalar(Kind::kString, View(text, size, copy));
+  bool String(const char* text, size_t size, bool /*copy*/) {
+    return Scalar(Kind::kString, Keep(text, size));
   }
-  bool Key(const char* text, size_t size, bool copy) {
-    builder_.Key(View(text, size, copy));
+  bool Key(const char* text, size_t size, bool /*copy*/) {
+    builder_.Key(Keep(text, size));
     return true;
   }
   bool StartObject() { return Open(Kind::kMap); }
@@ -57,16 +57,13 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
   bool EndArray(size_t /*items*/) { return Close(); }
 
  private:
-  std::string_view View(const char* text, size_t size, bool copy) {
-    return copy ? builder_.Keep({text, size}) : std::string_view(text, size);
-  }
-  uint32_t Line() { return lines_ != nullptr ? lines_->Line() : 0; }
+  std::string_view Keep(const char* text, size_t size) { return builder_.Keep({text, size}); }
   bool Scalar(Kind kind, std::string_view text) {
-    builder_.Scalar(kind, text, Line());
+    builder_.Scalar(kind, text, lines_.Line());
     return true;
   }
   bool Open(Kind kind) {
-    builder_.Open(kind, Line());
+    builder_.Open(kind, lines_.Line());
     return true;
   }
   bool Close() {
@@ -75,7 +72,7 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
   }
 
   DocumentBuilder& builder_;
-  LineCounter* lines_;
+  LineCounter& lines_;
 };
 
 }  // namespace
@@ -89,24 +86,6 @@ Value Document::root() const {
   return storage_ && !storage_->cells.empty() ? Value(storage_->cells.data()) : Value();
 }
 
-Document Document::ParseJson(std::string text) {
-  constexpr size_t kTypicalBytesPerValue = 24;
-  if (!IsUtf8(text)) throw InputError("not JSON: it is not valid UTF-8");
-  DocumentBuilder builder;
-  builder.cells().reserve(text.size() / kTypicalBytesPerValue);
-  std::string& kept = builder.Keep(std::move(text));
-  rapidjson::InsituStringStream stream(kept.data());
-  Handler handler(builder, nullptr);
-  const rapidjson::ParseResult result =
-      rapidjson::Reader().Parse<kFlags | rapidjson::kParseInsituFlag>(stream, handler);
-  if (result.IsError()) {
-    throw InputError(fmt::format("not JSON at byte {}: {}", result.Offset(),
-                                 rapidjson::GetParseError_En(result.Code())));
-  }
-  if (stream.Tell() != kept.size()) throw InputError("not JSON: it contains a NUL byte");
-  return builder.Finish();
-}
-
 std::vector<Document> ParseJsonWithLines(std::string_view text) {
   if (!IsUtf8(text)) return {};
   std::vector<Document> documents;
@@ -114,7 +93,7 @@ std::vector<Document> ParseJsonWithLines(std::string_view text) {
   LineCounter lines(stream);
   while (text.find_first_not_of(" \t\r\n", stream.Tell()) != std::string_view::npos) {
     DocumentBuilder builder;
-    Handler handler(builder, &lines);
+    Handler handler(builder, lines);
     const rapidjson::ParseResult result =
         rapidjson::Reader().Parse<kFlags | rapidjson::kParseStopWhenDoneFlag>(stream, handler);
     if (result.IsError()) return {};
