@@ -16,6 +16,11 @@ double Nearness(const std::optional<Shortfall>& shortfall) {
          static_cast<double>(std::max<Amount>(shortfall->needed, 1));
 }
 
+bool AnyEndIsDeclared(const Books& books) {
+  return std::ranges::any_of(
+      books.tenants, [](const auto& entry) { return !entry.second->declared_ends.empty(); });
+}
+
 // Judges the nodes first, so that "no node is large enough" comes before "the quota is used up".
 Obstacle ObstacleOf(Books& books, const Seeker& seeker,
                     const std::shared_ptr<const Option>& option) {
@@ -52,7 +57,7 @@ Obstacle ObstacleOf(Books& books, const Seeker& seeker,
 
   nearest.breach = search.breach();
   if (nearest.bar == Bar::kBalance) nearest.until = search.affordable_at();
-  if (nearest.bar == Bar::kRoom) {
+  if (nearest.bar == Bar::kRoom && AnyEndIsDeclared(books)) {
     const std::optional<Outlook> outlook = SoonestFor(search, *option);
     if (outlook && outlook->declared) nearest.until = outlook->ready;
   }

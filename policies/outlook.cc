@@ -1,6 +1,7 @@
 #include "policies/outlook.h"
 
 #include <algorithm>
+#include <queue>
 #include <tuple>
 
 #include "model/fit.h"
@@ -52,19 +53,23 @@ std::optional<Outlook> OutlookOn(const Graph& graph, const Demand& demand, NodeI
 std::optional<Outlook> SoonestFor(Search& search, const Option& option) {
   if (search.BarOf(option) != Bar::kNone) return std::nullopt;
   const Graph& graph = search.books().graph;
-  std::vector<std::pair<double, NodeId>> nearest;
+  // Few nodes are forecast, so each is put in order and judged only when its turn comes.
+  std::vector<std::pair<double, NodeId>> nodes;
+  nodes.reserve(graph.ids().size());
   for (const NodeId node : graph.ids()) {
-    if (graph.kind(node).empty.free.Covers(option.demand.total) &&
-        search.BarOn(option, node) == Bar::kNone) {
-      nearest.emplace_back(Missing(option.demand, graph.room(node)), node);
-    }
+    nodes.emplace_back(Missing(option.demand, graph.room(node)), node);
   }
-  std::sort(nearest.begin(), nearest.end());
+  std::priority_queue nearest(std::greater<>(), std::move(nodes));
 
   std::optional<Outlook> soonest;
-  size_t forecast = 0;
-  for (const auto& [missing, node] : nearest) {
-    if (forecast++ >= kNodesForecast && soonest) break;
+  for (size_t forecast = 0; !nearest.empty() && (forecast < kNodesForecast || !soonest);
+       nearest.pop()) {
+    const NodeId node = nearest.top().second;
+    if (!graph.kind(node).empty.free.Covers(option.demand.total) ||
+        search.BarOn(option, node) != Bar::kNone) {
+      continue;
+    }
+    ++forecast;
     const auto outlook = OutlookOn(graph, option.demand, node, search.books().now);
     if (outlook && (!soonest || std::tie(outlook->ready, outlook->endings) <
                                     std::tie(soonest->ready, soonest->endings))) {

@@ -10,7 +10,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // Nodes times shapes that one review may look at; it always explains one line.
-constexpr size_t kWorkPerReview = 20'000;
+constexpr size_t kWorkPerReview = 10'000;
 // A controller usually completes a group sooner, and then nothing need be written.
 constexpr Duration kGroupPatience = 1s;
 

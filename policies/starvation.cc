@@ -9,7 +9,9 @@
 namespace orslot {
 namespace {
 
+// A review holds the verbs up, so on a large cluster it searches for fewer pods: at least one.
 constexpr int kSearchesPerReview = 8;
+constexpr size_t kNodesPerReview = 5000;
 constexpr Duration kShortestStay = std::chrono::seconds(1);
 constexpr int kMostDoublings = 16;
 constexpr size_t kHorizons = 4;
@@ -134,7 +136,9 @@ class Review {
       current = ForPod(books_, seeker, head.reserved[0]);
       Keep(head, current);
     }
-    if (head.reconsider_reservation_at > now || searches_ >= kSearchesPerReview) {
+    const bool spent =
+        searches_ >= kSearchesPerReview || searches_ * books_.graph.ids().size() >= kNodesPerReview;
+    if (head.reconsider_reservation_at > now || spent) {
       next_ = std::min(next_, std::max(head.reconsider_reservation_at, now));
       return;
     }
