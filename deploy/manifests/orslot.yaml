@@ -424,6 +424,11 @@ spec:
     - name: not-exempt
       expression: >-
         !(request.userInfo.username in ["system:serviceaccount:orslot-system:orslot"])
+    # Such a pod would pass every rule below, at a cost to the API server for each one created.
+    - name: not-just-admitted
+      expression: >-
+        request.operation != 'CREATE' || request.kind.kind != 'Pod' ||
+        !object.metadata.?annotations.orValue({}).exists(k, k in ['orslot.io/or_slot', 'or_slot'])
   variables:
     # Whoever may write balances gains nothing by breaking these rules.
     - name: trusted

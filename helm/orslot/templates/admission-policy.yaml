@@ -21,6 +21,13 @@ spec:
     - name: not-exempt
       expression: >-
         !(request.userInfo.username in {{ prepend .Values.admissionPolicy.exemptUsers (printf "system:serviceaccount:%s:%s" .Release.Namespace $name) | toJson }})
+    {{- if .Values.webhook.enabled }}
+    # Such a pod would pass every rule below, at a cost to the API server for each one created.
+    - name: not-just-admitted
+      expression: >-
+        request.operation != 'CREATE' || request.kind.kind != 'Pod' ||
+        !object.metadata.?annotations.orValue({}).exists(k, k in ['orslot.io/or_slot', 'or_slot'])
+    {{- end }}
   variables:
     # Whoever may write balances gains nothing by breaking these rules.
     - name: trusted
