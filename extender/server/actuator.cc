@@ -90,8 +90,7 @@ void Actuator::ChangePod(const Change& change) {
 }
 
 Actuator::Step Actuator::Apply(const action::Release& release, Value pod, int attempt) {
-  thread_local PodReader reader(gpu_resource_);
-  const Pod read = reader.Read(pod);
+  const Pod read = PodReader(gpu_resource_).Read(pod);
   if (!read.ask || !read.pending->written) return Outcome::kFailed;
   const bool same_form = read.pending->written->form == release.form;
   if (!read.pending->gated) return same_form ? Outcome::kDone : Outcome::kFailed;

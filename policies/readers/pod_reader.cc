@@ -15,6 +15,8 @@ namespace orslot {
 namespace {
 
 constexpr int kMaxWorkers = 10'000;
+// A parsed request takes kilobytes however short its text, and each thread keeps its own.
+constexpr size_t kRememberedRequests = 128;
 constexpr size_t kRememberedBytes = size_t{1} << 20;
 
 Value AnnotationsOf(Value pod) { return pod["metadata"]["annotations"]; }
@@ -325,7 +327,7 @@ std::shared_ptr<const Request> PodReader::RequestOf(Value annotations, std::stri
     return parsed;
   });
   remembered_bytes_ += source.size();
-  if (remembered_bytes_ > kRememberedBytes) {
+  if (remembered_bytes_ > kRememberedBytes || requests_.size() == kRememberedRequests) {
     requests_.clear();
     remembered_bytes_ = source.size();
   }
