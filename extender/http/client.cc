@@ -31,13 +31,13 @@ constexpr size_t kMaxBacklogBytes = size_t{1} << 20;
 constexpr size_t kMaxResponseBytes = size_t{1} << 30;
 constexpr Duration kMaxRetryAfter = std::chrono::hours(1);
 
-// Thrown before anything is sent, on a pooled connection that the server has closed.
-struct StaleConnection : std::exception {};
+// Fails an exchange before anything is sent.
+constexpr const char* kStaleConnection = "the server has closed the pooled connection";
 
 void RequireFresh(Socket::lowest_layer_type& socket) {
   if (!socket.is_open()) return;  // It has yet to connect.
   pollfd idle{.fd = socket.native_handle(), .events = POLLIN | POLLRDHUP};
-  if (poll(&idle, 1, 0) > 0) throw StaleConnection();
+  if (poll(&idle, 1, 0) > 0) throw std::runtime_error(kStaleConnection);
 }
 
 // Carries a response from cpprestsdk's thread to the caller's. cpprestsdk reads no further until a
@@ -50,7 +50,7 @@ class Inbox : public concurrency::streams::details::basic_producer_consumer_buff
     std::optional<Duration> retry_after;
     std::string bytes;
     bool ended = false;
-    std::exception_ptr error;
+    std::string error;  // Text, so that the two threads share no exception object.
   };
 
   Inbox() : basic_producer_consumer_buffer(0) {}
@@ -65,7 +65,7 @@ class Inbox : public concurrency::streams::details::basic_producer_consumer_buff
     changed_.notify_one();
   }
 
-  void End(std::exception_ptr error) {
+  void End(std::string error) {
     const std::lock_guard lock(mutex_);
     next_.ended = true;
     next_.error = std::move(error);
@@ -148,9 +148,9 @@ class Exchange {
         .then([inbox = inbox_](const pplx::task<rest::http_response>& outcome) {
           try {
             outcome.get();  // An exception that nobody looks at would end the process.
-            inbox->End(nullptr);
-          } catch (...) {
-            inbox->End(std::current_exception());
+            inbox->End("");
+          } catch (const std::exception& error) {
+            inbox->End(*error.what() != '\0' ? error.what() : "the request failed");
           }
         });
   }
@@ -184,7 +184,7 @@ class Exchange {
           throw std::runtime_error("the response is over 1 GiB");
         }
       }
-      if (delivery->error) std::rethrow_exception(delivery->error);
+      if (!delivery->error.empty()) throw std::runtime_error(delivery->error);
     }
     return result;
   }
@@ -234,9 +234,9 @@ class HttpClient::Pool {
     for (;;) {
       try {
         return Exchange(Client(), request, options.authorization).Receive(options, deadline);
-      } catch (const StaleConnection&) {
-        continue;  // Each turn takes one connection out of the pool.
       } catch (const std::exception& error) {
+        // Each turn takes one connection out of the pool.
+        if (std::string_view(error.what()) == kStaleConnection) continue;
         // What silenced one connection has probably silenced the idle ones too.
         if (!options.stop.stop_requested()) Flush();
         return {.response = {.status = 0, .body = Explain(error.what())}};
