@@ -158,7 +158,7 @@ bool Webhook::LookUpManaged(const std::string& ns) {
   if (engine_.Ask([&](Scheduler& scheduler) { return scheduler.IsManaged(ns); })) return true;
   if (api_ == nullptr) return false;
   HttpResponse read = api_->Call({"GET", "/api/v1/namespaces/" + UrlEscape(ns)}, {kLookUpTimeout});
-  if (!read.ok()) return read.status != 404 && read.status != 403;
+  if (!read.ok()) return read.status != 404;
   return IsManaged(Document::ParseJson(std::move(read.body)).root());
 }
 

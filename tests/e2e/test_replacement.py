@@ -74,7 +74,7 @@ def test_a_bare_pod_is_never_deleted(full, start_orslot, annotations):
     full.end("cpu")
     full.submit("later", GPU_OR_CPU)
     assert shape_of(full.wait_bound("later")) == "cpu"
-    assert "cpu: the pod would have to be replaced" in full.wait_reason("bare", "Capacity")
+    assert "cpu: this pod cannot change to it" in full.wait_reason("bare", "Capacity")
     full.end("gpu")
 
     assert full.wait_bound("bare")["metadata"]["uid"] == bare["metadata"]["uid"]
