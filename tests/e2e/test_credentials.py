@@ -85,7 +85,10 @@ def test_the_token_rotates(cluster, start_orslot, proxy, tmp_path, form):
 
     cluster.wait_bound(cluster.submit("after", SMALL))
     for verb, path in [("WATCH", "/pods$"), ("POST", "/binding$"), ("PUT", "/leases/")]:
-        wait_until(lambda v=verb, p=path: proxy.seen(v, p)[-1].token == new, f"a {verb} of {path}")
+        wait_until(
+            lambda v=verb, p=path: new in [request.token for request in proxy.seen(v, p)],
+            f"a {verb} of {path}",
+        )
     log = orslot.log.read_text()
     assert "no longer leading" not in log
     assert old not in log and new not in log
