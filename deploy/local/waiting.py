@@ -12,7 +12,7 @@ T = TypeVar("T")
 def wait_until(condition: Callable[[], T | None], what: str = "", timeout: float = 30) -> T:
     """Polls `condition` and returns its first true value.
 
-    A failed `assert` inside it means "not yet", and becomes the cause if time runs out.
+    A failed `assert` or lookup inside it means "not yet", and becomes the cause if time runs out.
     """
     deadline = time.monotonic() + timeout
     pause = 0.01
@@ -21,7 +21,7 @@ def wait_until(condition: Callable[[], T | None], what: str = "", timeout: float
         try:
             if value := condition():
                 return value
-        except AssertionError as error:
+        except (AssertionError, LookupError) as error:
             cause = error
         if time.monotonic() > deadline:
             raise LocalError(f"waited {timeout} s in vain for {what or 'a condition'}") from cause
