@@ -148,7 +148,7 @@ std::string Describe(const Obstacle& obstacle, const Wish& wish, bool with_free_
       return DescribeShortfall(obstacle.shortfall.value_or(Shortfall()), wish.ask(),
                                obstacle.bar == Bar::kTooLarge, with_free_amounts);
     case Bar::kOutOfReach:
-      return "this pod cannot change to it";
+      return "it takes a new pod, and this one cannot be replaced";
     case Bar::kLimitRange:
       return fmt::format("its {} is outside LimitRange {}", obstacle.breach.resource,
                          obstacle.breach.object);

@@ -12,7 +12,7 @@ from deploy.local import kubelet, objects
 from deploy.local.api import ApiError
 from deploy.local.objects import GPU, allocation, container, is_gated, name_of, shape, shape_of
 from deploy.local.waiting import wait_until
-from tests.e2e.harness.workloads import job
+from deploy.local.workloads import job
 
 A_SECOND = 3600  # As a rate or a price: a credit a second.
 PRICES = {"prices": {"cpu": A_SECOND, GPU: 20 * A_SECOND}}

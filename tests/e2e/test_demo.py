@@ -42,8 +42,8 @@ def test_the_demo_tells_its_story_and_cleans_up_on_ctrl_c(tmp_path):
         demo.communicate()
 
     assert "8 run and 4 wait" in output, output
-    assert len(re.findall(r"pod-\d+ +(gpu|cpu) +node-\d", output)) == 9
-    assert len(re.findall(r"pod-\d+ .*Capacity: ", output)) == 4
+    assert re.findall(r"job-\w+ +(gpu|cpu) +node-\d", output) == ["cpu", "gpu"] * 4 + ["cpu"]
+    assert len(re.findall(r"job-\w+ .*Capacity: ", output)) == 4
     assert "export KUBECONFIG=" in output
     assert len(children) == 5
     assert not [child for child in children if Path("/proc", child).exists()]

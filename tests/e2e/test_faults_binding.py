@@ -15,8 +15,8 @@ from deploy.local import kubelet, objects
 from deploy.local.api import ApiError
 from deploy.local.objects import GPU, container, is_gated, node_of, shape, shape_of
 from deploy.local.waiting import wait_until
+from deploy.local.workloads import GPU_OR_CPU, deployment
 from tests.e2e.harness.by_hand import BY_HAND, bind, passing
-from tests.e2e.harness.workloads import GPU_OR_CPU, deployment
 
 CARD = [shape("card", {GPU: 1}, duration="1h")]  # Reserves 20 credits.
 

@@ -9,7 +9,7 @@ from deploy.local import objects
 from deploy.local.api import ApiError
 from deploy.local.objects import GPU, annotation, node_of, requests_of, shape, shape_of
 from deploy.local.waiting import wait_until
-from tests.e2e.harness.workloads import GPU_OR_CPU
+from deploy.local.workloads import GPU_OR_CPU
 
 TEN_ON_A_SOCKET = {"within": "socket", "slots": [shape("ten", {"cpu": 10})]}
 

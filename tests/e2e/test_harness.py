@@ -7,10 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from deploy.local import objects
+from deploy.local import objects, workloads
 from deploy.local.api import Api, ApiError
 from deploy.local.waiting import wait_until
-from tests.e2e.harness import workloads
 from tests.e2e.harness.cluster import Cluster
 
 

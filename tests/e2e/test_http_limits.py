@@ -13,8 +13,8 @@ from deploy.local import objects
 from deploy.local.certificates import Authority
 from deploy.local.objects import name_of
 from deploy.local.server import exchange, orslot_binary
+from deploy.local.workloads import GPU_OR_CPU
 from tests.e2e.harness.by_hand import passing
-from tests.e2e.harness.workloads import GPU_OR_CPU
 
 
 def answer_to(port, request):

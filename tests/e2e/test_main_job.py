@@ -9,8 +9,8 @@ from deploy.local import objects
 from deploy.local.objects import GPU, is_gated, name_of, node_of, requests_of, shape, shape_of
 from deploy.local.server import exchange
 from deploy.local.waiting import wait_until
+from deploy.local.workloads import GPU_OR_CPU
 from tests.e2e.harness.main_job import run_main_job
-from tests.e2e.harness.workloads import GPU_OR_CPU
 
 
 @pytest.mark.parametrize("narrow", [False, True])

@@ -4,12 +4,11 @@ import itertools
 
 import pytest
 
-from deploy.local import objects
+from deploy.local import objects, workloads
 from deploy.local.api import ApiError
 from deploy.local.objects import GPU, is_gated, name_of, node_of, requests_of, shape, shape_of
 from deploy.local.waiting import wait_until
-from tests.e2e.harness import workloads
-from tests.e2e.harness.workloads import GPU_OR_CPU
+from deploy.local.workloads import GPU_OR_CPU
 
 
 def gpus(count, **fields):

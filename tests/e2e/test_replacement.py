@@ -2,11 +2,10 @@
 
 import pytest
 
-from deploy.local import objects
+from deploy.local import objects, workloads
 from deploy.local.objects import GPU, annotation, is_gated, name_of, requests_of, shape, shape_of
 from deploy.local.waiting import wait_until
-from tests.e2e.harness import workloads
-from tests.e2e.harness.workloads import GPU_OR_CPU
+from deploy.local.workloads import GPU_OR_CPU
 
 WORKLOADS = {
     "job": lambda pod: workloads.job(pod, backoffLimit=0),
@@ -74,7 +73,7 @@ def test_a_bare_pod_is_never_deleted(full, start_orslot, annotations):
     full.end("cpu")
     full.submit("later", GPU_OR_CPU)
     assert shape_of(full.wait_bound("later")) == "cpu"
-    assert "cpu: this pod cannot change to it" in full.wait_reason("bare", "Capacity")
+    assert "cpu: it takes a new pod" in full.wait_reason("bare", "Capacity")
     full.end("gpu")
 
     assert full.wait_bound("bare")["metadata"]["uid"] == bare["metadata"]["uid"]

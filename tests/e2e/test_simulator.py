@@ -4,11 +4,10 @@ import json
 import subprocess
 from functools import partial
 
-from deploy.local import objects
+from deploy.local import objects, workloads
 from deploy.local.objects import GPU, node_of, shape, shape_of
 from deploy.local.server import orslot_binary
 from deploy.local.waiting import wait_until
-from tests.e2e.harness import workloads
 
 MODEL = "nvidia.com/gpu.product"
 NODES = [

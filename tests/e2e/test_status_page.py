@@ -1,6 +1,7 @@
 """The status page in headless Chromium. Each test leaves page.png in its temporary folder."""
 
 import json
+import os
 import subprocess
 from html.parser import HTMLParser
 from xml.etree.ElementTree import TreeBuilder
@@ -50,7 +51,8 @@ class Page(HTMLParser):
 @pytest.fixture
 def browse(tmp_path):
     def load(orslot, query=""):
-        command = ["chromium", "--headless", "--no-sandbox", "--disable-gpu", "--no-proxy-server"]
+        command = ["chromium", "--headless", "--disable-gpu", "--no-proxy-server"]
+        command += ["--no-sandbox"] * (os.geteuid() == 0)  # It will not start as root otherwise.
         command += ["--disable-background-networking", "--disable-dev-shm-usage"]
         command += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
         command += [f"--user-data-dir={tmp_path}/profile", "--enable-logging=stderr"]

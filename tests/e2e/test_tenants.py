@@ -2,11 +2,10 @@
 
 import pytest
 
-from deploy.local import objects
+from deploy.local import objects, workloads
 from deploy.local.api import ApiError, path_of, path_to
 from deploy.local.objects import GPU, REQUEST, annotation, is_gated, name_of, shape
 from deploy.local.waiting import wait_until
-from tests.e2e.harness import workloads
 
 ONE_GPU = [shape("gpu", {"cpu": 1, GPU: 1})]
 FORGED = {"orslot.io/grant": "{}", "orslot.io/ticket": "mine", "orslot.io/gpus": "0"}

@@ -4,8 +4,8 @@ from collections import Counter
 
 from deploy.local import objects
 from deploy.local.objects import GPU, is_gated, node_of, requests_of, shape_of
+from deploy.local.workloads import GPU_OR_CPU
 from tests.e2e.harness.cluster import Cluster
-from tests.e2e.harness.workloads import GPU_OR_CPU
 
 
 def run_main_job(cluster: Cluster) -> None:
