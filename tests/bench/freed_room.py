@@ -4,6 +4,7 @@ import http.client
 import json
 import ssl
 import time
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 
 from deploy.local import Json, LocalError, objects
@@ -54,17 +55,25 @@ def _free_room(side: str, api: Api, turn: int) -> float:
     wait_until_quiet()
     require(not objects.node_of(api.refresh(small)), f"{side}: a pod was bound to a full node")
 
+    nodes = _nodes_of(api, f"small-{turn}")
+    next(nodes)  # The pod as it is now: the watch is open.
+    began = time.perf_counter()
+    api.delete(_holder(turn, 1))
+    node = next(filter(None, nodes))
+    require(node == f"node-{turn}", f"{side}: a pod was bound to a full node")
+    return time.perf_counter() - began
+
+
+def _nodes_of(api: Api, pod: str) -> Iterator[str | None]:
+    """The pod's node after each change. A busy API server drops watches, so it opens new ones."""
     tls = ssl.create_default_context(cafile=api.authority)
-    with closing(http.client.HTTPSConnection("127.0.0.1", api.port, context=tls)) as watch:
-        query = f"watch=true&timeoutSeconds=900&fieldSelector=metadata.name%3Dsmall-{turn}"
-        path = f"{path_of('Pod', namespace=_NAMESPACE)}?{query}"
-        watch.request("GET", path, headers={"Authorization": f"Bearer {api.token}"})
-        events = watch.getresponse()
-        events.readline()  # The pod as it is now.
-        began = time.perf_counter()
-        api.delete(_holder(turn, 1))
-        for event in events:
-            if node := objects.node_of(json.loads(event)["object"]):
-                require(node == f"node-{turn}", f"{side}: a pod was bound to a full node")
-                return time.perf_counter() - began
-    raise LocalError(f"{side}: the small pod was never bound")
+    query = f"watch=true&timeoutSeconds=60&fieldSelector=metadata.name%3D{pod}"
+    deadline = time.monotonic() + 900
+    while time.monotonic() < deadline:
+        with closing(http.client.HTTPSConnection("127.0.0.1", api.port, context=tls)) as watch:
+            path = f"{path_of('Pod', namespace=_NAMESPACE)}?{query}"
+            watch.request("GET", path, headers={"Authorization": f"Bearer {api.token}"})
+            for event in map(json.loads, watch.getresponse()):
+                if event["type"] != "ERROR":
+                    yield objects.node_of(event["object"])
+    raise LocalError(f"{pod} was never bound")
