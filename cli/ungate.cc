@@ -8,18 +8,12 @@
 #include "extender/kube/page.h"
 #include "model/json.h"
 #include "policies/readers/annotations.h"
+#include "policies/readers/fields.h"
 
 namespace orslot {
 namespace {
 
 constexpr const char* kUnboundPods = "/api/v1/pods?fieldSelector=spec.nodeName%3D&limit=500";
-
-bool HasOurGate(Value pod) {
-  for (const Value gate : pod["spec"]["schedulingGates"]) {
-    if (gate["name"].text() == kGate) return true;
-  }
-  return false;
-}
 
 // Names the gate, not its index, so that others may change the list meanwhile.
 HttpResponse RemoveGate(KubeApi& api, Value metadata) {
@@ -48,7 +42,7 @@ int Ungate(const ApiOptions& options) {
     }
     const Document page = ParseApiJson(response.body);
     for (const Value pod : page.root().Require("items")) {
-      if (!HasOurGate(pod)) continue;
+      if (!FindEntry(pod["spec"]["schedulingGates"], "name", kGate)) continue;
       const Value metadata = pod["metadata"];
       const HttpResponse outcome = RemoveGate(*api, metadata);
       if (outcome.ok()) {

@@ -17,8 +17,6 @@ namespace {
 
 using Kind = Value::Kind;
 
-bool IsDigit(char c) { return c >= '0' && c <= '9'; }
-
 // The top bit of each byte that is a quote, a backslash or a control character. Bytes above the
 // lowest such one may be marked falsely.
 uint64_t MarkSpecial(uint64_t word) {

@@ -44,15 +44,22 @@ std::string Quote(std::string_view text) {
   return quoted + (shown < text.size() ? "...\"" : "\"");
 }
 
-std::string Suggest(std::string_view unknown, std::span<const std::string_view> known) {
+std::optional<std::string_view> LikelyMeant(std::string_view unknown,
+                                            std::span<const std::string_view> known) {
   unknown = unknown.substr(0, kLongestQuote);
   const auto distance = [&](std::string_view word) { return EditDistance(unknown, word); };
   const auto nearest = std::ranges::min_element(known, {}, distance);
-  if (nearest == known.end()) return "";
-  if (distance(*nearest) <= std::max<size_t>(2, nearest->size() / 3)) {
-    return fmt::format("; did you mean \"{}\"?", *nearest);
+  if (nearest == known.end() || distance(*nearest) > std::max<size_t>(2, nearest->size() / 3)) {
+    return std::nullopt;
   }
-  return fmt::format("; expected one of {}", fmt::join(known, ", "));
+  return *nearest;
+}
+
+std::string Suggest(std::string_view unknown, std::span<const std::string_view> known) {
+  if (const auto meant = LikelyMeant(unknown, known)) {
+    return fmt::format("; did you mean \"{}\"?", *meant);
+  }
+  return known.empty() ? "" : fmt::format("; expected one of {}", fmt::join(known, ", "));
 }
 
 }  // namespace orslot

@@ -4,6 +4,7 @@
 
 #pragma once
 
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -19,7 +20,10 @@ class InputError : public std::runtime_error {
 // A user's text, made fit for a message or a log: in quotes, on one line, and cut if long.
 std::string Quote(std::string_view text);
 
-// `; did you mean "x"?` for the nearest of `known`, or the whole list when none is near.
+// The one of `known` that `unknown` looks like a slip for, if any.
+std::optional<std::string_view> LikelyMeant(std::string_view unknown,
+                                            std::span<const std::string_view> known);
+// `; did you mean "x"?` for that one, or else the whole list.
 std::string Suggest(std::string_view unknown, std::span<const std::string_view> known);
 
 // Runs `read`, and puts `where` in front of the message of any InputError.

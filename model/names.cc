@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
+#include "model/text.h"
+
 namespace orslot {
 namespace {
 
 constexpr size_t kLongestLabelValue = 63;
 constexpr size_t kLongestDomain = 253;
 
-bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 bool IsLowerOrDigit(char c) { return (c >= 'a' && c <= 'z') || IsDigit(c); }
 bool IsLetterOrDigit(char c) { return IsLowerOrDigit(c) || (c >= 'A' && c <= 'Z'); }
 bool IsNameCharacter(char c) { return IsLetterOrDigit(c) || c == '-' || c == '_' || c == '.'; }

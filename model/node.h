@@ -11,6 +11,9 @@
 
 namespace orslot {
 
+// The kubelet's default, for files that leave a node's number of pods out.
+inline constexpr Amount kKubeletPods = 110 * kUnit;
+
 // True attracts the namespaces that have the keyword; false vetoes them.
 using Keywords = std::map<std::string, bool, std::less<>>;
 

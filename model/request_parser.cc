@@ -24,8 +24,8 @@ constexpr std::array<std::string_view, 6> kPlainResources = {
 void CheckSpelling(const std::string& name, Value entry) {
   if (name == kCpu || IsCountedInBytes(name) || IsExtended(name)) return;
   const bool like_tpu = name.size() == 3 && std::ranges::all_of(name, ::islower);
-  const std::string suggestion = Suggest(name, kPlainResources);
-  if (!like_tpu && suggestion.ends_with('?')) entry.Fail("unknown resource" + suggestion);
+  if (like_tpu || !LikelyMeant(name, kPlainResources)) return;
+  entry.Fail("unknown resource" + Suggest(name, kPlainResources));
 }
 
 Resources ReadShapeResources(Value entries, const RequestOptions& options) {

@@ -1,4 +1,4 @@
-// Small tools for reading text.
+// Small tools for text.
 
 #pragma once
 
@@ -12,6 +12,11 @@ namespace orslot {
 // which PowerShell writes when output is redirected.
 std::string ToUtf8(std::string_view bytes);
 bool IsUtf8(std::string_view text);
+
+// With '?' for each control character, so that users' text cannot steer a terminal or forge a line.
+std::string Printable(std::string_view text);
+
+inline bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 
 std::string_view Trim(std::string_view text);
 // The trimmed parts that are not empty.

@@ -173,6 +173,13 @@ Seeker Queue::SeekerOf(const Waiter& waiter) const {
   return seeker;
 }
 
+Seeker Queue::AsTicketed(const Waiter& waiter) const {
+  Seeker seeker = SeekerOf(waiter);
+  seeker.freedom = {.written = waiter.ticket->form};
+  seeker.yielding = waiter.wish->tenant().yields();
+  return seeker;
+}
+
 GroupRequest Queue::RequestOf(const Line& line, size_t count) const {
   const Group& group = *line.key->group;
   GroupRequest request{.spec = group.spec};

@@ -169,6 +169,8 @@ class Queue {
 
   Freedom FreedomOf(const Waiter& waiter) const;
   Seeker SeekerOf(const Waiter& waiter) const;
+  // The pod in the form of its ticket, and no other.
+  Seeker AsTicketed(const Waiter& waiter) const;
   // The first `count` of `line`, which is a group's.
   GroupRequest RequestOf(const Line& line, size_t count) const;
   // How many more members need a ticket before the group can start; at least 1.

@@ -33,14 +33,6 @@ std::vector<NodeId> Known(const Graph& graph, std::span<const std::string_view> 
   return nodes;
 }
 
-// The pod with the form of its ticket, and no other.
-Seeker AsTicketed(const Queue& queue, const Waiter& waiter) {
-  Seeker seeker = queue.SeekerOf(waiter);
-  seeker.freedom = {.written = waiter.ticket->form};
-  seeker.yielding = waiter.wish->tenant().yields();
-  return seeker;
-}
-
 // Passes the nodes where the ticket's shape fits without taking what others hold.
 Filtered JudgeEach(Books& books, const Queue& queue, const Waiter& waiter,
                    std::span<const std::string_view> nodes) {
@@ -53,7 +45,7 @@ Filtered JudgeEach(Books& books, const Queue& queue, const Waiter& waiter,
                      prefix + "the node is reserved for a pod that has waited longer",
                      prefix + "the balance does not cover the node's price",
                      prefix + "no room for shape " + option.mix.label}};
-  Search search(books, AsTicketed(queue, waiter));
+  Search search(books, queue.AsTicketed(waiter));
   const auto judge = [&](std::optional<NodeId> node) -> int {
     if (!node) return kUnknown;
     if (node == waiter.ticket->node()) return Filtered::kPasses;
@@ -137,7 +129,7 @@ std::vector<int> Scheduler::Prioritize(const Pod& pod, std::span<const std::stri
   if (ticketed && favour(waiter->ticket->node())) return scores;
 
   const std::shared_ptr<const Wish> wish = WishOf(pod);
-  Search search(books_, ticketed ? AsTicketed(queue_, *waiter) : Seeker{wish.get()});
+  Search search(books_, ticketed ? queue_.AsTicketed(*waiter) : Seeker{wish.get()});
   if (const std::optional<Choice> choice = search.Best(Known(books_.graph, nodes))) {
     favour(choice->node);
   }
@@ -269,7 +261,7 @@ void Scheduler::SeekTicket(Waiter& waiter) {
 
 bool Scheduler::MoveTicket(Waiter& waiter, std::span<const NodeId> nodes, bool any_shape) {
   if (waiter.ticket->stage == Stage::kBinding) return false;
-  Seeker seeker = AsTicketed(queue_, waiter);
+  Seeker seeker = queue_.AsTicketed(waiter);
   std::optional<Choice> choice = Search(books_, seeker).BestFor(waiter.ticket->option, nodes);
   if (!choice && any_shape && (waiter.group == nullptr || waiter.group->spec.mix)) {
     seeker.freedom = {.allowed = queue_.FreedomOf(waiter).allowed};

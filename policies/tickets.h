@@ -38,8 +38,6 @@ class Tickets {
 
   // A group that has not begun to bind gives back all of its tickets with any one.
   void Return(Waiter& waiter, std::string_view why);
-  // As Return, and the queue passes over the pod for a while, so that others get the room.
-  void ReturnAndRest(Waiter& waiter, std::string_view why);
   void Disband(Group& group, std::string_view why);
   // Hands the ticket's claim back for a bound pod to take its place, and removes the waiter.
   void Redeem(Waiter& waiter);
@@ -51,24 +49,32 @@ class Tickets {
   void Recheck(Waiter& waiter);
   void RecheckNode(NodeId node);
 
+  // Whether enough members have passed filter for any to bind.
+  static bool MayBind(const Group& group);
+  size_t count() const { return holders_.size(); }
+
+  // tickets_setbacks.cc
+
+  // As Return, and the queue passes over the pod for a while, so that others get the room.
+  void ReturnAndRest(Waiter& waiter, std::string_view why);
   // kube-scheduler does not want the pod where its ticket is, unless filter hears otherwise soon.
   void SuspectRefusal(Waiter& waiter);
   void OnChanged(Waiter& waiter, Outcome outcome);
   void OnTimer(Waiter& waiter);
 
-  // Whether enough members have passed filter for any to bind.
-  static bool MayBind(const Group& group);
-  size_t count() const { return holders_.size(); }
-
  private:
+  static constexpr Duration kSuccessorTimeout = std::chrono::seconds(30);
+
   void Replace(Waiter& waiter, const Form& form);
   void TakeBack(Waiter& waiter);
+  void Move(Waiter& from, Waiter& to);
+
+  // tickets_setbacks.cc
   void Refuse(Waiter& waiter);
   void Rest(Waiter& waiter);
   void BackOff(Family& family);
   void Expire(Waiter& waiter);
   void TimeOut(Waiter& waiter);
-  void Move(Waiter& from, Waiter& to);
 
   Books& books_;
   Queue& queue_;

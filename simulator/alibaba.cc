@@ -23,7 +23,6 @@ constexpr std::array<std::string_view, 5> kPodColumns = {"name", "cpu_milli", "m
 constexpr Amount kMebibyte = 1 << 20;
 constexpr int64_t kLargestCell = 1'000'000'000;
 constexpr int64_t kMostCards = 64;
-constexpr Amount kKubeletPods = 110 * kUnit;
 
 std::string NameIn(const CsvRow& row, std::string_view column) {
   if (row.Text(column).empty()) throw InputError(fmt::format("{} is empty", column));

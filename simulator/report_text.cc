@@ -8,13 +8,6 @@
 namespace orslot {
 namespace {
 
-// Names come from users' files, and must not steer the terminal.
-std::string Printable(std::string text) {
-  std::ranges::replace_if(
-      text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
-  return text;
-}
-
 // Each change of a setting gets a line of its own, which keeps the columns narrow.
 std::vector<Table::Row> HeadingsOf(const std::vector<std::string>& settings) {
   std::vector<Table::Row> rows;

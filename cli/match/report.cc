@@ -8,8 +8,8 @@
 #include <set>
 #include <tuple>
 
-#include "model/error.h"
 #include "model/json.h"
+#include "model/text.h"
 #include "policies/readers/fields.h"
 
 namespace orslot {
@@ -34,12 +34,6 @@ class Style {
 
   bool colour_;
 };
-
-// Names come from a file, and must not steer the terminal.
-std::string Printable(std::string_view text) {
-  const auto is_control = [](unsigned char c) { return c < ' ' || c == 0x7F; };
-  return std::ranges::any_of(text, is_control) ? Quote(text) : std::string(text);
-}
 
 using Row = std::vector<std::string>;
 

@@ -7,6 +7,7 @@
 #include "model/json.h"
 #include "model/text.h"
 #include "policies/readers/annotations.h"
+#include "policies/readers/fields.h"
 #include "policies/readers/pod_reader.h"
 #include "policies/selection.h"
 
@@ -49,8 +50,7 @@ Pod ParseRequestFile(std::string_view text, const std::string& gpu_resource) {
   for (const Document& document : documents) CollectWorkloads(document.root(), workloads);
   if (workloads.empty()) throw InputError("it has no pod, and no workload with a pod template");
   if (workloads.size() > 1) workloads[1].Fail("a second pod or workload begins; give only one");
-  const Value ns = workloads[0]["metadata"]["namespace"];
-  return PodReader(gpu_resource).ReadWorkload(workloads[0], ns ? ns.AsString() : "default");
+  return PodReader(gpu_resource).ReadWorkload(workloads[0], ReadNamespace(workloads[0]));
 }
 
 }  // namespace orslot

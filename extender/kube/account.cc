@@ -32,8 +32,8 @@ Value Find(Value config, const std::string& kind, std::string_view name) {
     if (entry["name"].text() == name) return entry[kind];
     names.push_back(entry["name"].text());
   }
-  throw InputError(fmt::format("there is no {} called {}{}", kind, Quote(name),
-                               names.empty() ? "" : Suggest(name, names)));
+  throw InputError(
+      fmt::format("there is no {} called {}{}", kind, Quote(name), Suggest(name, names)));
 }
 
 // To ignore these would be to act as someone else, or to go another way, than the user meant.

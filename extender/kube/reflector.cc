@@ -40,37 +40,17 @@ Reflector::Reflector(KubeApi& api, Options options, Callbacks callbacks)
       last_news_(Clock::now()),
       thread_([this](const std::stop_token& stop) { Run(stop); }) {}
 
-uint64_t Reflector::Relist() {
-  const std::lock_guard lock(mutex_);
-  epoch_over_.request_stop();
-  epoch_over_ = {};
-  return ++epoch_;
-}
-
 Duration Reflector::age() const {
   const Clock::time_point last_news = last_news_;
   return std::chrono::floor<Duration>(Clock::now() - last_news);
 }
 
 void Reflector::Run(const std::stop_token& stop) {
-  while (!stop.stop_requested()) {
-    std::unique_lock lock(mutex_);
-    const uint64_t epoch = epoch_;
-    std::stop_source over = epoch_over_;
-    lock.unlock();
-    const std::stop_callback forward(stop, [&over] { over.request_stop(); });
-    Follow(epoch, over.get_token());
-  }
-}
-
-void Reflector::Follow(uint64_t epoch, const std::stop_token& stop) {
-  version_.clear();
-  absent_ = false;
   Duration backoff = options_.min_backoff;
   while (!stop.stop_requested()) {
     const Clock::time_point began = Clock::now();
     const bool listing = version_.empty();
-    const Step step = listing ? List(epoch, stop) : Watch(stop);
+    const Step step = listing ? List(stop) : Watch(stop);
     // Only a watch that lasts shows health. A list may succeed each time and its watch fail.
     if (!listing && Clock::now() - began > options_.max_backoff) backoff = options_.min_backoff;
     if (absent_) {
@@ -82,22 +62,22 @@ void Reflector::Follow(uint64_t epoch, const std::stop_token& stop) {
   }
 }
 
-Reflector::Step Reflector::List(uint64_t epoch, const std::stop_token& stop) {
+Reflector::Step Reflector::List(const std::stop_token& stop) {
   const auto fetch = [this, &stop](const std::string& token) {
     std::string query = fmt::format("limit={}", options_.page_size);
     if (!token.empty()) query += "&continue=" + UrlEscape(token);
     return api_.Call({.path = PathWith(query)}, {.timeout = kPageTimeout, .stop = stop});
   };
-  if (!absent_) callbacks_.list_begins(epoch);
+  if (!absent_) callbacks_.list_begins();
   HttpResponse page = fetch("");
   // The core group is always there, so its 404 is a proxy's mistake and no empty cluster.
   if (page.status == 404 && !options_.path.starts_with("/api/")) {
     NoteNews();
-    if (!std::exchange(absent_, true)) callbacks_.list_ends(epoch);
+    if (!std::exchange(absent_, true)) callbacks_.list_ends();
     return Step::kDone;
   }
   if (!page.ok()) return Fail("list", DescribeFailure(page), stop);
-  if (std::exchange(absent_, false)) callbacks_.list_begins(epoch);
+  if (std::exchange(absent_, false)) callbacks_.list_begins();
   try {
     while (page.ok() && !stop.stop_requested()) {
       const std::string token = ContinueToken(page.body);
@@ -110,7 +90,7 @@ Reflector::Step Reflector::List(uint64_t epoch, const std::stop_token& stop) {
       if (token.empty()) {
         version_ = version;
         NoteNews();
-        callbacks_.list_ends(epoch);
+        callbacks_.list_ends();
         return Step::kDone;
       }
       page = next.get();

@@ -4,7 +4,6 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
-#include <mutex>
 #include <stop_token>
 #include <string>
 #include <thread>
@@ -38,20 +37,15 @@ class Reflector {
   // absent, `list_begins` comes before the request, so the list shows whatever the consumer had
   // learnt by other ways until then.
   struct Callbacks {
-    std::function<void(uint64_t epoch)> list_begins;
+    std::function<void()> list_begins;
     // The Value lives for the call; listed objects lack `kind`. An InputError is logged, and only
     // that object is skipped.
     std::function<void(Change, Value)> object;
-    std::function<void(uint64_t epoch)> list_ends;
+    std::function<void()> list_ends;
   };
 
   // Starts at once. `api` must outlive the reflector, whose destructor stops and joins the thread.
   Reflector(KubeApi& api, Options options, Callbacks callbacks);
-
-  // Abandons the list or watch in hand and lists again. A list whose epoch is at least the number
-  // returned was requested after this call, so it shows every earlier write. Epochs start at 0.
-  // Thread-safe.
-  uint64_t Relist();
 
   // How long ago the API server last showed that our view is current. Thread-safe.
   Duration age() const;
@@ -60,8 +54,7 @@ class Reflector {
   enum class Step : uint8_t { kDone, kFailed };
 
   void Run(const std::stop_token& stop);
-  void Follow(uint64_t epoch, const std::stop_token& stop);
-  Step List(uint64_t epoch, const std::stop_token& stop);
+  Step List(const std::stop_token& stop);
   Step Watch(const std::stop_token& stop);
   void Apply(Value event);
   void Deliver(Change change, Value object) const;
@@ -78,9 +71,6 @@ class Reflector {
   bool absent_ = false;
 
   std::atomic<std::chrono::steady_clock::time_point> last_news_;
-  std::mutex mutex_;
-  uint64_t epoch_ = 0;
-  std::stop_source epoch_over_;
 
   std::jthread thread_;  // Last, so that it ends before the rest.
 };

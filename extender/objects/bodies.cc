@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "extender/kube/api.h"
+#include "policies/readers/allocation_object.h"
 #include "policies/readers/annotations.h"
-#include "policies/readers/objects.h"
 #include "policies/readers/stored.h"
 
 namespace orslot {

@@ -4,8 +4,8 @@
 
 #include "extender/objects/bodies.h"
 #include "extender/objects/pod_patches.h"
+#include "extender/server/thread_reader.h"
 #include "policies/readers/annotations.h"
-#include "policies/readers/pod_reader.h"
 
 namespace orslot {
 namespace {
@@ -90,7 +90,7 @@ void Actuator::ChangePod(const Change& change) {
 }
 
 Actuator::Step Actuator::Apply(const action::Release& release, Value pod, int attempt) {
-  const Pod read = PodReader(gpu_resource_).Read(pod);
+  const Pod read = ThreadPodReader(gpu_resource_).Read(pod);
   if (!read.ask || !read.pending->written) return Outcome::kFailed;
   const bool same_form = read.pending->written->form == release.form;
   if (!read.pending->gated) return same_form ? Outcome::kDone : Outcome::kFailed;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "extender/objects/bodies.h"
-#include "policies/readers/pod_reader.h"
+#include "extender/server/thread_reader.h"
 
 namespace orslot {
 namespace {
@@ -92,7 +92,7 @@ void Binder::ReadAndDecide(const Call& call) {
       return Then::kDone;
     }
     const Document object = Document::ParseJson(std::move(read.body));
-    const Pod pod = PodReader(gpu_resource_).Read(object.root());
+    const Pod pod = ThreadPodReader(gpu_resource_).Read(object.root());
     if (pod.ref.uid != call.pod.uid) {
       call.answer("the pod has been replaced by another of its name");
     } else if (!pod.node.empty()) {

@@ -3,15 +3,13 @@
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
-#include <algorithm>
+#include "model/text.h"
 
 namespace orslot {
 namespace {
 
-void Log(spdlog::level::level_enum level, std::string line) {
-  std::ranges::replace_if(
-      line, [](unsigned char c) { return c < 0x20 || c == 0x7F; }, '?');
-  spdlog::log(level, "{}", line);
+void Log(spdlog::level::level_enum level, std::string_view line) {
+  spdlog::log(level, "{}", Printable(line));
 }
 
 }  // namespace

@@ -4,7 +4,9 @@
 
 #include <set>
 
-#include "policies/readers/objects.h"
+#include "policies/readers/allocation_object.h"
+#include "policies/readers/namespace_reader.h"
+#include "policies/readers/node_reader.h"
 #include "policies/readers/pod_reader.h"
 
 namespace orslot {
@@ -85,7 +87,7 @@ void Mirror::Follow(const std::string& kind, const std::string& path, Setter set
     engine_.PostEvent([remove, name](Scheduler& scheduler) { remove(scheduler, name); });
   };
   Start(kind, path,
-        {[names](uint64_t /*epoch*/) { names->unlisted = names->known; },
+        {[names] { names->unlisted = names->known; },
          [this, names, forget, set = std::move(set)](Change change, Value object) {
            const Name name{object["metadata"]["namespace"].str(), object["metadata"]["name"].str()};
            names->unlisted.erase(name);
@@ -93,7 +95,7 @@ void Mirror::Follow(const std::string& kind, const std::string& path, Setter set
            names->known.insert(name);
            engine_.PostEvent(set(object));
          },
-         [names, forget](uint64_t /*epoch*/) {
+         [names, forget] {
            for (const Name& name : std::exchange(names->unlisted, {})) forget(name);
          }});
 }
@@ -102,7 +104,7 @@ void Mirror::Follow(const std::string& kind, const std::string& path, Setter set
 void Mirror::FollowPods() {
   const auto reader = std::make_shared<PodReader>(config_.scheduler.gpu_resource);
   Start("pods", "/api/v1/pods",
-        {[this](uint64_t /*epoch*/) {
+        {[this] {
            // A pod that we bind from now on may be missing from the list, and must outlive it.
            auto begun = std::make_shared<std::promise<void>>();
            const std::future<void> has_begun = begun->get_future();
@@ -119,15 +121,14 @@ void Mirror::FollowPods() {
              if (change == Change::kDeleted) scheduler.RemovePod(pod.ref.uid);
            });
          },
-         [this](uint64_t /*epoch*/) { engine_.PostEvent(&Scheduler::EndPodList); }});
+         [this] { engine_.PostEvent(&Scheduler::EndPodList); }});
 }
 
 void Mirror::Start(const std::string& kind, const std::string& path,
                    Reflector::Callbacks callbacks) {
   ++unloaded_;
-  callbacks.list_ends = [this, ends = std::move(callbacks.list_ends),
-                         first = true](uint64_t epoch) mutable {
-    ends(epoch);
+  callbacks.list_ends = [this, ends = std::move(callbacks.list_ends), first = true]() mutable {
+    ends();
     if (std::exchange(first, false)) Loaded(unloaded_, engine_);
   };
   reflectors_[kind] = std::make_unique<Reflector>(

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cctype>
 
+#include "extender/server/thread_reader.h"
 #include "model/error.h"
 #include "model/json.h"
-#include "policies/readers/pod_reader.h"
 
 namespace orslot {
 namespace {
@@ -169,8 +169,7 @@ void Verbs::Bind(std::string body, const Reply& reply) {
 Pod Verbs::ReadPod(Value arguments) const {
   const Value pod = Field(arguments, "Pod");
   RequireText(pod["metadata"]["name"], "Pod.metadata.name");
-  thread_local PodReader reader(gpu_resource_);
-  return reader.Read(pod);
+  return ThreadPodReader(gpu_resource_).Read(pod);
 }
 
 }  // namespace orslot

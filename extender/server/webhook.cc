@@ -5,11 +5,11 @@
 #include "extender/http/base64.h"
 #include "extender/objects/pod_patches.h"
 #include "extender/server/journal.h"
+#include "extender/server/thread_reader.h"
 #include "model/error.h"
 #include "policies/readers/annotations.h"
 #include "policies/readers/fields.h"
-#include "policies/readers/objects.h"
-#include "policies/readers/pod_reader.h"
+#include "policies/readers/namespace_reader.h"
 
 namespace orslot {
 namespace {
@@ -46,10 +46,8 @@ void CheckComesThroughUs(Value spec, const std::string& scheduler_name) {
 }
 
 std::string NamespaceOf(Value request) {
-  for (const Value ns : {request["namespace"], request["object"]["metadata"]["namespace"]}) {
-    if (!ns.text().empty()) return ns.str();
-  }
-  return "default";
+  return request["namespace"].text().empty() ? ReadNamespace(request["object"])
+                                             : request["namespace"].str();
 }
 
 // All that a workload's verdict depends on, but for the size of its containers.
@@ -172,8 +170,7 @@ Webhook::Verdict Webhook::Admit(Value request, bool managed) {
     return {{}, patch.empty() ? "" : patch.text()};
   }
 
-  thread_local PodReader reader(config_.scheduler.gpu_resource);
-  Pod pod = reader.ReadNew(object, NamespaceOf(request));
+  Pod pod = ThreadPodReader(config_.scheduler.gpu_resource).ReadNew(object, NamespaceOf(request));
   CheckComesThroughUs(object["spec"], config_.scheduler_name);
   if (pod.ref.name.empty()) pod.ref.name = object["metadata"]["generateName"].str();
   const bool dry_run = request["dryRun"].text() == "true";
@@ -204,8 +201,8 @@ Webhook::Verdict Webhook::Judge(Value request, bool managed) {
   // /mutate has judged it, and may have given it the room that it would now seem to lack.
   if (object["metadata"]["annotations"][annotation::kState]) return {};
 
-  thread_local PodReader reader(config_.scheduler.gpu_resource);
-  const Pod pod = reader.ReadWorkload(object, NamespaceOf(request));
+  const Pod pod =
+      ThreadPodReader(config_.scheduler.gpu_resource).ReadWorkload(object, NamespaceOf(request));
   CheckComesThroughUs(pod_spec, config_.scheduler_name);
   Verdict verdict{engine_.Ask([&](Scheduler& scheduler) { return scheduler.Judge(pod); })};
   if (object["kind"].text() == "Deployment" && pod.pending->group.workers > 1 &&

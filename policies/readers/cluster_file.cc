@@ -3,8 +3,10 @@
 #include <set>
 
 #include "model/error.h"
+#include "policies/readers/allocation_object.h"
 #include "policies/readers/annotations.h"
-#include "policies/readers/objects.h"
+#include "policies/readers/namespace_reader.h"
+#include "policies/readers/node_reader.h"
 #include "policies/readers/pod_reader.h"
 #include "policies/scheduler.h"
 

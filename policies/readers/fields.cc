@@ -2,6 +2,13 @@
 
 namespace orslot {
 
+std::string ReadName(Value object) { return object.Require("metadata").Require("name").AsString(); }
+
+std::string ReadNamespace(Value object) {
+  const Value ns = object["metadata"]["namespace"];
+  return ns.text().empty() ? "default" : ns.str();
+}
+
 Resources ReadResources(Value list) {
   Resources resources;
   if (list && !list.is_map()) list.Fail("expected a mapping");

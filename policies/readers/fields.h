@@ -13,6 +13,11 @@
 
 namespace orslot {
 
+std::string ReadName(Value object);
+// "default" if it names none.
+std::string ReadNamespace(Value object);
+inline Value AnnotationsOf(Value object) { return object["metadata"]["annotations"]; }
+
 // Each takes an absent value for an empty one.
 Resources ReadResources(Value list);
 Labels ReadLabels(Value labels);

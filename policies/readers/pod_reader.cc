@@ -7,6 +7,7 @@
 #include "model/error.h"
 #include "policies/readers/annotations.h"
 #include "policies/readers/fields.h"
+#include "policies/readers/kinship.h"
 #include "policies/readers/pod_spec.h"
 #include "policies/readers/stored.h"
 #include "policies/selection.h"
@@ -14,80 +15,13 @@
 namespace orslot {
 namespace {
 
-constexpr int kMaxWorkers = 10'000;
 // A parsed request takes kilobytes however short its text, and each thread keeps its own.
 constexpr size_t kRememberedRequests = 128;
 constexpr size_t kRememberedBytes = size_t{1} << 20;
 
-Value AnnotationsOf(Value pod) { return pod["metadata"]["annotations"]; }
-
 int32_t ReadPriority(Value spec) {
   const Value priority = spec["priority"];
   return priority ? static_cast<int32_t>(priority.AsInteger(INT32_MIN, INT32_MAX)) : 0;
-}
-
-Value ControllerOf(Value pod) {
-  return FindEntry(pod["metadata"]["ownerReferences"], "controller", "true");
-}
-
-Owner::Kind KindOfOwner(Value object) {
-  const std::string_view group = object["apiVersion"].text();
-  const std::string_view kind = object["kind"].text();
-  if (group == "batch/v1" && (kind == "Job" || kind == "CronJob")) return Owner::Kind::kJob;
-  const bool replicated = kind == "ReplicaSet" || kind == "StatefulSet" || kind == "Deployment";
-  return group == "apps/v1" && replicated ? Owner::Kind::kReplicated : Owner::Kind::kOther;
-}
-
-Owner ReadOwner(Value pod, const std::string& ns) {
-  const Value controller = ControllerOf(pod);
-  if (!controller) return {};
-  // With the namespace, so that a false owner gives no hold on another tenant's pods.
-  const std::string uid = ns + "/" + controller["uid"].str();
-  const Value index = controller["kind"].text() == "StatefulSet"
-                          ? pod["metadata"]["name"]
-                          : AnnotationsOf(pod)["batch.kubernetes.io/job-completion-index"];
-  return {KindOfOwner(controller), uid, "place/" + uid + "/" + index.str()};
-}
-
-GroupSpec ReadGroup(Value annotations, const std::string& ns, const Owner& owner) {
-  const Value workers = annotations[annotation::kWorkers];
-  if (!workers) {
-    for (const auto key : {annotation::kGroup, annotation::kGroupMix, annotation::kGroupWithin}) {
-      if (annotations[key]) annotations[key].Fail("needs orslot.io/workers");
-    }
-    return {};
-  }
-  GroupSpec group{.workers = static_cast<int>(workers.AsInteger(1, kMaxWorkers))};
-  if (const Value mix = annotations[annotation::kGroupMix]) group.mix = mix.AsBool();
-  if (const Value within = annotations[annotation::kGroupWithin]) {
-    if (within.text() != "rack" && within.text() != "zone") {
-      within.Fail("expected rack or zone, not " + Quote(within.text()));
-    }
-    group.within = within.text() == "rack" ? GroupSpec::Within::kRack : GroupSpec::Within::kZone;
-  }
-  if (const Value name = annotations[annotation::kGroup]) {
-    group.key = "group/" + ns + "/" + name.AsString();
-  } else if (!owner.uid.empty()) {
-    group.key = "owner/" + owner.uid;
-  } else if (group.workers > 1) {
-    workers.Fail("a pod without an owner needs orslot.io/group to name its group");
-  }
-  return group;
-}
-
-// A jobspec that spans nodes describes workers.
-void ApplyNodes(const Request& request, GroupSpec& group) {
-  if (request.nodes == 1) return;
-  if (request.nodes != group.workers) {
-    throw InputError(
-        fmt::format("the jobspec asks for {0} nodes, and a pod has one: set {1}: \"{0}\"",
-                    request.nodes, annotation::kWorkers));
-  }
-  group.mix &= request.nodes_mix;
-  if (request.nodes_within == "rack") group.within = GroupSpec::Within::kRack;
-  if (request.nodes_within == "zone" && group.within == GroupSpec::Within::kCluster) {
-    group.within = GroupSpec::Within::kZone;
-  }
 }
 
 void CheckKeys(Value annotations) {
@@ -98,16 +32,6 @@ void CheckKeys(Value annotations) {
       throw InputError("unknown annotation " + Quote(key) + Suggest(key, annotation::kUsers));
     }
   }
-}
-
-bool IsReplaceable(Value annotations, const Owner& owner) {
-  // A Job's successor would start its index's count of failures again.
-  const std::string_view failures =
-      annotations["batch.kubernetes.io/job-index-failure-count"].text();
-  const bool by_kind = owner.kind == Owner::Kind::kJob || owner.kind == Owner::Kind::kReplicated;
-  const Value marked = annotations[annotation::kReplace];
-  const bool wanted = marked ? marked.AsBool() : by_kind;
-  return wanted && owner.kind != Owner::Kind::kNone && (failures.empty() || failures == "0");
 }
 
 // Takes a written shape out of an ask that was read from the pod's spec.
@@ -156,28 +80,6 @@ void ReadGatesAndConditions(Value pod, Pending& pending) {
   if (admitted["status"].text() == "False") pending.reported = admitted["message"].str();
 }
 
-void CheckWorkersAtOnce(Value object, int workers) {
-  const std::string_view kind = object["kind"].text();
-  const Value spec = kind == "CronJob" ? object["spec"]["jobTemplate"]["spec"] : object["spec"];
-  const auto require = [&](std::string_view field, int64_t unset) {
-    const int64_t count = spec[field] ? spec[field].AsInteger(0, INT32_MAX) : unset;
-    if (count == 0 || count >= workers) return;  // Zero is a pause, not a limit.
-    throw InputError(fmt::format("{} is {}, but {} is {}: the group could never start",
-                                 annotation::kWorkers, workers, field, count));
-  };
-  if (KindOfOwner(object) == Owner::Kind::kJob) {
-    require("parallelism", 1);
-    require("completions", workers);
-    return;
-  }
-  require("replicas", 1);
-  if (kind == "StatefulSet" && workers > 1 && spec["podManagementPolicy"].text() != "Parallel") {
-    throw InputError(
-        "an OrderedReady StatefulSet makes one pod at a time, so its workers could never start "
-        "together: set podManagementPolicy: Parallel");
-  }
-}
-
 }  // namespace
 
 Pod PodReader::Read(Value object) {
@@ -187,8 +89,7 @@ Pod PodReader::Read(Value object) {
   const Value annotations = metadata["annotations"];
   if (!metadata.is_map() || !spec.is_map()) object.Fail("expected a pod, with metadata and spec");
 
-  Pod pod{{metadata["namespace"] ? metadata["namespace"].str() : "default", metadata["name"].str(),
-           metadata["uid"].str()},
+  Pod pod{{ReadNamespace(object), metadata["name"].str(), metadata["uid"].str()},
           spec["nodeName"].str()};
   if (pod.ref.uid.empty()) pod.ref.uid = pod.ref.ToString();  // As in a hand-written file.
   if (status["phase"].text() == "Succeeded") pod.phase = Pod::Phase::kSucceeded;

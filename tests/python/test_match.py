@@ -16,7 +16,7 @@ from deploy.local import REPOSITORY
 from deploy.local.audit import quantity
 from deploy.local.objects import GPU, allocation, node, pod, shape
 from deploy.local.server import orslot_binary
-from tests.e2e.harness.workloads import GPU_OR_CPU, cron_job, deployment, job
+from deploy.local.workloads import GPU_OR_CPU, cron_job, deployment, job
 
 CASES = yaml.safe_load(Path(__file__).with_name("matching_cases.yaml").read_text())
 MANUAL = (REPOSITORY / "docs/requests.md").read_text()

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "policies/readers/objects.h"
+#include "policies/readers/allocation_object.h"
 
 namespace orslot {
 

@@ -2,9 +2,11 @@
 #include <gtest/gtest.h>
 
 #include "model/error.h"
+#include "policies/readers/allocation_object.h"
 #include "policies/readers/cluster_file.h"
 #include "policies/readers/config_file.h"
-#include "policies/readers/objects.h"
+#include "policies/readers/namespace_reader.h"
+#include "policies/readers/node_reader.h"
 #include "policies/readers/pod_reader.h"
 #include "policies/readers/stored.h"
 

@@ -204,17 +204,17 @@ class ReflectorTest : public testing::Test {
     api_.Expect(std::move(script));
     reflector_.emplace(
         api_, Reflector::Options{.path = path, .min_backoff = 1ms, .max_backoff = 4ms},
-        Reflector::Callbacks{
-            .list_begins = [this](uint64_t epoch) { seen_.Add(fmt::format("begin {}", epoch)); },
-            .object =
-                [this](Change change, Value object) {
-                  const std::string name = object["metadata"]["name"].str();
-                  if (name == "bad") throw InputError("unreadable");
-                  if (name == "slow") api_.paths().Await(2);
-                  seen_.Add("+~-"[static_cast<int>(change)] + name);
-                  if (name == "slow") seen_.Add(std::to_string(api_.paths().items().size()));
-                },
-            .list_ends = [this](uint64_t epoch) { seen_.Add(fmt::format("end {}", epoch)); }});
+        Reflector::Callbacks{.list_begins = [this] { seen_.Add("begin"); },
+                             .object =
+                                 [this](Change change, Value object) {
+                                   const std::string name = object["metadata"]["name"].str();
+                                   if (name == "bad") throw InputError("unreadable");
+                                   if (name == "slow") api_.paths().Await(2);
+                                   seen_.Add("+~-"[static_cast<int>(change)] + name);
+                                   if (name == "slow")
+                                     seen_.Add(std::to_string(api_.paths().items().size()));
+                                 },
+                             .list_ends = [this] { seen_.Add("end"); }});
   }
 
   ScriptedApi api_;
@@ -228,7 +228,7 @@ TEST_F(ReflectorTest, FetchesOnePageAheadThenResumesWatchesFromTheLastVersion) {
          {.status = 0, .body = Event("MODIFIED", Object("b")) + Event("BOOKMARK", Object("7"))},
          {.status = 503},
          {.body = Event("DELETED", Object("b"))}});
-  EXPECT_THAT(seen_.Await(7), ElementsAre("begin 0", "+slow", "2", "+b", "end 0", "~b", "-b"));
+  EXPECT_THAT(seen_.Await(7), ElementsAre("begin", "+slow", "2", "+b", "end", "~b", "-b"));
   EXPECT_THAT(api_.paths().Await(6),
               ElementsAre("/api/v1/pods?limit=500", HasSubstr("&continue=a%2Fb%3D"),
                           HasSubstr("Version=list"), HasSubstr("Version=v7"),
@@ -247,9 +247,8 @@ TEST_F(ReflectorTest, ListsAgainAfterEachKindOf410AndAfterNonsense) {
          Page(""),
          {.body = "{\n"},
          Page(Object("c"))});
-  EXPECT_THAT(seen_.Await(14),
-              ElementsAre("begin 0", "end 0", "begin 0", "begin 0", "+a", "begin 0", "+b", "end 0",
-                          "begin 0", "begin 0", "end 0", "begin 0", "+c", "end 0"));
+  EXPECT_THAT(seen_.Await(14), ElementsAre("begin", "end", "begin", "begin", "+a", "begin", "+b",
+                                           "end", "begin", "begin", "end", "begin", "+c", "end"));
 }
 
 TEST_F(ReflectorTest, AnAbsentCollectionIsEmptyUntilItAppears) {
@@ -257,28 +256,19 @@ TEST_F(ReflectorTest, AnAbsentCollectionIsEmptyUntilItAppears) {
   const std::string sorted =
       R"({"apiVersion":"v1","items":[)" + Object("a") + R"(],"metadata":{"resourceVersion":"1"}})";
   Start({absent, absent, absent, {.body = sorted}, absent, absent}, "/apis/orslot.io/v1/things");
-  EXPECT_THAT(seen_.Await(7),
-              ElementsAre("begin 0", "end 0", "begin 0", "+a", "end 0", "begin 0", "end 0"));
+  EXPECT_THAT(seen_.Await(7), ElementsAre("begin", "end", "begin", "+a", "end", "begin", "end"));
 }
 
 TEST_F(ReflectorTest, PodsAreNeverAbsent) {
   Start({{.status = 404}, Page(Object("a"))});
-  EXPECT_THAT(seen_.Await(4), ElementsAre("begin 0", "begin 0", "+a", "end 0"));
-}
-
-TEST_F(ReflectorTest, RelistAbandonsAListThatBeganEarlier) {
-  Start({Page(Object("a"), "stalls")});
-  api_.paths().Await(2);
-  api_.Expect({Page(Object("b"))});
-  EXPECT_EQ(reflector_->Relist(), 1);
-  EXPECT_THAT(seen_.Await(5), ElementsAre("begin 0", "+a", "begin 1", "+b", "end 1"));
+  EXPECT_THAT(seen_.Await(4), ElementsAre("begin", "begin", "+a", "end"));
 }
 
 TEST_F(ReflectorTest, OneDeepObjectHidesNothing) {
   const std::string deep =
       R"(,"x":)" + std::string(500, '[') + R"("]\"\\")" + std::string(500, ']');
   Start({Page(Object("a", deep) + ',' + Object("b")), {.body = Event("ADDED", Object("c", deep))}});
-  EXPECT_THAT(seen_.Await(5), ElementsAre("begin 0", "+a", "+b", "end 0", "+c"));
+  EXPECT_THAT(seen_.Await(5), ElementsAre("begin", "+a", "+b", "end", "+c"));
 }
 
 class ElectorTest : public testing::Test {

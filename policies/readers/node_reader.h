@@ -1,4 +1,4 @@
-// Readers of the Kubernetes objects other than pods. They throw InputError.
+// Reads a node and its topology. Readers throw InputError.
 
 #pragma once
 
@@ -6,10 +6,7 @@
 #include <vector>
 
 #include "model/document.h"
-#include "model/json.h"
 #include "model/node.h"
-#include "policies/balances/allocation.h"
-#include "policies/limits.h"
 
 namespace orslot {
 
@@ -18,12 +15,5 @@ namespace orslot {
 NodeSpec ReadNode(Value node, const std::string& gpu_resource);
 // The sockets of a NodeResourceTopology.
 std::vector<Resources> ReadTopology(Value topology);
-
-bool IsManaged(Value ns);
-Quota ReadQuota(Value quota);
-LimitRange ReadLimitRange(Value range);
-
-Allocation ReadAllocation(Value allocation);
-JsonObject ToJson(const AllocationStatus& status);
 
 }  // namespace orslot

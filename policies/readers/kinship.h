@@ -1,0 +1,26 @@
+// What ties a pod to others: its controller, and its group of workers. Readers throw InputError.
+
+#pragma once
+
+#include <string>
+
+#include "model/document.h"
+#include "model/pod.h"
+
+namespace orslot {
+
+// The owner reference; absent if the pod has no controller.
+Value ControllerOf(Value pod);
+// Of a workload, or of a reference to one.
+Owner::Kind KindOfOwner(Value object);
+Owner ReadOwner(Value pod, const std::string& ns);
+// Whether deleting the waiting pod would lose nothing.
+bool IsReplaceable(Value annotations, const Owner& owner);
+
+GroupSpec ReadGroup(Value annotations, const std::string& ns, const Owner& owner);
+// A jobspec that spans nodes describes workers.
+void ApplyNodes(const Request& request, GroupSpec& group);
+// Refuses a workload that never has so many pods at once.
+void CheckWorkersAtOnce(Value workload, int workers);
+
+}  // namespace orslot

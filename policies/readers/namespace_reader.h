@@ -1,0 +1,14 @@
+// Reads a namespace and the limits in it. Readers throw InputError.
+
+#pragma once
+
+#include "model/document.h"
+#include "policies/limits.h"
+
+namespace orslot {
+
+bool IsManaged(Value ns);
+Quota ReadQuota(Value quota);
+LimitRange ReadLimitRange(Value range);
+
+}  // namespace orslot
