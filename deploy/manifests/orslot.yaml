@@ -318,10 +318,11 @@ webhooks:
     rules:
       - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
     matchConditions:
-      - name: has-a-request
+      # Also a pod that has only what orslot writes, such as a grant: that is stripped.
+      - name: has-our-annotations
         expression: >-
           object.metadata.?annotations.orValue({})
-          .exists(k, k == 'or_slot' || k.startsWith('orslot.io/') && !k.matches('^orslot[.]io/(duration|ticket|shape|grant|gpus|state|replacing|wake)$'))
+          .exists(k, k == 'or_slot' || k.startsWith('orslot.io/') && k != 'orslot.io/duration')
     # A pod that got past the webhook would run without its shape.
     failurePolicy: Fail
     sideEffects: NoneOnDryRun
@@ -415,20 +416,13 @@ spec:
       matchExpressions:
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["kube-system","orslot-system"]}
     resourceRules:
-      - apiGroups: [""]
-        apiVersions: [v1]
-        operations: [CREATE, UPDATE]
-        # A status update and a Binding can both write a pod's annotations.
-        resources: [pods, pods/status, pods/resize, pods/binding, bindings]
+      # A status update and a Binding can both write a pod's annotations.
+      - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [pods, pods/status, pods/resize]}
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods/binding, bindings]}
   matchConditions:
     - name: not-exempt
       expression: >-
         !(request.userInfo.username in ["system:serviceaccount:orslot-system:orslot"])
-    # Such a pod would pass every rule below, at a cost to the API server for each one created.
-    - name: not-just-admitted
-      expression: >-
-        request.operation != 'CREATE' || request.kind.kind != 'Pod' ||
-        !object.metadata.?annotations.orValue({}).exists(k, k in ['orslot.io/or_slot', 'or_slot'])
   variables:
     # Whoever may write balances gains nothing by breaking these rules.
     - name: trusted
@@ -441,16 +435,13 @@ spec:
       expression: >-
         variables.after.exists(k, k == 'or_slot' || k.startsWith('orslot.io/') && !k.matches('^orslot[.]io/(duration|ticket|shape|grant|gpus|state|replacing|wake)$')) ||
         namespaceObject.metadata.?labels[?'orslot.io/managed'].orValue('') == 'true'
-    # The webhook has stripped what the creator of such a pod wrote, and added its own.
-    - name: admitted
-      expression: "request.kind.kind == 'Pod' && variables.ours"
     - name: gated
       expression: object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'orslot.io/queue')
   validations:
     - message: only orslot may write the annotations orslot.io/ticket, shape, grant, gpus, state, replacing and wake
       reason: Forbidden
       expression: >-
-        request.operation != 'CREATE' || variables.admitted ||
+        request.operation != 'CREATE' ||
         !variables.after.exists(k, k.matches('^orslot[.]io/(ticket|shape|grant|gpus|state|replacing|wake)$')) ||
         variables.trusted
     - message: or_slot and the orslot.io/ annotations are fixed once a pod exists

@@ -2,7 +2,7 @@
 
 import pytest
 
-from deploy.local import objects, workloads
+from deploy.local import manifests, objects, workloads
 from deploy.local.api import ApiError, path_of, path_to
 from deploy.local.objects import GPU, REQUEST, annotation, is_gated, name_of, shape
 from deploy.local.waiting import wait_until
@@ -53,11 +53,33 @@ def test_a_tenant_cannot_bring_a_grant_or_add_a_request_later(cluster, start_ors
     copied = tenant.create(objects.pod("copied", ONE_GPU, annotations=FORGED, **here))
     assert is_gated(copied)
     assert not FORGED.items() & copied["metadata"]["annotations"].items()
-    with refused("only orslot may write"):
-        tenant.create(objects.pod("forged", annotations=FORGED, **here))
+    for key, value in FORGED.items():
+        forged = objects.pod("forged", annotations={key: value}, nodeName="n1", **here)
+        assert not tenant.create(forged, dry_run=True)["metadata"].get("annotations")
     plain = tenant.create(objects.pod("plain", schedulerName="none", **here))
     with refused("fixed once a pod exists"):
         tenant.patch(plain, annotate(**{REQUEST: "[]"}))
+
+
+def test_without_the_webhook_the_policy_refuses_a_forged_grant(cluster, installation):
+    installation.set_webhooks(False)
+    tenant = cluster.tenant()
+    forged = objects.pod("forged", ONE_GPU, annotations=FORGED, namespace=cluster.namespace)
+    advisory = manifests.parse(manifests.render("--set", "webhook.enabled=false"))
+
+    def is_refused():
+        try:
+            tenant.create(forged, dry_run=True)
+        except ApiError as error:
+            return "only orslot may write" in error.message
+        return False
+
+    cluster.api.apply(next(i for i in advisory if i["kind"] == "ValidatingAdmissionPolicy"))
+    try:
+        wait_until(is_refused)
+    finally:
+        cluster.api.apply(manifests.shipped("ValidatingAdmissionPolicy")[0])
+        wait_until(lambda: not is_refused())
 
 
 def test_wider_rights_over_pods_do_not_reach_orslots_annotations(cluster, start_orslot):

@@ -12,22 +12,17 @@ spec:
       matchExpressions:
         - {{ include "orslot.tenantNamespaces" . }}
     resourceRules:
-      - apiGroups: [""]
-        apiVersions: [v1]
-        operations: [CREATE, UPDATE]
-        # A status update and a Binding can both write a pod's annotations.
-        resources: [pods, pods/status, pods/resize, pods/binding, bindings]
+      # A status update and a Binding can both write a pod's annotations.
+      - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [pods, pods/status, pods/resize]}
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods/binding, bindings]}
+      {{- if not .Values.webhook.enabled }}
+      # The webhook strips a new pod of what only orslot may write, which costs the API server less.
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+      {{- end }}
   matchConditions:
     - name: not-exempt
       expression: >-
         !(request.userInfo.username in {{ prepend .Values.admissionPolicy.exemptUsers (printf "system:serviceaccount:%s:%s" .Release.Namespace $name) | toJson }})
-    {{- if .Values.webhook.enabled }}
-    # Such a pod would pass every rule below, at a cost to the API server for each one created.
-    - name: not-just-admitted
-      expression: >-
-        request.operation != 'CREATE' || request.kind.kind != 'Pod' ||
-        !object.metadata.?annotations.orValue({}).exists(k, k in ['orslot.io/or_slot', 'or_slot'])
-    {{- end }}
   variables:
     # Whoever may write balances gains nothing by breaking these rules.
     - name: trusted
@@ -40,16 +35,13 @@ spec:
       expression: >-
         variables.after{{ include "orslot.asksForUs" . }} ||
         namespaceObject.metadata.?labels[?'orslot.io/managed'].orValue('') == 'true'
-    # The webhook has stripped what the creator of such a pod wrote, and added its own.
-    - name: admitted
-      expression: {{ ternary "request.kind.kind == 'Pod' && variables.ours" "false" .Values.webhook.enabled | quote }}
     - name: gated
       expression: object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'orslot.io/queue')
   validations:
     - message: only orslot may write the annotations orslot.io/ticket, shape, grant, gpus, state, replacing and wake
       reason: Forbidden
       expression: >-
-        request.operation != 'CREATE' || variables.admitted ||
+        request.operation != 'CREATE' ||
         !variables.after.exists(k, k.matches('^orslot[.]io/(ticket|shape|grant|gpus|state|replacing|wake)$')) ||
         variables.trusted
     - message: or_slot and the orslot.io/ annotations are fixed once a pod exists

@@ -67,10 +67,11 @@ webhooks:
       - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
     {{- if eq $scope "annotated" }}
     matchConditions:
-      - name: has-a-request
+      # Also a pod that has only what orslot writes, such as a grant: that is stripped.
+      - name: has-our-annotations
         expression: >-
           object.metadata.?annotations.orValue({})
-          {{ include "orslot.asksForUs" $ }}
+          .exists(k, k == 'or_slot' || k.startsWith('orslot.io/') && k != 'orslot.io/duration')
     {{- end }}
     # A pod that got past the webhook would run without its shape.
     failurePolicy: Fail
