@@ -6,12 +6,12 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <deque>
 #include <mutex>
 #include <optional>
 #include <thread>
 #include <unordered_set>
 #include <utility>  // Asio 1.74 needs it first.
-#include <vector>
 
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
@@ -19,7 +19,6 @@
 #include <boost/asio/ip/v6_only.hpp>
 #include <boost/asio/ssl/stream.hpp>
 #include <boost/asio/steady_timer.hpp>
-#include <boost/asio/strand.hpp>
 #include <boost/asio/write.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/parser.hpp>
@@ -35,6 +34,7 @@ namespace {
 namespace asio = boost::asio;
 namespace http = boost::beast::http;
 using asio::ip::tcp;
+using Clock = std::chrono::steady_clock;
 using Error = boost::system::error_code;
 
 constexpr size_t kReadBytes = size_t{64} << 10;
@@ -43,6 +43,9 @@ constexpr Duration kLinger = std::chrono::seconds(2);
 constexpr Duration kAcceptPause = std::chrono::milliseconds(50);
 
 class Connection;
+
+// The one whose handler this thread is running.
+thread_local const Connection* dispatching = nullptr;
 
 // What connections have in common. Replies keep it alive after the server has gone.
 struct Shared {
@@ -57,12 +60,14 @@ struct Shared {
   bool stopped = false;
 };
 
-// Takes one request at a time. All of its work runs on its socket's strand.
+// Takes one request at a time. All of its work runs on its socket's thread.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
   // Takes over the reference to `tls`, which is null for plain HTTP.
   Connection(std::shared_ptr<Shared> shared, tcp::socket socket, SSL_CTX* tls)
-      : shared_(std::move(shared)), socket_(std::move(socket)), timer_(socket_.get_executor()) {
+      : shared_(std::move(shared)),
+        socket_(std::move(socket)),
+        timer_(socket_.get_executor(), Clock::time_point::max()) {
     if (tls == nullptr) return;
     asio::ssl::context context(tls);
     tls_.emplace(socket_, context);
@@ -204,8 +209,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
                         .content_type = std::string(message[http::field::content_type]),
                         .body = std::move(message.body())};
     DropRequest();
-    timer_.expires_at(asio::steady_timer::time_point::max());
+    deadline_ = Clock::time_point::max();
+    dispatching = this;
     shared_->router.Dispatch(std::move(request), MakeReply());
+    dispatching = nullptr;
   }
 
   Reply MakeReply();
@@ -233,11 +240,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
     socket_.async_read_some(in_.prepare(kReadBytes), Then([this](size_t) { Discard(); }));
   }
 
+  // Each request moves the deadline several times, nearly always later, so the timer is set again
+  // only when it fires.
   void CloseAfter(Duration time) {
-    timer_.expires_after(time);
+    deadline_ = Clock::now() + time;
+    if (deadline_ < timer_.expiry()) AwaitDeadline();
+  }
+
+  void AwaitDeadline() {
+    timer_.expires_at(deadline_);
     timer_.async_wait([self = shared_from_this()](Error error) {
-      // A wait that had already fired cannot be cancelled, so look at the latest deadline.
-      if (!error && self->timer_.expiry() <= std::chrono::steady_clock::now()) self->Close();
+      if (error || !self->socket_.is_open()) return;
+      self->deadline_ <= Clock::now() ? self->Close() : self->AwaitDeadline();
     });
   }
 
@@ -245,6 +259,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   tcp::socket socket_;
   std::optional<asio::ssl::stream<tcp::socket&>> tls_;
   asio::steady_timer timer_;
+  Clock::time_point deadline_;
 
   boost::beast::flat_buffer in_;
   std::optional<http::request_parser<http::string_body>> parser_;
@@ -268,13 +283,17 @@ class PendingReply {
 
   void Send(HttpResponse response) {
     if (sent_.exchange(true)) return;
-    const std::lock_guard lock(shared_->mutex);
+    std::unique_lock lock(shared_->mutex);
     if (shared_->stopped) return;
-    if (const auto connection = connection_.lock()) {
-      connection->Post([response = std::move(response)](Connection& self) mutable {
-        self.Respond(std::move(response));
-      });
+    const auto connection = connection_.lock();
+    if (!connection) return;
+    if (connection.get() == dispatching) {
+      lock.unlock();
+      return connection->Respond(std::move(response));
     }
+    connection->Post([response = std::move(response)](Connection& self) mutable {
+      self.Respond(std::move(response));
+    });
   }
 
  private:
@@ -287,6 +306,23 @@ Reply Connection::MakeReply() {
   return [pending = std::make_shared<PendingReply>(shared_, weak_from_this())](
              HttpResponse response) { pending->Send(std::move(response)); };
 }
+
+// A thread with connections of its own. Sharing them among threads would wake a second thread
+// several times for each request.
+struct Loop {
+  void Start() {
+    thread = std::jthread([this] { io.run(); });
+  }
+  void Stop() {
+    io.stop();
+    thread = {};
+  }
+
+  asio::io_context io{1};
+  // Parked requests have no operation pending, and the thread must stay for their replies.
+  asio::executor_work_guard<asio::io_context::executor_type> work{io.get_executor()};
+  std::jthread thread;
+};
 
 // The usual soft limit of 1,024 descriptors is far below the limit on connections.
 void RaiseDescriptorLimit() {
@@ -326,7 +362,7 @@ void Listen(tcp::acceptor& acceptor, const Address& address) {
 
 class HttpServer::Listener {
  public:
-  explicit Listener(Options options) : thread_count_(options.threads) {
+  explicit Listener(Options options) : loops_(options.threads) {
     shared_->limits = options.limits;
     if (!options.tls.certificate.empty()) {
       tls_.emplace(std::move(options.tls));
@@ -343,7 +379,8 @@ class HttpServer::Listener {
 
   void Start() {
     Accept();
-    for (int i = 0; i < thread_count_; ++i) threads_.emplace_back([this] { io_.run(); });
+    accepting_.Start();
+    for (Loop& loop : loops_) loop.Start();
   }
 
   void Stop(Duration grace) {
@@ -355,8 +392,8 @@ class HttpServer::Listener {
     shared_->stopped = true;
     lock.unlock();
 
-    io_.stop();
-    threads_.clear();
+    accepting_.Stop();
+    for (Loop& loop : loops_) loop.Stop();
     acceptor_.close();
     for (const auto& connection : std::exchange(shared_->connections, {})) connection->Close();
     shared_->router = {};
@@ -364,8 +401,8 @@ class HttpServer::Listener {
 
  private:
   void Accept() {
-    const asio::any_io_executor strand = asio::make_strand(io_);
-    acceptor_.async_accept(strand, [this](Error error, tcp::socket socket) {
+    const asio::any_io_executor next = loops_[accepted_++ % loops_.size()].io.get_executor();
+    acceptor_.async_accept(next, [this](Error error, tcp::socket socket) {
       if (shared_->draining) return;
       if (!error) {
         Admit(std::move(socket));
@@ -388,16 +425,14 @@ class HttpServer::Listener {
         [over = open >= shared_->limits.connections](Connection& self) { self.Start(over); });
   }
 
-  const int thread_count_;
   const std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();
   std::optional<ServerTls> tls_;
-  asio::io_context io_;
-  // Parked requests have no operation pending, and the threads must stay for their replies.
-  asio::executor_work_guard<asio::io_context::executor_type> work_{io_.get_executor()};
-  tcp::acceptor acceptor_{asio::make_strand(io_)};
+  std::deque<Loop> loops_;
+  Loop accepting_;
+  size_t accepted_ = 0;
+  tcp::acceptor acceptor_{accepting_.io};
   asio::steady_timer pause_{acceptor_.get_executor()};
   uint16_t port_ = 0;
-  std::vector<std::jthread> threads_;
 };
 
 HttpServer::HttpServer(Options options)
