@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from contextlib import closing
 from html.parser import HTMLParser
 from xml.etree.ElementTree import TreeBuilder
 
@@ -12,6 +13,7 @@ from deploy.local import objects
 from deploy.local.objects import GPU, allocation, name_of, node, shape
 from deploy.local.server import exchange
 from deploy.local.waiting import wait_until
+from tests.bench.client import Connection, encode
 from tests.e2e.harness.main_job import run_main_job
 
 MARKUP = "<img src=x onerror=\"document.title='hacked'\">"
@@ -129,14 +131,28 @@ def test_users_text_stays_text_and_cards_and_starts_are_shown(start_offline, bro
     assert "unavailable" in page.nodes()[MARKUP].get("class")
 
 
-def test_a_large_cluster_is_drawn_whole(start_offline, browse):
+def test_it_draws_5000_nodes_and_50000_waiting_pods(start_offline, browse):
     def place(i):
         return {"topology.kubernetes.io/zone": f"z{i // 1000}", "orslot.io/rack": f"r{i // 40}"}
 
-    page = browse(start_offline([node(f"n{i}", labels=place(i)) for i in range(5000)]))
+    nodes = [node(f"n{i}", labels=place(i)) for i in range(5000)]
+    running = [
+        objects.pod(f"running-{i}", requests={"cpu": 9 + i * i % 10}, nodeName=f"n{i}")
+        for i in range(5000)
+    ]
+    orslot = start_offline(nodes + running, {"ticketTimeout": "1h", "logLevel": "warn"})
+    with closing(Connection(orslot.ports.verbs)) as connection:
+        for i in range(50_000):
+            request = [shape("large", {"cpu": 10, "memory": f"{i % 250 + 1}Mi"})]
+            pod = objects.pod(f"pod-{i}", request, namespace=f"team-{i % 10}")
+            connection.call("/filter", encode({"Pod": pod, "NodeNames": []}))
+
+    page = browse(orslot)
 
     assert len(page.nodes()) == 5000
     assert [heading.text for heading in page.root.iter("h3")] == ["z0", "z1", "z2", "z3", "z4"]
+    assert "Waiting pods50,000" in page.text("totals")
+    assert page.text("shown") == "40,000 of 50,000 pods, by priority and age"
 
 
 def test_a_long_queue_is_cut_and_can_be_narrowed(start_offline, browse):
