@@ -1,6 +1,7 @@
 #include "model/graph.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace orslot {
@@ -51,6 +52,46 @@ void AddCards(int count, const std::string& gpu, Room& room) {
 
 }  // namespace
 
+size_t Graph::StateHash::operator()(const State& state) const {
+  size_t hash = std::hash<const NodeKind*>()(state.kind);
+  const auto mix = [&hash](Amount amount) {
+    hash = (std::rotl(hash, 29) ^ static_cast<size_t>(amount)) * 0x9E3779B97F4A7C15;
+  };
+  for (const Resources::Entry& entry : state.room.free) mix(entry.amount);
+  for (const Room::Socket& socket : state.room.sockets) {
+    for (const Resources::Entry& entry : socket.free) mix(entry.amount);
+  }
+  for (const Room::Card& card : state.room.cards) mix(card.free);
+  return hash;
+}
+
+// A state that only this node has is changed where it lies, which allocates nothing.
+template <typename Change>
+void Graph::ChangeState(NodeId id, Change change) {
+  States::value_type* const before = states_[id].entry;
+  States::iterator after;
+  if (before != nullptr && --before->second.nodes == 0) {
+    States::node_type own = shared_states_.extract(before->first);
+    change(own.key());
+    const auto inserted = shared_states_.insert(std::move(own));
+    if (!inserted.inserted) spare_numbers_.push_back(states_[id].number);
+    after = inserted.position;
+  } else {
+    State state = before != nullptr ? before->first : State();
+    change(state);
+    after = shared_states_.try_emplace(std::move(state)).first;
+    if (after->second.nodes == 0) {
+      if (spare_numbers_.empty()) spare_numbers_.push_back(shared_states_.size() - 1);
+      after->second.number = spare_numbers_.back();
+      spare_numbers_.pop_back();
+    }
+  }
+  ++after->second.nodes;
+  const auto& [state, shared] = *after;
+  states_[id] = {&*after, state.kind, shared.number, nodes_[id].present, GlanceAt(state.room.free)};
+  changed_at_[id] = ++version_;
+}
+
 Graph::Graph(GraphOptions options) : options_(std::move(options)) {}
 
 bool Graph::SetNode(NodeSpec spec) {
@@ -89,6 +130,7 @@ NodeId Graph::Mention(const std::string& name) {
     nodes_.emplace_back();
     states_.emplace_back();
     gained_.push_back(false);
+    changed_at_.push_back(0);
     for (auto& [constraints, suitability] : suitabilities_) suitability->push_back(Suits::kNever);
   }
   const NodeId id = spare_ids_.back();
@@ -101,22 +143,19 @@ NodeId Graph::Mention(const std::string& name) {
 
 std::optional<NodeId> Graph::Find(std::string_view name) const {
   const auto known = id_by_name_.find(name);
-  if (known == id_by_name_.end() || !nodes_[known->second].present) return std::nullopt;
+  if (known == id_by_name_.end() || !states_[known->second].present) return std::nullopt;
   return known->second;
 }
 
 void Graph::Add(const Hold& hold) {
   nodes_[hold.node].holds.push_back(&hold);
-  State state = *states_[hold.node].state;
-  Apply(hold, state.room);
-  SetState(hold.node, std::move(state));
+  ChangeState(hold.node, [&](State& state) { Apply(hold, state.room); });
 }
 
 void Graph::Remove(const Hold& hold) {
   std::erase(nodes_[hold.node].holds, &hold);
   // Room stops at zero, so what a hold gives back can be found only by counting the rest again.
-  SetState(hold.node,
-           {&kind(hold.node), RoomWithout(hold.node, [](const Hold&) { return false; })});
+  Recount(hold.node, kind(hold.node));
   NoteGain(hold.node);
   ForgetIfUnused(hold.node);
 }
@@ -153,6 +192,7 @@ std::vector<NodeId> Graph::TakeGains() {
 void Graph::NoteGain(NodeId id) {
   if (!gained_[id]) gains_.push_back(id);
   gained_[id] = true;
+  changed_at_[id] = ++version_;
 }
 
 void Graph::NoteGainEverywhere() {
@@ -194,12 +234,10 @@ NodeKind Graph::KindOf(const Node& node) const {
 }
 
 void Graph::Rebuild(NodeId id) {
-  const NodeKind* const before = states_[id].state != nullptr ? &kind(id) : nullptr;
+  const NodeKind* const before = states_[id].kind;
   const auto counted = kinds_.try_emplace(KindOf(nodes_[id]), 0).first;
   if (counted->second++ == 0) ++withholdings_[counted->first.withheld];
-  State state{&counted->first, counted->first.empty};
-  for (const Hold* hold : nodes_[id].holds) Apply(*hold, state.room);
-  SetState(id, std::move(state));
+  Recount(id, counted->first);
   if (before != &counted->first) ++kinds_version_;
   if (before != nullptr) {
     const auto left = kinds_.find(*before);
@@ -214,22 +252,12 @@ void Graph::Rebuild(NodeId id) {
   NoteGain(id);
 }
 
-void Graph::SetState(NodeId id, State state) {
-  const auto [shared, is_new] = shared_states_.try_emplace(std::move(state));
-  if (is_new) {
-    if (spare_numbers_.empty()) spare_numbers_.push_back(shared_states_.size() - 1);
-    shared->second.number = spare_numbers_.back();
-    spare_numbers_.pop_back();
-  }
-  ++shared->second.nodes;
-  const StateRef before = std::exchange(
-      states_[id], {&shared->first, shared->second.number, GlanceAt(shared->first.room.free)});
-  if (before.state == nullptr) return;
-  const auto left = shared_states_.find(*before.state);
-  if (--left->second.nodes == 0) {
-    spare_numbers_.push_back(before.number);
-    shared_states_.erase(left);
-  }
+void Graph::Recount(NodeId id, const NodeKind& kind) {
+  ChangeState(id, [&](State& state) {
+    state.kind = &kind;
+    state.room = kind.empty;
+    for (const Hold* hold : nodes_[id].holds) Apply(*hold, state.room);
+  });
 }
 
 void Graph::ForgetIfUnused(NodeId id) {

@@ -67,7 +67,7 @@ class Graph {
   struct State {
     const NodeKind* kind = nullptr;
     Room room;
-    auto operator<=>(const State&) const = default;
+    bool operator==(const State&) const = default;
   };
 
   // The two amounts that rule out most nodes of a full cluster. They lie in one array, where rooms
@@ -101,8 +101,8 @@ class Graph {
   const std::vector<NodeId>& ids() const { return present_; }
   size_t id_limit() const { return nodes_.size(); }
   const Node& node(NodeId id) const { return nodes_[id]; }
-  const NodeKind& kind(NodeId id) const { return *states_[id].state->kind; }
-  const Room& room(NodeId id) const { return states_[id].state->room; }
+  const NodeKind& kind(NodeId id) const { return *states_[id].kind; }
+  const Room& room(NodeId id) const { return states_[id].entry->first.room; }
   Glance GlanceAt(const Resources& amounts) const {
     return {amounts[kCpu], amounts[options_.gpu_resource]};
   }
@@ -133,6 +133,11 @@ class Graph {
   // Stays current for as long as the caller keeps it.
   std::shared_ptr<const Suitability> SuitabilityFor(const Constraints& constraints);
 
+  // Grows with each change to a node's room, kind or gains. A node whose `changed_at` is no later
+  // than an earlier version is as it was then.
+  uint64_t version() const { return version_; }
+  uint64_t changed_at(NodeId id) const { return changed_at_[id]; }
+
   // The nodes that may serve what they did not at the last call.
   std::vector<NodeId> TakeGains();
   bool has_gains() const { return !gains_.empty(); }
@@ -144,9 +149,16 @@ class Graph {
     uint32_t number = 0;
     int nodes = 0;
   };
+  struct StateHash {
+    size_t operator()(const State& state) const;
+  };
+  using States = std::unordered_map<State, Shared, StateHash>;
+  // What searches read of each node, side by side.
   struct StateRef {
-    const State* state = nullptr;
+    States::value_type* entry = nullptr;
+    const NodeKind* kind = nullptr;
     uint32_t number = 0;
+    bool present = false;
     Glance free;
   };
   struct NameHash : std::hash<std::string_view> {
@@ -155,7 +167,9 @@ class Graph {
 
   NodeKind KindOf(const Node& node) const;
   void Rebuild(NodeId id);
-  void SetState(NodeId id, State state);
+  void Recount(NodeId id, const NodeKind& kind);
+  template <typename Change>
+  void ChangeState(NodeId id, Change change);
   void ForgetIfUnused(NodeId id);
 
   GraphOptions options_;
@@ -168,10 +182,12 @@ class Graph {
   std::map<NodeKind, int> kinds_;
   std::map<std::vector<std::string>, int> withholdings_;
   uint64_t kinds_version_ = 0;
-  std::map<State, Shared> shared_states_;
+  States shared_states_;
   std::vector<uint32_t> spare_numbers_;
   std::map<Constraints, std::shared_ptr<Suitability>> suitabilities_;
   size_t sweep_suitabilities_at_ = 0;
+  uint64_t version_ = 0;
+  std::vector<uint64_t> changed_at_;
   std::vector<NodeId> gains_;
   std::vector<bool> gained_;  // By id: whether it is in `gains_`.
 };

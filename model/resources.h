@@ -71,7 +71,7 @@ class Resources {
   Resources& operator-=(const Resources& other);
   // Takes the larger amount of each resource.
   void RaiseTo(const Resources& other);
-  // Subtracts from the entries that exist, stopping at zero.
+  // Subtracts from the entries that exist, stopping at zero. `other` may be this.
   void Consume(const Resources& other);
 
   bool empty() const { return entries_.empty(); }

@@ -62,12 +62,12 @@ void Occupy(const Footprint& footprint, Room& room) {
   room.unplaced |= std::ranges::all_of(footprint.sockets, [](const Footprint::SocketShare& share) {
     return share.resources.empty() && !share.whole;
   });
-  room.free.Consume(footprint.whole_node ? Resources(room.free) : footprint.total);
+  room.free.Consume(footprint.whole_node ? room.free : footprint.total);
   for (const Footprint::SocketShare& share : footprint.sockets) {
     if (static_cast<size_t>(share.socket) >= room.sockets.size()) continue;
     Room::Socket& socket = room.sockets[share.socket];
     socket.idle = false;
-    socket.free.Consume(share.whole ? Resources(socket.free) : share.resources);
+    socket.free.Consume(share.whole ? socket.free : share.resources);
   }
   for (const Footprint::CardShare& share : footprint.cards) {
     if (static_cast<size_t>(share.card) >= room.cards.size()) continue;

@@ -6,6 +6,8 @@ namespace orslot {
 namespace {
 
 constexpr size_t kPreemptorsPerReview = 16;
+// A review holds the verbs up, so once it has looked at so many, further lines wait their turn.
+constexpr size_t kNodesPerReview = 2000;
 constexpr Duration kReconsiderAfter = std::chrono::seconds(1);
 
 // kube-scheduler preempts only where it sees a shortage itself, and it sees only real requests.
@@ -15,14 +17,13 @@ bool KubeSchedulerSeesShortage(const Graph& graph, const Wish& wish, const Choic
 }
 
 // One for each node, all of the first shape that has any.
-std::vector<Choice> WaysToPreempt(Books& books, const Seeker& seeker, size_t wanted) {
-  Search search(books, seeker);
+std::vector<Choice> WaysToPreempt(Search& search, std::span<const NodeId> nodes, size_t wanted) {
   std::vector<Choice> ways;
   for (const auto& option : search.options()) {
     if (search.BarOf(*option) != Bar::kNone) continue;
-    for (const NodeId node : books.graph.ids()) {
+    for (const NodeId node : nodes) {
       std::optional<Choice> way = SeatByPreemption(search, option, node);
-      if (way && KubeSchedulerSeesShortage(books.graph, *seeker.wish, *way)) {
+      if (way && KubeSchedulerSeesShortage(search.books().graph, search.wish(), *way)) {
         ways.push_back(std::move(*way));
       }
       if (ways.size() == wanted) break;
@@ -32,21 +33,54 @@ std::vector<Choice> WaysToPreempt(Books& books, const Seeker& seeker, size_t wan
   return ways;
 }
 
-void ExposeToPreempt(Books& books, Queue& queue, Tickets& tickets, Line& line) {
+// Returns how many nodes it had to look at.
+size_t ExposeToPreempt(Books& books, Queue& queue, Tickets& tickets, Line& line) {
+  std::vector<NodeId> changed;
+  std::ranges::copy_if(books.graph.ids(), std::back_inserter(changed), [&](NodeId node) {
+    return books.graph.changed_at(node) > line.no_victims_as_of;
+  });
   const size_t wanted = std::min(line.waiters.size(), kPreemptorsPerReview);
-  Seeker seeker = queue.SeekerOf(line.head());
-  const bool replaceable = std::exchange(seeker.freedom.replaceable, false);
-  std::vector<Choice> ways = WaysToPreempt(books, seeker, wanted);
-  if (!ways.empty() && !line.head().facts.gated) return;  // It is already free to.
-  if (ways.empty() && replaceable) {
-    seeker.freedom.replaceable = true;
-    ways = WaysToPreempt(books, seeker, wanted);
-  }
+  bool barred = false;
+  const auto find_ways = [&](bool replacing) {
+    Seeker seeker = queue.SeekerOf(line.head());
+    seeker.freedom.replaceable = replacing;
+    Search search(books, std::move(seeker));
+    std::vector<Choice> ways = WaysToPreempt(search, changed, wanted);
+    barred |= search.barred() != 0;
+    return ways;
+  };
+
+  std::vector<Choice> ways = find_ways(/*replacing=*/false);
+  if (!ways.empty() && !line.head().facts.gated) return changed.size();  // It is already free to.
+  if (ways.empty() && line.key->freedom.replaceable) ways = find_ways(/*replacing=*/true);
+  // A balance or a quota can give way with no node changing.
+  if (ways.empty() && !barred) line.no_victims_as_of = books.graph.version();
   for (const Choice& way : ways) {
     if (line.waiters.empty()) break;
     books.Emit(action::Note{line.head().pod, "may preempt in shape " + way.option->mix.label});
     tickets.Expose(line.head(), way.form);
   }
+  return changed.size();
+}
+
+Time ReviewPreemptors(Books& books, Queue& queue, Tickets& tickets) {
+  if (books.holds_by_priority.empty()) return kNever;
+  const int32_t lowest = books.holds_by_priority.begin()->first;
+  std::map<std::pair<Time, Standing>, Line*> turns;
+  for (auto& [key, line] : queue.lines()) {
+    if (line.waiters.empty() || key.group != nullptr) continue;
+    const Ask& ask = key.wish->ask();
+    if (ask.advisory || !ask.may_preempt || ask.priority <= lowest) continue;
+    turns.emplace(std::pair(line.reconsider_preemption_at, line.head().standing()), &line);
+  }
+  size_t looked_at = 0;
+  for (const auto& [turn, line] : turns) {
+    if (turn.first > books.now || looked_at >= kNodesPerReview) return turn.first;
+    if (line->waiters.empty()) continue;
+    line->reconsider_preemption_at = books.now + kReconsiderAfter;
+    looked_at += ExposeToPreempt(books, queue, tickets, *line);
+  }
+  return kNever;
 }
 
 void ExposeToAutoscaler(Books& books, Queue& queue, Tickets& tickets, Line& line) {
@@ -73,7 +107,10 @@ void ExposeToAutoscaler(Books& books, Queue& queue, Tickets& tickets, Line& line
 std::optional<Choice> SeatByPreemption(Search& search, const std::shared_ptr<const Option>& option,
                                        NodeId node) {
   const Graph& graph = search.books().graph;
-  if (search.BarOn(*option, node) != Bar::kNone) return std::nullopt;
+  if (!graph.kind(node).empty.free.Covers(option->demand.total) ||
+      search.BarOn(*option, node) != Bar::kNone) {
+    return std::nullopt;
+  }
   const int32_t priority = search.wish().ask().priority;
   const auto is_victim = [&](const Hold& hold) { return !hold.ticket && hold.priority < priority; };
   if (std::ranges::none_of(graph.node(node).holds, [&](const Hold* h) { return is_victim(*h); })) {
@@ -83,30 +120,14 @@ std::optional<Choice> SeatByPreemption(Search& search, const std::shared_ptr<con
 }
 
 Time ReviewExposure(Books& books, Queue& queue, Tickets& tickets) {
-  const int32_t lowest =
-      books.holds_by_priority.empty() ? INT32_MAX : books.holds_by_priority.begin()->first;
+  const Time next = ReviewPreemptors(books, queue, tickets);
+  if (!books.config.autoscaling) return next;
   std::map<Standing, Line*> lines;
   for (auto& [key, line] : queue.lines()) {
     if (line.waiters.empty() || line.head().wish->ask().advisory) continue;
-    if (books.config.autoscaling || line.head().wish->ask().priority > lowest) {
-      lines.emplace(line.head().standing(), &line);
-    }
+    lines.emplace(line.head().standing(), &line);
   }
-
-  Time next = kNever;
-  for (const auto& [standing, line] : lines) {
-    if (line->waiters.empty()) continue;
-    Waiter& head = line->head();
-    if (head.group == nullptr && head.wish->ask().may_preempt && standing.priority > lowest) {
-      if (head.reconsider_preemption_at <= books.now) {
-        head.reconsider_preemption_at = books.now + kReconsiderAfter;
-        ExposeToPreempt(books, queue, tickets, *line);
-      } else {
-        next = std::min(next, head.reconsider_preemption_at);
-      }
-    }
-    if (books.config.autoscaling) ExposeToAutoscaler(books, queue, tickets, *line);
-  }
+  for (const auto& [standing, line] : lines) ExposeToAutoscaler(books, queue, tickets, *line);
   return next;
 }
 

@@ -21,14 +21,14 @@ Time BoundAt(const Pod& pod) { return pod.grant ? pod.grant->at : pod.created; }
 
 std::optional<NodeId> Holders::Set(const Pod& pod, uint32_t listing) {
   const bool live = pod.phase == Pod::Phase::kLive;
-  Entry& entry = *holders_.try_emplace(pod.ref.uid).first;
+  Entry& entry = Enrol(pod.ref.uid);
   Holder& holder = entry.second;
-  holder.listing = listing;
+  roll_[holder.place].listing = listing;
   const bool counts = pod.phase == Pod::Phase::kSucceeded || (live && !pod.deleting);
   SetGroup(holder, counts ? pod.group : "", &pod);
   if (!live) {
     End(entry, pod);
-    if (holder.group.empty()) holders_.erase(pod.ref.uid);
+    if (holder.group.empty()) Erase(entry);
     return std::nullopt;
   }
 
@@ -64,13 +64,13 @@ void Holders::Remove(const std::string& uid) {
   if (entry == holders_.end()) return;
   if (entry->second.holding) Drop(*entry, books_.now);
   SetGroup(entry->second, "", nullptr);
-  holders_.erase(entry);
+  Erase(*entry);
 }
 
 void Holders::RemoveUnlisted(uint32_t listing) {
   std::vector<std::string> gone;
-  for (const auto& [uid, holder] : holders_) {
-    if (holder.listing != listing) gone.push_back(uid);
+  for (const Enrolled& holder : roll_) {
+    if (holder.listing != listing) gone.push_back(holder.entry->first);
   }
   for (const std::string& uid : gone) Remove(uid);
 }
@@ -81,9 +81,11 @@ void Holders::Reprice(NodeId node) {
       std::ranges::none_of(books_.config.prices.rules, is_by_label)) {
     return;
   }
-  for (Entry& entry : holders_) {
+  for (const Enrolled& holder : roll_) {
+    if (holder.node != node) continue;
+    Entry& entry = *holder.entry;
     Claim& claim = entry.second.claim;
-    if (!entry.second.holding || claim.hold.node != node ||
+    if (!entry.second.holding ||
         claim.meter.rate == books_.RateOf(claim.hold.footprint.total, node)) {
       continue;
     }
@@ -102,7 +104,8 @@ void Holders::StartMeters() {
     Meter* meter = nullptr;
   };
   std::vector<Step> steps;
-  for (auto& [uid, holder] : holders_) {
+  for (const Enrolled& enrolled : roll_) {
+    Holder& holder = enrolled.entry->second;
     if (!holder.holding) continue;
     Claim& claim = holder.claim;
     // Its node, and so its price, may have been unknown when it was listed.
@@ -143,8 +146,26 @@ const Hold* Holders::HoldOf(const std::string& uid) const {
   return entry != holders_.end() && entry->second.holding ? &entry->second.claim.hold : nullptr;
 }
 
+Holders::Entry& Holders::Enrol(const std::string& uid) {
+  const auto [entry, is_new] = holders_.try_emplace(uid);
+  if (is_new) {
+    entry->second.place = static_cast<uint32_t>(roll_.size());
+    roll_.push_back({&*entry});
+  }
+  return *entry;
+}
+
+void Holders::Erase(Entry& entry) {
+  const uint32_t place = entry.second.place;
+  roll_[place] = roll_.back();
+  roll_[place].entry->second.place = place;
+  roll_.pop_back();
+  holders_.erase(holders_.find(entry.first));
+}
+
 void Holders::Take(Holder& holder) {
   Claim& claim = holder.claim;
+  roll_[holder.place].node = claim.hold.node;
   books_.Take(claim);
   claim.tenant->limits.requested += holder.requests ? *holder.requests : claim.hold.footprint.total;
   holder.holding = true;

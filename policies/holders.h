@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 #include "policies/queue.h"
 
@@ -39,7 +40,7 @@ class Holders {
     std::optional<Resources> requests;  // Where they differ from the footprint.
     std::optional<Time> started;
     std::optional<Duration> duration;
-    uint32_t listing = 0;
+    uint32_t place = 0;    // On the roll.
     bool holding = false;  // False for a group's succeeded member, which only counts.
   };
   struct PastRun {
@@ -51,7 +52,15 @@ class Holders {
     Time to;
   };
   using Entry = std::unordered_map<std::string, Holder>::value_type;
+  // What is asked of every holder at once. Walking `holders_` would hold the verbs up far longer.
+  struct Enrolled {
+    Entry* entry = nullptr;
+    uint32_t listing = 0;
+    NodeId node = 0;
+  };
 
+  Entry& Enrol(const std::string& uid);
+  void Erase(Entry& entry);
   void Take(Holder& holder);
   void Drop(Entry& entry, Time at);
   void NoteStart(Holder& holder, Time at);
@@ -63,6 +72,7 @@ class Holders {
   Books& books_;
   Queue& queue_;
   std::unordered_map<std::string, Holder> holders_;
+  std::vector<Enrolled> roll_;
   bool metering_ = false;
   std::map<std::string, PastRun> past_runs_;  // By UID; only until StartMeters.
 };

@@ -269,6 +269,8 @@ void Queue::JoinLine(Waiter& waiter, Line::Key key) {
   // An earlier pod may be let onto nodes that were reserved against the old head.
   if (waiter.group != nullptr || &line.head() == &waiter) {
     line.exhausted = 0;
+    line.no_victims_as_of = 0;
+    line.reconsider_preemption_at = {};
     line.explanation_stale = true;
     fresh_.insert(&line);
   }

@@ -77,7 +77,6 @@ struct Waiter {
   std::vector<NodeId> reserved;
   Time reconsider_reservation_at;
   int reservation_moves = 0;
-  Time reconsider_preemption_at;
 
   std::optional<WaitReason> reason;  // As last reported, like `facts.reported`.
 
@@ -115,6 +114,10 @@ struct Line {
   ShapeSet exhausted = 0;  // No room but on nodes that have gained since.
   bool barred = false;     // By the namespace's balance or limits.
   Time retry_at = kNever;
+
+  // Preemption would not help on the nodes that have not changed since this Graph::version.
+  uint64_t no_victims_as_of = 0;
+  Time reconsider_preemption_at;
 
   Explanation explanation;
   bool explanation_stale = true;

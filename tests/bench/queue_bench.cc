@@ -23,7 +23,8 @@ constexpr int kPodsPerNode = 30;
 constexpr Amount kMi = Amount{1} << 20;
 constexpr int kPasses = 1000;
 
-// Full nodes, no two alike, and pods that wait for one core. Each end lets exactly one start.
+// Full nodes, no two alike, and pods that wait for one core. Each end lets exactly one start. One
+// pod on each node has a lower priority and no core, so preemption must be weighed and never helps.
 class CrowdedCluster {
  public:
   CrowdedCluster(int nodes, int waiting) {
@@ -35,6 +36,11 @@ class CrowdedCluster {
                                           {"memory", 65'536 * kMi},
                                           {"nvidia.com/gpu", 4 * kUnit},
                                           {"pods", 110 * kUnit}}});
+      const std::string victim = fmt::format("victim-{}", i);
+      scheduler_.SetPod({.ref = {"others", victim, victim},
+                         .node = fmt::format("n{}", i),
+                         .priority = -1,
+                         .requests = {{"pods", kUnit}}});
     }
     for (int i = 0; i < nodes * kPodsPerNode; ++i) {
       const std::string& uid = running_.emplace_back(fmt::format("running-{}", i));

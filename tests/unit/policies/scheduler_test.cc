@@ -1,0 +1,153 @@
+// What the Scheduler remembers so as to look at less must never hide a change.
+
+#include "policies/scheduler.h"
+
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "policies/readers/config_file.h"
+#include "policies/readers/pod_reader.h"
+
+namespace orslot {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+class SchedulerTest : public testing::Test {
+ protected:
+  SchedulerTest() {
+    scheduler_.SetTime(ParseTime("2030-01-01"));
+    scheduler_.Start();
+  }
+
+  void AddNode(const std::string& name, Labels labels = {}) {
+    scheduler_.SetNode({name, std::move(labels), {}, {{"cpu", 8 * kUnit}, {"pods", kKubeletPods}}});
+  }
+
+  void Bind(const std::string& name, const std::string& node, int cores, int priority = 0) {
+    scheduler_.SetPod({.ref = {"team", name, name},
+                       .node = node,
+                       .priority = priority,
+                       .requests = {{"cpu", cores * kUnit}},
+                       .started = scheduler_.books().now});
+  }
+
+  void Wait(const std::string& name, int cores, int priority) {
+    const Document object = Document::Parse(fmt::format(R"(
+      metadata: {{annotations: {{or_slot: "[{{label: a, resources: {{cpu: {}}}}}]"}}}}
+      spec: {{priority: {}, containers: [{{name: main}}]}})",
+                                                        cores, priority));
+    Pod pod = PodReader("nvidia.com/gpu").ReadNew(object.root(), "team");
+    pod.ref = {"team", name, name};
+    Pending pending = *pod.pending;
+    pending.gated = true;
+    pending.written = {name, {{1}}, {scheduler_.books().now}};
+    pod.pending = std::make_shared<Pending>(std::move(pending));
+    scheduler_.SetPod(pod);
+  }
+
+  // The pods that are let out to preempt within the next minute.
+  std::vector<std::string> Preemptors() {
+    std::vector<std::string> names;
+    const Time end = scheduler_.books().now + 1min;
+    do {
+      for (const Action& action : scheduler_.Run()) {
+        const auto* release = std::get_if<action::Release>(&action);
+        if (release != nullptr && !release->ticket) names.push_back(release->pod.name);
+      }
+      scheduler_.SetTime(std::min(scheduler_.next_run(), end));
+    } while (scheduler_.books().now < end);
+    return names;
+  }
+
+  Amount FreeCores(const std::string& node) const {
+    const Graph& graph = scheduler_.books().graph;
+    return graph.room(graph.Find(node).value()).free[kCpu] / kUnit;
+  }
+
+  Scheduler scheduler_{
+      ParseConfig("prices: [{nodeSelector: {tier: dear}, resources: {cpu: 5}}]").scheduler};
+};
+
+TEST_F(SchedulerTest, APodPreemptsOnceANodeHasChangedSoThatItHelps) {
+  AddNode("n");
+  Bind("equal", "n", 4, 1);
+  Bind("low", "n", 4);
+  Wait("urgent", 8, 1);
+  EXPECT_THAT(Preemptors(), IsEmpty());
+
+  scheduler_.RemovePod("equal");
+  EXPECT_THAT(Preemptors(), ElementsAre("urgent"));
+}
+
+TEST_F(SchedulerTest, APodPreemptsOnceItCanPay) {
+  AddNode("n");
+  Bind("low", "n", 8);
+  Allocation allocation{"team", "uid"};
+  scheduler_.SetAllocation(allocation);
+  Wait("urgent", 8, 1);
+  EXPECT_THAT(Preemptors(), IsEmpty());
+
+  allocation.spec.top_ups = {{"more", 100 * kCredit}};
+  scheduler_.SetAllocation(allocation);
+  EXPECT_THAT(Preemptors(), ElementsAre("urgent"));
+}
+
+TEST_F(SchedulerTest, EveryKindOfPodGetsItsTurnToPreemptInALargeCluster) {
+  for (int i = 0; i < 2500; ++i) {
+    const std::string node = fmt::format("n{}", i);
+    AddNode(node);
+    Bind("equal on " + node, node, 7, 20);
+    Bind("low on " + node, node, 1);
+  }
+  for (int priority = 20; priority > 1; --priority) Wait(std::to_string(priority), 2, priority);
+  Wait("last", 1, 1);
+  EXPECT_THAT(Preemptors(), ElementsAre("last"));
+}
+
+TEST_F(SchedulerTest, AListRemovesExactlyThePodsThatItLeavesOut) {
+  AddNode("n");
+  for (const char* name : {"a", "b", "c", "d"}) Bind(name, "n", 2);
+  scheduler_.RemovePod("a");
+  scheduler_.BeginPodList();
+  Bind("d", "n", 2);
+  Bind("e", "n", 1);
+  scheduler_.EndPodList();
+  EXPECT_EQ(FreeCores("n"), 5);
+}
+
+TEST_F(SchedulerTest, ANodesNewLabelsRepriceItsPodsAlone) {
+  scheduler_.SetAllocation({"team", "uid"});
+  AddNode("changes");
+  AddNode("stays");
+  Bind("gone", "stays", 1);
+  Bind("a", "stays", 1);
+  Bind("b", "changes", 2);
+  scheduler_.RemovePod("gone");
+  AddNode("changes", {{"tier", "dear"}});
+  EXPECT_EQ(RateToDouble(scheduler_.AccountOf("team").burn()), 1 + 2 * 5);
+}
+
+TEST_F(SchedulerTest, NodesShareAStateExactlyWhenTheyAreEquallyFull) {
+  for (const char* name : {"0", "1", "2", "3"}) AddNode(name);
+  const Graph& graph = scheduler_.books().graph;
+  std::mt19937 random(1);
+  for (int step = 0; step < 2000; ++step) {
+    const size_t pod = random() % 12;
+    scheduler_.RemovePod(std::to_string(pod));
+    if (random() % 2 == 0) Bind(std::to_string(pod), std::to_string(pod % 4), 1);
+    for (const NodeId a : graph.ids()) {
+      ASSERT_LE(graph.state_number(a), graph.id_limit());
+      for (const NodeId b : graph.ids()) {
+        ASSERT_EQ(graph.state_number(a) == graph.state_number(b), graph.room(a) == graph.room(b));
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace orslot
