@@ -29,7 +29,9 @@ Number ReadNumber(Value value, Number min, Number max, std::string_view expected
 Value Value::operator[](std::string_view key) const {
   if (!is_map()) return {};
   for (const Value member : *this) {
-    if (member.key() == key) return member;
+    // Most keys of one length differ in their first letter, which saves a call to memcmp.
+    const std::string_view own = member.key();
+    if (own.size() == key.size() && (key.empty() || own[0] == key[0]) && own == key) return member;
   }
   return {};
 }

@@ -4,8 +4,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -100,6 +102,11 @@ class Document {
  public:
   // Strict JSON from a program. Fast, and without line numbers.
   static Document ParseJson(std::string text);
+  // As ParseJson, for text that is large and mostly of no interest. A list or mapping reads as
+  // null if its key is among `unread`, or if it lies deeper than the limit. With `visit`, each
+  // entry of the root's `items` is handed over as it is read, and not kept.
+  static Document SkimJson(std::string text, std::span<const std::string_view> unread,
+                           const std::function<void(Value)>& visit = nullptr);
   // What people write: YAML or JSON, in one or several documents, with CRLF, a byte order mark or
   // UTF-16. Empty documents are left out. Depth and alias expansion are bounded.
   static std::vector<Document> ParseAll(std::string_view text);

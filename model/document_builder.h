@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <deque>
+#include <forward_list>
 #include <string>
 #include <vector>
 
@@ -12,7 +12,7 @@
 namespace orslot {
 
 struct Document::Storage {
-  std::deque<std::string> texts;  // What the cells' views point into.
+  std::forward_list<std::string> texts;  // What the cells' views point into.
   std::vector<Value::Cell> cells;
 };
 
@@ -27,7 +27,7 @@ class DocumentBuilder {
 
   // Gives `text` the Document's lifetime.
   std::string& Keep(std::string text) {
-    return document_.storage_->texts.emplace_back(std::move(text));
+    return document_.storage_->texts.emplace_front(std::move(text));
   }
 
   void Key(std::string_view key) { key_ = key; }

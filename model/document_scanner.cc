@@ -1,5 +1,5 @@
-// Document::ParseJson, through which a gigabyte passes when a large cluster is listed. Nearly all
-// of that is strings without escapes, which RapidJSON copies byte by byte; here they are passed
+// ParseJson and SkimJson, through which a gigabyte passes when a large cluster is listed. Nearly
+// all of that is strings without escapes, which RapidJSON copies byte by byte; here they are passed
 // eight bytes at a time and stay where they are.
 
 #include <fmt/format.h>
@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "model/document_builder.h"
+#include "model/json_skip.h"
 #include "model/text.h"
 
 namespace orslot {
@@ -17,10 +18,11 @@ namespace {
 
 using Kind = Value::Kind;
 
+constexpr uint64_t kEachByte = 0x0101010101010101;
+
 // The top bit of each byte that is a quote, a backslash or a control character. Bytes above the
 // lowest such one may be marked falsely.
 uint64_t MarkSpecial(uint64_t word) {
-  constexpr uint64_t kEachByte = 0x0101010101010101;
   const auto below = [](uint64_t bytes, uint8_t limit) {
     return (bytes - kEachByte * limit) & ~bytes & (kEachByte * 0x80);
   };
@@ -41,11 +43,20 @@ char* WriteUtf8(uint32_t code_point, char* out) {
   return out;
 }
 
+struct Skimming {
+  std::span<const std::string_view> unread;
+  const std::function<void(Value)>& visit;
+};
+
 // Unescapes strings in place. The NUL that ends a std::string stops every loop.
 class Scanner {
  public:
-  Scanner(std::string& text, std::vector<Value::Cell>& cells)
-      : begin_(text.data()), end_(begin_ + text.size()), at_(begin_), cells_(cells) {}
+  Scanner(std::string& text, std::vector<Value::Cell>& cells, const Skimming* skimming)
+      : begin_(text.data()),
+        end_(begin_ + text.size()),
+        at_(begin_),
+        cells_(cells),
+        skimming_(skimming) {}
 
   void ReadDocument() {
     ReadValue({}, 0, 0);
@@ -63,6 +74,7 @@ class Scanner {
       cell.kind = Kind::kString;
       cell.text = ReadString();
     } else if (first == '{' || first == '[') {
+      if (IsUnread(key, depth + 1)) return SkipNested();
       cell.kind = first == '{' ? Kind::kMap : Kind::kList;
       ReadChildren(index, depth + 1);
     } else if (first == 't' || first == 'f') {
@@ -81,11 +93,33 @@ class Scanner {
     const bool is_map = *at_++ == '{';
     const char close = is_map ? '}' : ']';
     if (Skip(close)) return;
+    const bool visited =
+        depth == 2 && skimming_ != nullptr && skimming_->visit && cells_[parent].key == "items";
     do {
       ReadValue(is_map ? ReadKey() : std::string_view(), parent, depth);
+      if (visited) VisitAndForget(parent + 1);
     } while (Skip(','));
     if (!Skip(close)) Expected(is_map ? "a comma or }" : "a comma or ]");
     cells_[parent].extent = static_cast<uint32_t>(cells_.size() - parent);
+  }
+
+  bool IsUnread(std::string_view key, size_t depth) const {
+    return skimming_ != nullptr &&
+           (depth > kMaxDocumentDepth ||
+            std::ranges::find(skimming_->unread, key) != skimming_->unread.end());
+  }
+
+  void SkipNested() {
+    const std::optional<size_t> length = NestedLength({at_, end_});
+    if (!length) Expected("a list or mapping that closes");
+    at_ += *length;
+  }
+
+  // Each item reuses the cells of the last, which are still in the processor's cache.
+  void VisitAndForget(size_t item) {
+    cells_[item].parent = 0;
+    skimming_->visit(Value(&cells_[item]));
+    cells_.resize(item);
   }
 
   std::string_view ReadKey() {
@@ -97,6 +131,7 @@ class Scanner {
 
   std::string_view ReadString() {
     char* const first = at_ + 1;
+    passed_bits_ = 0;
     char* last = at_ = FindSpecial(first);
     while (*at_ == '\\') {
       last = WriteUtf8(ReadEscape(), last);
@@ -105,17 +140,20 @@ class Scanner {
       at_ = special;
     }
     if (*at_ != '"') Expected("a closing quote");
+    if ((passed_bits_ & kEachByte * 0x80) != 0 && !IsUtf8({first, last})) Expected("valid UTF-8");
     ++at_;
     return {first, last};
   }
 
-  char* FindSpecial(char* from) const {
+  char* FindSpecial(char* from) {
     for (uint64_t word = 0; std::endian::native == std::endian::little && end_ - from >= 8;
          from += 8) {
       std::memcpy(&word, from, sizeof word);
+      passed_bits_ |= word;
       if (const uint64_t marks = MarkSpecial(word)) return from + std::countr_zero(marks) / 8;
     }
-    while (*from != '"' && *from != '\\' && static_cast<uint8_t>(*from) >= ' ') ++from;
+    while (*from != '"' && *from != '\\' && static_cast<uint8_t>(*from) >= ' ')
+      passed_bits_ |= static_cast<uint8_t>(*from++);
     return from;
   }
 
@@ -189,18 +227,28 @@ class Scanner {
   char* const begin_;
   char* const end_;
   char* at_;
+  uint64_t passed_bits_ = 0;  // Of the string in hand: most are ASCII, and need no further check.
   std::vector<Value::Cell>& cells_;
+  const Skimming* const skimming_;  // Null to read all.
 };
+
+Document Scan(std::string text, const Skimming* skimming) {
+  constexpr size_t kTypicalBytesPerValue = 16;
+  DocumentBuilder builder;
+  if (skimming == nullptr || !skimming->visit)
+    builder.cells().reserve(text.size() / kTypicalBytesPerValue);
+  Scanner(builder.Keep(std::move(text)), builder.cells(), skimming).ReadDocument();
+  return builder.Finish();
+}
 
 }  // namespace
 
-Document Document::ParseJson(std::string text) {
-  constexpr size_t kTypicalBytesPerValue = 16;
-  if (!IsUtf8(text)) throw InputError("not JSON: it is not valid UTF-8");
-  DocumentBuilder builder;
-  builder.cells().reserve(text.size() / kTypicalBytesPerValue);
-  Scanner(builder.Keep(std::move(text)), builder.cells()).ReadDocument();
-  return builder.Finish();
+Document Document::ParseJson(std::string text) { return Scan(std::move(text), nullptr); }
+
+Document Document::SkimJson(std::string text, std::span<const std::string_view> unread,
+                            const std::function<void(Value)>& visit) {
+  const Skimming skimming{unread, visit};
+  return Scan(std::move(text), &skimming);
 }
 
 }  // namespace orslot

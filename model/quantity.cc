@@ -26,10 +26,11 @@ bool TakeMinus(std::string_view& text) {
   return minus;
 }
 
-void MultiplyBy1024(std::string& digits) {
-  int carry = 0;
+// Ten times `factor` must fit in 64 bits, as it does up to 2^60.
+void MultiplyBy(uint64_t factor, std::string& digits) {
+  uint64_t carry = 0;
   for (auto digit = digits.rbegin(); digit != digits.rend(); ++digit) {
-    carry += (*digit - '0') * 1024;
+    carry += (*digit - '0') * factor;
     *digit = static_cast<char>('0' + carry % 10);
     carry /= 10;
   }
@@ -65,7 +66,7 @@ int64_t ParseQuantity(std::string_view text, int decimals, int64_t limit) {
 
   if (const auto* binary = std::ranges::find(kBinarySuffixes, rest);
       binary != kBinarySuffixes.end()) {
-    for (const auto* step = kBinarySuffixes.begin(); step <= binary; ++step) MultiplyBy1024(digits);
+    MultiplyBy(uint64_t{1024} << 10 * (binary - kBinarySuffixes.begin()), digits);
   } else if (rest.size() == 1 && kDecimalSuffixes.find(rest) != std::string_view::npos) {
     exponent += 3 * static_cast<int>(kDecimalSuffixes.find(rest)) - 9;
   } else if (rest.starts_with('e') || rest.starts_with('E')) {

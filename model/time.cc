@@ -36,7 +36,7 @@ class TimeReader {
   bool done() const { return rest_.empty(); }
 
   bool Skip(std::string_view any) {
-    if (done() || any.find(rest_[0]) == std::string_view::npos) return false;
+    if (done() || std::ranges::find(any, rest_[0]) == any.end()) return false;
     rest_.remove_prefix(1);
     return true;
   }

@@ -29,6 +29,7 @@ using Socket = boost::asio::ip::tcp::socket;
 
 constexpr size_t kMaxBacklogBytes = size_t{1} << 20;
 constexpr size_t kMaxResponseBytes = size_t{1} << 30;
+constexpr uint64_t kMaxReservedBytes = uint64_t{16} << 20;
 constexpr Duration kMaxRetryAfter = std::chrono::hours(1);
 
 // Fails an exchange before anything is sent.
@@ -62,6 +63,9 @@ class Inbox : public concurrency::streams::details::basic_producer_consumer_buff
     if (int seconds = 0; response.headers().match("Retry-After", seconds) && seconds >= 0) {
       next_.retry_after = std::min<Duration>(std::chrono::seconds(seconds), kMaxRetryAfter);
     }
+    // Growing by doubling would copy a page of a list once more.
+    if (wanted_ > 1)
+      next_.bytes.reserve(std::min(response.headers().content_length(), kMaxReservedBytes));
     changed_.notify_one();
   }
 

@@ -1,20 +1,20 @@
-// Reads what the API server sends in bulk.
+// Reads what the API server sends in bulk. Both throw InputError.
 
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "model/document.h"
 
 namespace orslot {
 
-// Parses a page of a list, or an event. Whatever lies deeper than a Document allows is read as
-// null: tenants control parts of their objects, and one pod must not make every pod unreadable.
-// Throws InputError.
-Document ParseApiJson(const std::string& text);
+// Parses an event, or a page of a list, whose items go to `visit`. The bulky fields that say
+// nothing of scheduling read as null. So does whatever lies deeper than a Document allows: tenants
+// control parts of their objects, and one pod must not make every pod unreadable.
+Document ParseApiJson(std::string text, const std::function<void(Value)>& visit = nullptr);
 
-// The token for the page after this one, or empty for the last. It needs no parse of the items
-// where they follow the metadata, as they do for built-in kinds. Throws InputError.
+// The token for the page after this one, or empty for the last.
 std::string ContinueToken(const std::string& page);
 
 }  // namespace orslot

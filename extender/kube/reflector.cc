@@ -83,10 +83,10 @@ Reflector::Step Reflector::List(const std::stop_token& stop) {
       const std::string token = ContinueToken(page.body);
       std::future<HttpResponse> next;
       if (!token.empty()) next = std::async(std::launch::async, fetch, token);
-      const Document document = ParseApiJson(page.body);
+      const Document document = ParseApiJson(
+          std::move(page.body), [this](Value object) { Deliver(Change::kListed, object); });
       const std::string version = document.root()["metadata"]["resourceVersion"].str();
       if (version.empty()) throw InputError("the answer is not a Kubernetes list");
-      for (const Value object : document.root()["items"]) Deliver(Change::kAdded, object);
       if (token.empty()) {
         version_ = version;
         NoteNews();
@@ -111,15 +111,16 @@ Reflector::Step Reflector::Watch(const std::stop_token& stop) {
                   lifetime.count(), UrlEscape(version_)));
   const Clock::time_point began = Clock::now();
   std::string fault;
-  const HttpResponse response = api_.Watch(path, {.timeout = options_.watch_timeout, .stop = stop},
-                                           [&](const std::string& event) {
-                                             try {
-                                               Apply(ParseApiJson(event).root());
-                                             } catch (const InputError& error) {
-                                               fault = error.what();
-                                             }
-                                             return fault.empty() && !stop.stop_requested();
-                                           });
+  const auto take = [&](std::string event) {
+    try {
+      Apply(ParseApiJson(std::move(event)).root());
+    } catch (const InputError& error) {
+      fault = error.what();
+    }
+    return fault.empty() && !stop.stop_requested();
+  };
+  const HttpResponse response =
+      api_.Watch(path, {.timeout = options_.watch_timeout, .stop = stop}, take);
   if (!fault.empty() || (!response.ok() && !IsPassing(response.status))) version_.clear();
   if (!response.ok()) fault = DescribeFailure(response);
   if (!fault.empty()) return Fail("watch", fault, stop);
@@ -137,8 +138,7 @@ void Reflector::Apply(Value event) {
   }
   const std::string_view version = object["metadata"]["resourceVersion"].text();
   if (version.empty()) throw InputError("an event has no resourceVersion");
-  if (type == "ADDED") Deliver(Change::kAdded, object);
-  if (type == "MODIFIED") Deliver(Change::kModified, object);
+  if (type == "ADDED" || type == "MODIFIED") Deliver(Change::kUpdated, object);
   if (type == "DELETED") Deliver(Change::kDeleted, object);
   version_ = version;
   NoteNews();

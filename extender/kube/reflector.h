@@ -14,7 +14,7 @@
 
 namespace orslot {
 
-enum class Change : uint8_t { kAdded, kModified, kDeleted };
+enum class Change : uint8_t { kListed, kUpdated, kDeleted };
 
 // Follows one collection on a thread of its own: lists it, watches it, and recovers from whatever
 // goes wrong. It stores no objects, and holds two pages of a list at most.
@@ -32,14 +32,14 @@ class Reflector {
   };
 
   // Called on the reflector's thread; one that blocks holds the stream back and loses nothing.
-  // Between `list_begins` and `list_ends` each object of the collection comes as kAdded, so what
+  // Between `list_begins` and `list_ends` each object of the collection comes as kListed, so what
   // did not come has gone. A list that fails has no end: another begins. Unless the collection was
   // absent, `list_begins` comes before the request, so the list shows whatever the consumer had
   // learnt by other ways until then.
   struct Callbacks {
     std::function<void()> list_begins;
-    // The Value lives for the call; listed objects lack `kind`. An InputError is logged, and only
-    // that object is skipped.
+    // The Value lives for the call, and lacks what ParseApiJson leaves out; listed objects also
+    // lack `kind`. An InputError is logged, and only that object is skipped.
     std::function<void(Change, Value)> object;
     std::function<void()> list_ends;
   };

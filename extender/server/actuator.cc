@@ -137,7 +137,7 @@ Actuator::Step Actuator::Apply(const action::Fail& fail, Value pod, int attempt)
 }
 
 HttpResponse Actuator::Call(const HttpRequest& request) {
-  HttpResponse response = api_->Call(request);
+  HttpResponse response = api_->Call(request, until_stopped_);
   if (!response.ok()) {
     const bool overtaken = response.status == 404 || response.status == 409;
     spdlog::log(overtaken ? spdlog::level::debug : spdlog::level::warn, "{} {}: {}", request.method,

@@ -38,6 +38,7 @@ class Actuator {
   Engine& engine_;
   const Leadership& leadership_;
   WorkPool& pool_;
+  const CallOptions until_stopped_{.stop = pool_.stop_token()};
   const std::string gpu_resource_;
   WorkPool reports_;  // Conditions and Events, kept slow so that they never crowd out a bind.
 };

@@ -86,7 +86,7 @@ void Binder::Park(const Call& call, const std::string& why) {
 // After a restart between filter and bind, only the pod itself says whether it is ours.
 void Binder::ReadAndDecide(const Call& call) {
   pool_.Submit("", [this, call](int /*attempt*/) {
-    HttpResponse read = api_->Call({"GET", PathOf(call.pod)});
+    HttpResponse read = api_->Call({"GET", PathOf(call.pod)}, until_stopped_);
     if (!read.ok()) {
       call.answer("the pod could not be read: " + DescribeFailure(read));
       return Then::kDone;
@@ -117,7 +117,7 @@ void Binder::Write(const Call& call, const std::optional<Grant>& grant) {
         call.answer("it is no longer the leader");
         return Then::kDone;
       }
-      written = api_->Call(BindingRequest(call.pod, call.node, grant));
+      written = api_->Call(BindingRequest(call.pod, call.node, grant), until_stopped_);
     }
     const bool refused = written.status >= 400 && written.status < 500;
     const std::optional<Outcome> outcome = written.ok() ? Outcome::kDone : ReadBack(call, refused);
@@ -135,7 +135,7 @@ void Binder::Write(const Call& call, const std::optional<Grant>& grant) {
 
 // A Binding that seems to have failed may have been stored, by this call or an earlier one.
 std::optional<Outcome> Binder::ReadBack(const Call& call, bool refused) {
-  HttpResponse read = api_->Call({"GET", PathOf(call.pod)});
+  HttpResponse read = api_->Call({"GET", PathOf(call.pod)}, until_stopped_);
   if (read.status == 404) return Outcome::kRefused;
   if (!read.ok()) return std::nullopt;
   const Document pod = Document::ParseJson(std::move(read.body));

@@ -47,6 +47,7 @@ class Binder {
   Engine& engine_;
   const Leadership& leadership_;
   WorkPool& pool_;
+  const CallOptions until_stopped_{.stop = pool_.stop_token()};
   const std::string gpu_resource_;
 
   // Only the engine's thread uses these.

@@ -6,8 +6,6 @@
 namespace orslot {
 namespace {
 
-// A request waits for no more events than this.
-constexpr size_t kEventsPerTurn = 32;
 constexpr size_t kMostWaitingEvents = 4096;
 
 }  // namespace
@@ -42,15 +40,6 @@ void Engine::Post(Task task) {
   work_.notify_one();
 }
 
-void Engine::PostEvent(Task task) {
-  {
-    std::unique_lock lock(mutex_);
-    progress_.wait(lock, [&] { return stopping_ || events_.size() < kMostWaitingEvents; });
-    events_.push_back(std::move(task));
-  }
-  work_.notify_one();
-}
-
 void Engine::Reset(Scheduler::Role role) {
   Ask([&](Scheduler& /*old*/) {
     Perform();
@@ -64,6 +53,15 @@ void Engine::Reset(Scheduler::Role role) {
 bool Engine::WaitUntilStarted(Duration at_most) {
   std::unique_lock lock(mutex_);
   return progress_.wait_for(lock, at_most, [&] { return started_; });
+}
+
+void Engine::Enqueue(Task event, size_t worth_waking_for) {
+  std::unique_lock lock(mutex_);
+  progress_.wait(lock, [&] { return stopping_ || events_.size() < kMostWaitingEvents; });
+  events_.push_back(std::move(event));
+  if (events_.size() < worth_waking_for) return;
+  lock.unlock();
+  work_.notify_one();
 }
 
 void Engine::Loop() {

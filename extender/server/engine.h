@@ -41,7 +41,9 @@ class Engine {
     return answer.get();
   }
   // For watches: in order, and blocking while many wait, so that a list takes bounded memory.
-  void PostEvent(Task task);
+  void PostEvent(Task task) { Enqueue(std::move(task), 1); }
+  // As PostEvent, but it may be left until a turn's worth has gathered, or a PostEvent follows.
+  void PostListed(Task task) { Enqueue(std::move(task), kEventsPerTurn); }
 
   // Performs the old Scheduler's last actions, drops its events, and begins a new one.
   void Reset(Scheduler::Role role);
@@ -49,6 +51,10 @@ class Engine {
   bool WaitUntilStarted(Duration at_most);
 
  private:
+  // A request waits for no more events than this.
+  static constexpr size_t kEventsPerTurn = 32;
+
+  void Enqueue(Task event, size_t worth_waking_for);
   void Loop();
   void Renew(Scheduler::Role role);
   void Perform();

@@ -115,11 +115,13 @@ void Mirror::FollowPods() {
            has_begun.wait();
          },
          [this, reader](Change change, Value object) {
-           engine_.PostEvent([change, pod = reader->Read(object)](Scheduler& scheduler) {
+           Engine::Task task = [change, pod = reader->Read(object)](Scheduler& scheduler) {
              // The last state may be the only news that the pod ran.
              if (change != Change::kDeleted || !pod.node.empty()) scheduler.SetPod(pod);
              if (change == Change::kDeleted) scheduler.RemovePod(pod.ref.uid);
-           });
+           };
+           if (change == Change::kListed) return engine_.PostListed(std::move(task));
+           engine_.PostEvent(std::move(task));
          },
          [this] { engine_.PostEvent(&Scheduler::EndPodList); }});
 }

@@ -22,7 +22,7 @@ WorkPool::WorkPool(int threads, Duration pause) : pause_(pause) {
 WorkPool::~WorkPool() {
   {
     const std::lock_guard lock(mutex_);
-    stopping_ = true;
+    stop_.request_stop();
   }
   work_.notify_all();
   threads_.clear();
@@ -51,7 +51,7 @@ size_t WorkPool::size() const {
 
 void WorkPool::Work() {
   std::unique_lock lock(mutex_);
-  while (!stopping_) {
+  while (!stop_.stop_requested()) {
     const auto next = NextFree();
     if (next == waiting_.end()) {
       work_.wait(lock);

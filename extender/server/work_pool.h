@@ -8,6 +8,7 @@
 #include <map>
 #include <mutex>
 #include <set>
+#include <stop_token>
 #include <string>
 #include <thread>
 #include <unordered_map>
@@ -33,6 +34,8 @@ class WorkPool {
   // Waits until no job is due or running.
   void Drain(Duration at_most);
   size_t size() const;
+  // For the jobs' calls, so that one that hangs does not hold up the pool's end.
+  std::stop_token stop_token() const { return stop_.get_token(); }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -54,7 +57,7 @@ class WorkPool {
   Waiting waiting_;
   std::unordered_map<std::string, Waiting::iterator> by_key_;
   std::multiset<std::string> running_;
-  bool stopping_ = false;
+  std::stop_source stop_;
   std::vector<std::jthread> threads_;
 };
 

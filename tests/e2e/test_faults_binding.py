@@ -236,3 +236,15 @@ def apply_patch(document, operations):
         else:
             parent[last] = operation["value"]
     return document
+
+
+def test_a_stop_does_not_wait_for_a_write_that_hangs(cluster, start_orslot, proxy):
+    cluster.add_node("n1", shared_gpus=1)
+    orslot = start_orslot(proxy=proxy)
+    cluster.wait_bound(cluster.submit("first", CARD))
+    hanging = proxy.on("PATCH", "/second/status$").pause_before()
+    cluster.submit("second", CARD)
+    hanging.wait()
+
+    assert orslot.stop() == 0
+    assert "cancelled" in orslot.log.read_text()

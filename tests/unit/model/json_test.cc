@@ -1,7 +1,8 @@
-// Document::ParseJson against RapidJSON, which reads users' files.
+// The JSON scanner, against RapidJSON, which reads users' files.
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <optional>
 #include <random>
 
@@ -54,6 +55,34 @@ TEST(ParseJson, NestsUpToTheLimit) {
   const auto nested = [](size_t n) { return std::string(n, '[') + std::string(n, ']'); };
   EXPECT_TRUE(Scanned(nested(kMaxDocumentDepth)));
   EXPECT_FALSE(Scanned(nested(kMaxDocumentDepth + 1)));
+}
+
+TEST(SkimJson, FindsTheEndOfWhatItLeavesOutWhereverBlocksDivideIt) {
+  constexpr std::array<std::string_view, 1> kUnread = {"skip"};
+  std::mt19937 random(1);
+  const auto awkward_text = [&] {
+    std::string text(random() % 70, ' ');
+    for (char& c : text) c = R"(\\\"[]{}x)"[random() % 9];
+    return text;
+  };
+  for (int i = 0; i < 2000; ++i) {
+    const JsonArray nested{JsonObject{{awkward_text(), JsonArray{awkward_text()}}}, awkward_text()};
+    const std::string kept = awkward_text();
+    const std::string text =
+        JsonObject{{"skip", nested}, {"kept", JsonObject{{"skip", kept}}}}.text();
+    const JsonObject expected{{"skip", Json()}, {"kept", JsonObject{{"skip", kept}}}};
+    ASSERT_EQ(Json(Document::SkimJson(text, kUnread).root()).text(), expected.text()) << text;
+    EXPECT_THROW(Document::SkimJson(text.substr(0, random() % text.size()), kUnread), InputError);
+  }
+}
+
+TEST(SkimJson, HandsOverTheRootsItemsOnly) {
+  std::vector<std::string> items;
+  const Document list =
+      Document::SkimJson(R"({"items": [{"items": [1]}, 2, []], "after": {"items": [3]}})", {},
+                         [&](Value item) { items.push_back(Json(item).text()); });
+  EXPECT_EQ(items, (std::vector<std::string>{R"({"items":[1]})", "2", "[]"}));
+  EXPECT_EQ(Json(list.root()).text(), R"({"items":[],"after":{"items":[3]}})");
 }
 
 }  // namespace

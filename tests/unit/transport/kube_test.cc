@@ -268,7 +268,7 @@ TEST_F(ReflectorTest, OneDeepObjectHidesNothing) {
   const std::string deep =
       R"(,"x":)" + std::string(500, '[') + R"("]\"\\")" + std::string(500, ']');
   Start({Page(Object("a", deep) + ',' + Object("b")), {.body = Event("ADDED", Object("c", deep))}});
-  EXPECT_THAT(seen_.Await(5), ElementsAre("begin", "+a", "+b", "end", "+c"));
+  EXPECT_THAT(seen_.Await(5), ElementsAre("begin", "+a", "+b", "end", "~c"));
 }
 
 class ElectorTest : public testing::Test {
