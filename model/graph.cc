@@ -109,7 +109,9 @@ bool Graph::SetNode(NodeSpec spec) {
 
 void Graph::RemoveNode(NodeId id) {
   Node& node = nodes_[id];
-  node = {.spec = {.name = node.spec.name}, .holds = std::move(node.holds)};
+  node = {.spec = {.name = node.spec.name},
+          .holds = std::move(node.holds),
+          .held_by_priority = std::move(node.held_by_priority)};
   std::erase(present_, id);
   Rebuild(id);
   ForgetIfUnused(id);
@@ -148,16 +150,32 @@ std::optional<NodeId> Graph::Find(std::string_view name) const {
 }
 
 void Graph::Add(const Hold& hold) {
-  nodes_[hold.node].holds.push_back(&hold);
+  Node& node = nodes_[hold.node];
+  node.holds.push_back(&hold);
+  node.held_by_priority[hold.priority] += hold.footprint.total;
   ChangeState(hold.node, [&](State& state) { Apply(hold, state.room); });
 }
 
 void Graph::Remove(const Hold& hold) {
-  std::erase(nodes_[hold.node].holds, &hold);
+  Node& node = nodes_[hold.node];
+  std::erase(node.holds, &hold);
+  node.held_by_priority[hold.priority] -= hold.footprint.total;
+  if (node.holds.empty()) node.held_by_priority.clear();
   // Room stops at zero, so what a hold gives back can be found only by counting the rest again.
   Recount(hold.node, kind(hold.node));
   NoteGain(hold.node);
   ForgetIfUnused(hold.node);
+}
+
+bool Graph::MayHaveRoomAtPriority(NodeId id, const Resources& need, int32_t priority) const {
+  const auto& held = nodes_[id].held_by_priority;
+  return std::ranges::all_of(need, [&](const Resources::Entry& entry) {
+    Amount left = kind(id).empty.free[entry.name];
+    for (auto kept = held.lower_bound(priority); kept != held.end(); ++kept) {
+      left -= kept->second[entry.name];
+    }
+    return entry.amount <= std::max<Amount>(left, 0);
+  });
 }
 
 void Graph::Apply(const Hold& hold, Room& room) {

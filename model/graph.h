@@ -10,6 +10,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -56,6 +57,7 @@ struct Node {
   std::string zone;
   std::string rack;
   std::vector<const Hold*> holds;
+  std::map<int32_t, Resources> held_by_priority;  // The holds' totals. Some may be zero.
 };
 
 // Whether each node, by id, suits one set of constraints.
@@ -109,6 +111,14 @@ class Graph {
   bool MayHaveRoom(NodeId id, Glance need) const {
     return states_[id].free.cores >= need.cores && states_[id].free.gpus >= need.gpus;
   }
+  // For a loop that is about to read these nodes' rooms, and would spend most of its time waiting
+  // for memory: first a room is fetched, and some turns later its amounts.
+  void Prefetch(std::span<const NodeId> coming) const {
+    constexpr size_t kTurnsAhead = 4;
+    if (coming.size() <= 2 * kTurnsAhead) return;
+    __builtin_prefetch(&room(coming[2 * kTurnsAhead]));
+    for (const auto& entry : room(coming[kTurnsAhead]).free) __builtin_prefetch(&entry.amount);
+  }
   // Equal for nodes of one kind with equal room, and at most id_limit().
   uint32_t state_number(NodeId id) const { return states_[id].number; }
   // Each kind, with the number of its nodes. Absent nodes are of a kind that has nothing.
@@ -128,6 +138,8 @@ class Graph {
     }
     return room;
   }
+  // False if `need` would not fit even without the holds below `priority`. Visits no hold.
+  bool MayHaveRoomAtPriority(NodeId id, const Resources& need, int32_t priority) const;
   static void Apply(const Hold& hold, Room& room);
 
   // Stays current for as long as the caller keeps it.

@@ -107,11 +107,11 @@ void ExposeToAutoscaler(Books& books, Queue& queue, Tickets& tickets, Line& line
 std::optional<Choice> SeatByPreemption(Search& search, const std::shared_ptr<const Option>& option,
                                        NodeId node) {
   const Graph& graph = search.books().graph;
-  if (!graph.kind(node).empty.free.Covers(option->demand.total) ||
+  const int32_t priority = search.wish().ask().priority;
+  if (!graph.MayHaveRoomAtPriority(node, option->demand.total, priority) ||
       search.BarOn(*option, node) != Bar::kNone) {
     return std::nullopt;
   }
-  const int32_t priority = search.wish().ask().priority;
   const auto is_victim = [&](const Hold& hold) { return !hold.ticket && hold.priority < priority; };
   if (std::ranges::none_of(graph.node(node).holds, [&](const Hold* h) { return is_victim(*h); })) {
     return std::nullopt;

@@ -119,10 +119,16 @@ void Search::TryOption(const std::shared_ptr<const Option>& option, std::span<co
   if (BarOf(*option) != Bar::kNone) return;
   SeenStates seen(graph_, nodes.size(), seeker_.ever);
   const Graph::Glance need = seeker_.ever ? Graph::Glance() : graph_.GlanceAt(option->demand.total);
+  std::vector<NodeId> distinct;
   for (const NodeId node : nodes) {
     if (!graph_.MayHaveRoom(node, need)) continue;
     if (seen.Has(node) || BarOfPlace(*option, node) != Bar::kNone) continue;
     seen.Add(node);
+    distinct.push_back(node);
+  }
+  for (std::span<const NodeId> left = distinct; !left.empty(); left = left.subspan(1)) {
+    const NodeId node = left.front();
+    graph_.Prefetch(left);
     if (contest.best.option && !contest.effort.Spend(0)) return;
     const Room& room = RoomOf(node);
     if (Fits(option->demand, room, contest.effort) && BarOfKind(*option, node) == Bar::kNone) {
