@@ -4,7 +4,6 @@ import http.client
 import json
 import ssl
 import time
-from collections.abc import Iterator
 from contextlib import ExitStack, closing
 
 from deploy.local import Json, LocalError, objects
@@ -55,25 +54,19 @@ def _free_room(side: str, api: Api, turn: int) -> float:
     wait_until_quiet()
     require(not objects.node_of(api.refresh(small)), f"{side}: a pod was bound to a full node")
 
-    nodes = _nodes_of(api, f"small-{turn}")
-    next(nodes)  # The pod as it is now: the watch is open.
-    began = time.perf_counter()
-    api.delete(_holder(turn, 1))
-    node = next(filter(None, nodes))
-    require(node == f"node-{turn}", f"{side}: a pod was bound to a full node")
-    return time.perf_counter() - began
-
-
-def _nodes_of(api: Api, pod: str) -> Iterator[str | None]:
-    """The pod's node after each change. A busy API server drops watches, so it opens new ones."""
     tls = ssl.create_default_context(cafile=api.authority)
-    query = f"watch=true&timeoutSeconds=60&fieldSelector=metadata.name%3D{pod}"
-    deadline = time.monotonic() + 900
-    while time.monotonic() < deadline:
-        with closing(http.client.HTTPSConnection("127.0.0.1", api.port, context=tls)) as watch:
-            path = f"{path_of('Pod', namespace=_NAMESPACE)}?{query}"
-            watch.request("GET", path, headers={"Authorization": f"Bearer {api.token}"})
-            for event in map(json.loads, watch.getresponse()):
-                if event["type"] != "ERROR":
-                    yield objects.node_of(event["object"])
-    raise LocalError(f"{pod} was never bound")
+    with closing(http.client.HTTPSConnection("127.0.0.1", api.port, context=tls)) as watch:
+        # Without a version, the API server waits in vain for its cache to catch up with etcd.
+        query = "watch=true&resourceVersion=0&timeoutSeconds=900"
+        query += f"&fieldSelector=metadata.name%3Dsmall-{turn}"
+        path = f"{path_of('Pod', namespace=_NAMESPACE)}?{query}"
+        watch.request("GET", path, headers={"Authorization": f"Bearer {api.token}"})
+        events = watch.getresponse()
+        require(json.loads(events.readline())["type"] == "ADDED", f"{side}: the watch failed")
+        began = time.perf_counter()
+        api.delete(_holder(turn, 1))
+        for event in events:
+            if node := objects.node_of(json.loads(event)["object"]):
+                require(node == f"node-{turn}", f"{side}: a pod was bound to a full node")
+                return time.perf_counter() - began
+    raise LocalError(f"{side}: the small pod was never bound")
