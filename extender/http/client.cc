@@ -212,10 +212,14 @@ web::uri ParseUrl(const std::string& url) {
 class HttpClient::Pool {
  public:
   explicit Pool(const Endpoint& endpoint) : url_(ParseUrl(endpoint.url)) {
-    // cpprestsdk guards no socket against its timers or a cancellation; with one thread it need
-    // not.
     static std::once_flag once;
-    std::call_once(once, [] { crossplat::threadpool::initialize_with_threads(1); });
+    std::call_once(once, [] {
+      // At exit they end in the reverse order, and the thread must not outlive OpenSSL.
+      OPENSSL_init_ssl(0, nullptr);
+      // cpprestsdk guards no socket against its timers or a cancellation; with one thread it need
+      // not.
+      crossplat::threadpool::initialize_with_threads(1);
+    });
 
     config_.set_max_redirects(0);
     config_.set_timeout(std::chrono::hours(24));  // Exchange keeps the real deadlines.
