@@ -264,7 +264,7 @@ void Queue::JoinLine(Waiter& waiter, Line::Key key) {
   Line& line = entry->second;
   line.key = &entry->first;
   line.waiters.emplace(waiter.standing(), &waiter);
-  line.all_told = false;
+  line.untold_from = std::min(line.untold_from.value_or(waiter.standing()), waiter.standing());
   waiter.line = &line;
   // An earlier pod may be let onto nodes that were reserved against the old head.
   if (waiter.group != nullptr || &line.head() == &waiter) {

@@ -122,7 +122,7 @@ struct Line {
   Explanation explanation;
   bool explanation_stale = true;
   Time explain_after;
-  bool all_told = false;
+  std::optional<Standing> untold_from;  // The waiters before it have heard the explanation.
 
   Waiter& head() const { return *waiters.begin()->second; }
 };

@@ -11,6 +11,8 @@ using namespace std::chrono_literals;
 
 // Nodes times shapes that one review may look at; it always explains one line.
 constexpr size_t kWorkPerReview = 10'000;
+// Of one line. Each is a request to build, and more than the API server would be sent meanwhile.
+constexpr size_t kToldPerReview = 250;
 // A controller usually completes a group sooner, and then nothing need be written.
 constexpr Duration kGroupPatience = 1s;
 
@@ -64,6 +66,23 @@ void Tell(Books& books, Queue& queue, Waiter& waiter, const Explanation& explana
   if (new_reason) queue.Refresh(waiter);
 }
 
+// Returns false if some are left for the next review.
+bool TellLine(Books& books, Queue& queue, Line& line) {
+  if (!line.untold_from || line.explanation.message.empty()) return true;
+  std::vector<Waiter*> untold;
+  auto rest = line.waiters.lower_bound(*line.untold_from);
+  for (; rest != line.waiters.end() && untold.size() < kToldPerReview; ++rest) {
+    const Waiter& waiter = *rest->second;
+    if (waiter.reason != line.explanation.reason ||
+        waiter.facts.reported != line.explanation.message) {
+      untold.push_back(rest->second);
+    }
+  }
+  line.untold_from = rest != line.waiters.end() ? std::optional(rest->first) : std::nullopt;
+  for (Waiter* waiter : untold) Tell(books, queue, *waiter, line.explanation);
+  return !line.untold_from;
+}
+
 // Members that have a seat are in no line.
 Time TellSeatedMembers(Books& books, Queue& queue) {
   Time next = kNever;
@@ -114,10 +133,7 @@ Time ReviewReports(Books& books, Queue& queue) {
   }
 
   for (auto& [key, line] : queue.lines()) {
-    if (line.explanation.message.empty() || std::exchange(line.all_told, true)) continue;
-    std::vector<Waiter*> waiters;
-    for (const auto& [standing, waiter] : line.waiters) waiters.push_back(waiter);
-    for (Waiter* waiter : waiters) Tell(books, queue, *waiter, line.explanation);
+    if (!TellLine(books, queue, line)) next = books.now;
   }
   return next;
 }
@@ -128,7 +144,7 @@ void Explain(Books& books, const Queue& queue, Line& line) {
                                 : ExplainPod(books, queue.SeekerOf(line.head()));
   line.explain_after = books.now + 1s + 5ms * std::ssize(books.graph.ids());
   if (explanation.message != line.explanation.message) {
-    line.all_told = false;
+    line.untold_from = line.waiters.begin()->first;
     line.explain_after += 20ms * std::ssize(line.waiters);
   }
   line.explanation = std::move(explanation);

@@ -18,25 +18,34 @@ Buckets RequestBuckets() {
 }
 
 void ReadResources(const Graph& graph, std::vector<GaugeReading>& gauges) {
-  struct Totals {
-    double capacity = 0;
-    double allocated = 0;
+  // Thousands of the largest amounts would overflow an Amount.
+  struct Total {
+    std::string_view name;
+    __int128 capacity = 0;
+    __int128 free = 0;
   };
-  std::map<std::string_view, Totals> totals;
-  for (const NodeId node : graph.ids()) {
-    for (const auto& [name, amount] : graph.kind(node).empty.free) {
-      Totals& total = totals[name];
-      total.capacity += static_cast<double>(amount);
-      total.allocated += static_cast<double>(amount - graph.room(node).free[name]);
-    }
+  std::vector<Total> totals;
+  const auto total_of = [&](std::string_view name) -> Total& {
+    const auto found = std::ranges::find(totals, name, &Total::name);
+    return found != totals.end() ? *found : totals.emplace_back(Total{name});
+  };
+  for (const auto& [kind, nodes] : graph.kinds()) {
+    for (const auto& [name, amount] : kind.empty.free)
+      total_of(name).capacity += __int128{amount} * nodes;
   }
+  for (std::span<const NodeId> left = graph.ids(); !left.empty(); left = left.subspan(1)) {
+    graph.Prefetch(left);
+    for (const auto& [name, amount] : graph.room(left.front()).free) total_of(name).free += amount;
+  }
+
   GaugeReading capacity{"resource_capacity", "What the nodes have, in cores, cards or bytes."};
   GaugeReading allocated{"resource_allocated", "What bound pods and tickets hold of it."};
-  for (const auto& [name, total] : totals) {
-    const Labels labels = {{"resource", std::string(name)}};
-    const double per_unit = IsCountedInBytes(name) ? 1 : kUnit;
-    capacity.samples.emplace_back(labels, total.capacity / per_unit);
-    allocated.samples.emplace_back(labels, total.allocated / per_unit);
+  for (const Total& total : totals) {
+    const Labels labels = {{"resource", std::string(total.name)}};
+    const double per_unit = IsCountedInBytes(total.name) ? 1 : kUnit;
+    capacity.samples.emplace_back(labels, static_cast<double>(total.capacity) / per_unit);
+    allocated.samples.emplace_back(labels,
+                                   static_cast<double>(total.capacity - total.free) / per_unit);
   }
   gauges.insert(gauges.end(), {capacity, allocated});
 }

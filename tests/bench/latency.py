@@ -74,6 +74,12 @@ def run(settings: Settings) -> None:
             for _ in range(replay.nodes // settings.rounds + 2):
                 caller.schedule(samples)
         _report(rounds, [50, 99])
+        for port, path in [
+            (server.ports.metrics, "/metrics"),
+            (server.ports.verbs, "/status.json"),
+        ]:
+            with closing(Connection(port)) as connection:
+                report(path, [_milliseconds(connection, path) for _ in range(20)], "ms")
 
         print("while all pods are listed again and /metrics is scraped")
         samples = Samples(list)
@@ -81,10 +87,14 @@ def run(settings: Settings) -> None:
             replay.relisting.set()
             while replay.relisting.is_set():
                 caller.schedule(samples)
-                metrics.call("/metrics")
-                samples["/metrics"].append(metrics.seconds * 1000)
+                samples["/metrics"].append(_milliseconds(metrics, "/metrics"))
         _report([samples], [99, 100])
         report("peak resident memory", [megabytes(server.process.pid, "VmHWM")], "MB")
+
+
+def _milliseconds(connection: Connection, path: str) -> float:
+    connection.call(path)
+    return connection.seconds * 1000
 
 
 def _timed(pair: list[Connection], path: str, detail: str, body: Json, samples: Samples) -> Json:

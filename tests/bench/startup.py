@@ -5,6 +5,7 @@ import re
 import time
 import urllib.parse
 from contextlib import closing
+from operator import truediv
 from pathlib import Path
 
 from deploy.local import objects
@@ -58,8 +59,9 @@ def _compare(settings: Settings, api: Api, kubeconfig: Path, nodes: int) -> None
             server.kill()
 
     print(f"{nodes:,} nodes, and {pods:,} pods of {sizes[1] // pods:,} bytes")
-    download = report("download of the lists", downloads, "s")
-    report("start to ready, over the download", [report("start to ready", starts, "s") / download])
+    report("download of the lists", downloads, "s")
+    report("start to ready", starts, "s")
+    report("start to ready, over the download", list(map(truediv, starts, downloads)))
     report("orslot's processor time", cpu, "s")
     report("peak resident memory", peaks, "MB")
 

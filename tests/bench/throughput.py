@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from operator import truediv
 
 from deploy.local import Json, audit, objects
 from deploy.local.api import Api, path_of
@@ -29,7 +30,7 @@ def run(settings: Settings) -> None:
 
 
 def _compare(settings: Settings, installation: Installation, nodes: list[Json]) -> None:
-    api, count = installation.plane.api, settings.scaled(1000)
+    api, count = installation.plane.api, settings.scaled(2000)
     rates: dict[str, list[float]] = {side: [] for side in _SIDES}
     cpu = {side: Counter[str]() for side in _SIDES}
     for turn in range(settings.rounds):
@@ -47,9 +48,10 @@ def _compare(settings: Settings, installation: Installation, nodes: list[Json]) 
             api.request("DELETE", _PODS, {"gracePeriodSeconds": 0})
 
     print(f"{len(nodes):,} nodes, {count:,} pods")
-    medians = {side: report(side, rates[side], "pods/s") for side in _SIDES}
-    for side in _SIDES[:2]:
-        report(f"orslot / {side}", [medians[sides.ORSLOT] / medians[side]])
+    for side in _SIDES:
+        report(side, rates[side], "pods/s")
+    for side in _SIDES[:2]:  # Round by round, since the machine's own speed drifts.
+        report(f"orslot / {side}", list(map(truediv, rates[sides.ORSLOT], rates[side])))
     for side in _SIDES:
         each = (
             f"{name} {ms / count / settings.rounds:.2f}" for name, ms in cpu[side].most_common()

@@ -6,6 +6,7 @@
 #include <gmock/gmock.h>
 
 #include <random>
+#include <set>
 
 #include "policies/readers/config_file.h"
 #include "policies/readers/pod_reader.h"
@@ -50,18 +51,24 @@ class SchedulerTest : public testing::Test {
     scheduler_.SetPod(pod);
   }
 
-  // The pods that are let out to preempt within the next minute.
-  std::vector<std::string> Preemptors() {
-    std::vector<std::string> names;
+  // The pods that are the subject of such an action within the next minute.
+  template <typename Kind>
+  std::multiset<std::string> PodsThatGet() {
+    std::multiset<std::string> names;
     const Time end = scheduler_.books().now + 1min;
     do {
       for (const Action& action : scheduler_.Run()) {
-        const auto* release = std::get_if<action::Release>(&action);
-        if (release != nullptr && !release->ticket) names.push_back(release->pod.name);
+        if (const auto* wanted = std::get_if<Kind>(&action)) names.insert(wanted->pod.name);
       }
       scheduler_.SetTime(std::min(scheduler_.next_run(), end));
     } while (scheduler_.books().now < end);
     return names;
+  }
+
+  std::multiset<std::string> Preemptors() {
+    std::multiset<std::string> released = PodsThatGet<action::Release>();
+    EXPECT_EQ(scheduler_.tickets(), 0);
+    return released;
   }
 
   Amount FreeCores(const std::string& node) const {
@@ -107,6 +114,21 @@ TEST_F(SchedulerTest, EveryKindOfPodGetsItsTurnToPreemptInALargeCluster) {
   for (int priority = 20; priority > 1; --priority) Wait(std::to_string(priority), 2, priority);
   Wait("last", 1, 1);
   EXPECT_THAT(Preemptors(), ElementsAre("last"));
+}
+
+TEST_F(SchedulerTest, EachPodOfALongLineIsToldOnceWhyItWaits) {
+  AddNode("n");
+  Bind("running", "n", 8);
+  std::multiset<std::string> names;
+  for (int i = 0; i < 1000; ++i) Wait(*names.insert(std::to_string(i)), 1, 0);
+  EXPECT_EQ(PodsThatGet<action::Report>(), names);
+
+  Wait("late", 1, 0);
+  EXPECT_THAT(PodsThatGet<action::Report>(), ElementsAre("late"));
+
+  names.insert("late");
+  scheduler_.RemoveNode("n");
+  EXPECT_EQ(PodsThatGet<action::Report>(), names);
 }
 
 TEST_F(SchedulerTest, AListRemovesExactlyThePodsThatItLeavesOut) {
