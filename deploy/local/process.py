@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import signal
 import socket
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
@@ -60,9 +59,6 @@ class Process:
         wait_until(ready_or_ended, f"{self.log.stem} to start", timeout=120)
         if self.exit_status is not None:
             raise LocalError(f"{self.log.stem} exited with {self.exit_status}:\n{self.log_tail()}")
-
-    def send(self, number: signal.Signals) -> None:
-        self._child.send_signal(number)
 
     def kill(self) -> None:
         self._child.kill()
