@@ -126,7 +126,7 @@ void Graph::SetTopology(const std::string& node, std::vector<Resources> sockets)
 }
 
 NodeId Graph::Mention(const std::string& name) {
-  if (const auto known = id_by_name_.find(name); known != id_by_name_.end()) return known->second;
+  if (const std::optional<NodeId> known = id_by_name_.Find(name)) return *known;
   if (spare_ids_.empty()) {
     spare_ids_.push_back(static_cast<NodeId>(nodes_.size()));
     nodes_.emplace_back();
@@ -138,15 +138,14 @@ NodeId Graph::Mention(const std::string& name) {
   const NodeId id = spare_ids_.back();
   spare_ids_.pop_back();
   nodes_[id].spec.name = name;
-  id_by_name_.emplace(name, id);
+  id_by_name_.Insert(name, id);
   Rebuild(id);
   return id;
 }
 
 std::optional<NodeId> Graph::Find(std::string_view name) const {
-  const auto known = id_by_name_.find(name);
-  if (known == id_by_name_.end() || !states_[known->second].present) return std::nullopt;
-  return known->second;
+  const std::optional<NodeId> id = id_by_name_.Find(name);
+  return id && states_[*id].present ? id : std::nullopt;
 }
 
 void Graph::Add(const Hold& hold) {
@@ -280,7 +279,7 @@ void Graph::Recount(NodeId id, const NodeKind& kind) {
 
 void Graph::ForgetIfUnused(NodeId id) {
   if (nodes_[id].present || !nodes_[id].holds.empty()) return;
-  id_by_name_.erase(nodes_[id].spec.name);
+  id_by_name_.Erase(nodes_[id].spec.name);
   spare_ids_.push_back(id);
 }
 

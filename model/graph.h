@@ -15,6 +15,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "model/name_index.h"
 #include "model/node.h"
 #include "model/room.h"
 #include "model/time.h"
@@ -173,9 +174,6 @@ class Graph {
     bool present = false;
     Glance free;
   };
-  struct NameHash : std::hash<std::string_view> {
-    using is_transparent = void;
-  };
 
   NodeKind KindOf(const Node& node) const;
   void Rebuild(NodeId id);
@@ -189,7 +187,7 @@ class Graph {
   std::vector<StateRef> states_;
   std::vector<NodeId> present_;
   std::vector<NodeId> spare_ids_;
-  std::unordered_map<std::string, NodeId, NameHash, std::equal_to<>> id_by_name_;
+  NameIndex id_by_name_;
   std::map<std::string, std::vector<Resources>> topologies_;
   std::map<NodeKind, int> kinds_;
   std::map<std::vector<std::string>, int> withholdings_;
