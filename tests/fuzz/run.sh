@@ -10,7 +10,7 @@ cmake --build build-fuzz --target request_fuzzer json_fuzzer
 
 mkdir -p build-fuzz/{corpus,json}
 cp deploy/request.schema.json helm/orslot/values.schema.json build-fuzz/json
-echo '{"items": [{"a": ["\\\"]\u00e9"], "b": -1.5e3}]}' >build-fuzz/json/list
+printf '%s' '{"items": [{"a": ["\\\"]\u00e9"], "b": -1.5e3}]}' >build-fuzz/json/list
 /usr/bin/python3 - <<'END'
 import pathlib, yaml
 for i, example in enumerate(yaml.safe_load(open("tests/request_examples.yaml"))):
