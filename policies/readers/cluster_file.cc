@@ -13,9 +13,10 @@
 namespace orslot {
 namespace {
 
-// Other kinds are passed over, but a node, pod or Allocation must not be lost that way.
+// Other kinds are passed over, but nodes, pods and Allocations must not be lost that way.
 void RefuseMisspelling(Value object, std::string_view kind) {
   const std::string_view meant = object["status"]["allocatable"]                    ? "Node"
+                                 : object["items"]                                  ? "List"
                                  : object["spec"]["containers"]                     ? "Pod"
                                  : object["apiVersion"].text().starts_with(kDomain) ? "Allocation"
                                                                                     : "";

@@ -243,6 +243,7 @@ def test_standard_input_and_a_request_on_the_command_line():
         ([], GPU_OR_CPU, "cluster: it has no Node"),
         ([node("n1"), node("n1")], GPU_OR_CPU, 'Node "n1" is given twice'),
         ([node("n1"), node("n2") | {"kind": "node"}], GPU_OR_CPU, 'did you mean "Node"?'),
+        ([node("n1"), {"kind": "list", "items": [node("n2")]}], GPU_OR_CPU, 'did you mean "List"?'),
         ([node("n1", cpu="many")], GPU_OR_CPU, '"many" is not a quantity'),
     ],
 )
