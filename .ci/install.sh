@@ -10,11 +10,11 @@ build_packages=(
   libspdlog-dev libssl-dev libyaml-cpp-dev prometheus-cpp-dev rapidjson-dev zlib1g-dev
   libcurl4-openssl-dev pybind11-dev python3-dev python3-yaml
 )
-test_packages=(chromium dpkg-dev file fish skopeo zsh)
+test_packages=(chromium chromium-driver dpkg-dev file fish skopeo zsh)
 lint_packages=(clang-format clang-tidy shellcheck)
 # The same names and versions on conda-forge and PyPI.
 python_packages=(gymnasium jsonschema 'mypy==2.3.*' pytest pytest-xdist pyyaml 'ruff==0.16.*'
-  setuptools types-pyyaml)
+  selenium setuptools types-pyyaml)
 
 # The Python that Debian's packages serve, and that the simulator's module is built for.
 system_python=/usr/bin/python3

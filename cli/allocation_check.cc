@@ -4,6 +4,7 @@
 #include <charconv>
 #include <memory>
 
+#include "cli/cluster_source.h"
 #include "cli/commands.h"
 #include "cli/files.h"
 #include "model/api/names.h"
@@ -18,7 +19,7 @@ namespace {
 using Verdict = Proposal::Verdict;
 
 struct Arguments {
-  std::string cluster;
+  ClusterSource cluster;
   std::string config;
   std::string credits;
   std::string flops;
@@ -179,7 +180,8 @@ void PrintTable(const WorkRequest& request, const Proposal& proposal) {
 int Check(const Arguments& arguments) {
   const Config config = LoadConfig(arguments.config);
   const WorkRequest request = ReadRequest(arguments, config.scheduler);
-  const Cluster cluster = LoadCluster(arguments.cluster, config);
+  const Cluster cluster =
+      arguments.cluster.Load(config, ClusterSource::Needs::kNodesAndAllocations);
   Graph graph(GraphOptionsOf(config.scheduler));
   for (const NodeSpec& node : cluster.nodes) graph.SetNode(node);
 
@@ -201,29 +203,31 @@ int Check(const Arguments& arguments) {
 
 Command AllocationCheckCommand() {
   const auto arguments = std::make_shared<Arguments>();
-  return {
-      "allocation check",
-      "Say whether and when an amount of work can be promised",
-      "kubectl get nodes,allocations -o json |\n"
-      "    orslot allocation check --cluster - --credits 50000 --resource gpu --by 30d",
-      {{"--cluster", &arguments->cluster, "FILE",
-        "Nodes and allocations from kubectl get; - for standard input", true},
-       {"--config", &arguments->config, "FILE", "The configuration, for prices and shares"},
-       {"--credits", &arguments->credits, "N", "The amount of work"},
-       {"--flops", &arguments->flops, "N", "The same in floating-point operations"},
-       {"--resource", &arguments->resources, "NAME", "Count only nodes that have it; repeatable"},
-       {"--keyword", &arguments->keywords, "WORD",
-        "The kind of work, which nodes may veto; repeatable"},
-       {"--from", &arguments->from, "TIME", "Start no sooner (now)"},
-       {"--by", &arguments->by, "TIME", "End no later: a date, a time, or a duration such as 30d"},
-       {"-n,--namespace", &arguments->ns, "NAME", "Whose Allocation it will be"},
-       {"-o,--output",
-        &arguments->output,
-        "FORMAT",
-        "yaml is the Allocation alone",
-        false,
-        {"table", "json", "yaml"}}},
-      [arguments] { return Check(*arguments); }};
+  return {"allocation check", "Say whether and when an amount of work can be promised",
+          "orslot allocation check --credits 50000 --resource gpu --by 30d",
+          arguments->cluster.live.With(
+              ClusterFlags::Scope::kCluster,
+              {{"--cluster", &arguments->cluster.file, "FILE",
+                "In place of the live cluster, nodes and allocations from kubectl get; - for "
+                "standard input"},
+               {"--config", &arguments->config, "FILE", "The configuration, for prices and shares"},
+               {"--credits", &arguments->credits, "N", "The amount of work"},
+               {"--flops", &arguments->flops, "N", "The same in floating-point operations"},
+               {"--resource", &arguments->resources, "NAME",
+                "Count only nodes that have it; repeatable"},
+               {"--keyword", &arguments->keywords, "WORD",
+                "The kind of work, which nodes may veto; repeatable"},
+               {"--from", &arguments->from, "TIME", "Start no sooner (now)"},
+               {"--by", &arguments->by, "TIME",
+                "End no later: a date, a time, or a duration such as 30d"},
+               {"-n,--namespace", &arguments->ns, "NAME", "Whose Allocation it will be"},
+               {"-o,--output",
+                &arguments->output,
+                "FORMAT",
+                "yaml is the Allocation alone",
+                false,
+                {"table", "json", "yaml"}}}),
+          [arguments] { return Check(*arguments); }};
 }
 
 }  // namespace orslot

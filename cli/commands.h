@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -33,6 +34,13 @@ struct Command {
   std::function<int()> run;
 };
 
+Command QueueCommand();
+Command WhyCommand();
+Command UsageCommand();
+Command HoldCommand();
+Command ReleaseCommand();
+Command BumpCommand();
+Command RecordCommand();
 Command MatchCommand();
 Command ServeCommand();
 Command UninstallCommand();
@@ -41,5 +49,9 @@ Command SimulateCommand();
 Command AllocationCheckCommand();
 // Completes whatever `commands` holds when it runs.
 Command CompletionCommand(const std::vector<Command>& commands);
+
+// What may stand in place of the last of `words`, as kubectl asks a plugin.
+std::string CompleteForKubectl(const std::vector<Command>& commands,
+                               std::span<const std::string> words);
 
 }  // namespace orslot

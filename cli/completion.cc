@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 
+#include <algorithm>
 #include "cli/commands.h"
 #include "model/text/text.h"
 
@@ -37,8 +38,9 @@ Levels LevelsOf(const std::vector<Command>& commands) {
 bool IsPositional(const Flag& flag) { return !flag.names.starts_with('-'); }
 bool TakesValue(const Flag& flag) { return !std::holds_alternative<bool*>(flag.target); }
 bool TakesFile(const Flag& flag) {
-  return flag.choices.empty() && (IsPositional(flag) || flag.value_name.starts_with("FILE") ||
-                                  flag.value_name.starts_with("DIR"));
+  return flag.choices.empty() &&
+         ((IsPositional(flag) && flag.value_name.empty()) || flag.value_name.starts_with("FILE") ||
+          flag.value_name.starts_with("DIR"));
 }
 
 std::string Escaped(std::string_view text, std::string_view special) {
@@ -181,6 +183,26 @@ complete -c orslot -f
   return script;
 }
 
+struct Offer {
+  std::vector<std::string> words;
+  bool files = false;
+};
+
+Offer OfferAfter(const Level& level, std::string_view previous, bool wants_flag) {
+  Offer offer;
+  for (const Flag& flag : level.flags) {
+    const std::vector<std::string_view> names = Split(flag.names, ',');
+    if (TakesValue(flag) && std::ranges::count(names, previous) > 0)
+      return {flag.choices, TakesFile(flag)};
+    if (wants_flag && !IsPositional(flag)) offer.words.emplace_back(names.back());
+    if (wants_flag || !IsPositional(flag)) continue;
+    offer.words.insert(offer.words.end(), flag.choices.begin(), flag.choices.end());
+    offer.files |= TakesFile(flag);
+  }
+  for (const auto& [name, summary] : level.commands) offer.words.push_back(name);
+  return offer;
+}
+
 }  // namespace
 
 Command CompletionCommand(const std::vector<Command>& commands) {
@@ -196,6 +218,24 @@ Command CompletionCommand(const std::vector<Command>& commands) {
             fmt::print("{}", script(LevelsOf(commands)));
             return kExitOk;
           }};
+}
+
+std::string CompleteForKubectl(const std::vector<Command>& commands,
+                               std::span<const std::string> words) {
+  const Levels levels = LevelsOf(commands);
+  const std::string last = words.empty() ? "" : words.back();
+  std::string path = "orslot";
+  for (size_t i = 0; i + 1 < words.size(); ++i) {
+    if (levels.contains(path + ' ' + words[i])) path += ' ' + words[i];
+  }
+  const auto [choices, files] = OfferAfter(
+      levels.at(path), words.size() > 1 ? words[words.size() - 2] : "", last.starts_with('-'));
+  std::string text;
+  for (const std::string& choice : choices) {
+    if (choice.starts_with(last)) text += choice + '\n';
+  }
+  return text +
+         (files ? ":0\n" : ":4\n");  // Cobra's directives: 4 keeps the shell from offering files.
 }
 
 }  // namespace orslot

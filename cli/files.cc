@@ -8,6 +8,8 @@
 #include <memory>
 #include <system_error>
 
+#include <cstdlib>
+#include <filesystem>
 #include "model/text/error.h"
 
 namespace orslot {
@@ -61,5 +63,32 @@ void WarnOfIgnoredSettings(const Cluster& cluster) {
 }
 
 Time WallClock() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
+
+void WriteFile(const std::string& path, std::string_view text, const char* mode) {
+  if (path.empty()) return;
+  FILE* const file = std::fopen(path.c_str(), mode);
+  const bool written =
+      file != nullptr && std::fwrite(text.data(), 1, text.size(), file) == text.size();
+  if (file == nullptr || std::fclose(file) != 0 || !written) {
+    throw InputError(path + ": " + std::generic_category().message(errno));
+  }
+}
+
+void ReplaceFile(const std::string& path, std::string_view text) {
+  WriteFile(path + ".part", text);
+  std::filesystem::rename(path + ".part", path);
+}
+
+std::string Environment(const char* name, const char* otherwise) {
+  const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): no thread yet.
+  return value != nullptr && *value != '\0' ? value : otherwise;
+}
+
+void Print(std::string_view text) {
+  const bool written =
+      std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
+  if (!written && errno != EPIPE)
+    throw std::system_error(errno, std::generic_category(), "standard output");
+}
 
 }  // namespace orslot

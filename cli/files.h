@@ -19,6 +19,16 @@ Config LoadConfig(const std::string& path);
 Cluster LoadCluster(const std::string& path, const Config& config);
 void WarnOfIgnoredSettings(const Cluster& cluster);
 
+// Takes the place of what the file holds in one step.
+void ReplaceFile(const std::string& path, std::string_view text);
+// Writes with this mode of fopen, or with no `path`, does nothing.
+void WriteFile(const std::string& path, std::string_view text, const char* mode = "we");
+
+// To standard output. A reader that has had enough, such as head, is no error.
+void Print(std::string_view text);
+
 Time WallClock();
+// Call it before any thread starts.
+std::string Environment(const char* name, const char* otherwise = "");
 
 }  // namespace orslot

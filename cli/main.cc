@@ -2,6 +2,8 @@
 
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
+#include <filesystem>
 #include "cli/commands.h"
 #include "model/text/error.h"
 #include "model/text/text.h"
@@ -31,19 +33,46 @@ CLI::App& AddCommand(const Command& command, CLI::App& root) {
   return *app;
 }
 
+// kubectl takes its common flags before the command too.
+void MoveFlagsBehindCommand(std::vector<std::string>& words) {
+  size_t flags = 0;
+  while (flags < words.size()) {
+    const std::string name = words[flags].substr(0, words[flags].find('='));
+    const bool takes_value =
+        name == "-n" || name == "--namespace" || name == "--kubeconfig" || name == "--context";
+    if (!takes_value && name != "-A" && name != "--all-namespaces") break;
+    flags += takes_value && name == words[flags] ? 2 : 1;
+  }
+  if (flags < words.size())
+    std::rotate(words.begin(), words.begin() + static_cast<ptrdiff_t>(flags), words.end());
+}
+
 int Main(int argc, char** argv) {
-  std::vector<Command> commands = {ServeCommand(),           MatchCommand(),     SimulateCommand(),
-                                   AllocationCheckCommand(), UninstallCommand(), UngateCommand()};
+  std::vector<Command> commands = {
+      QueueCommand(),   WhyCommand(),      UsageCommand(), HoldCommand(),
+      ReleaseCommand(), BumpCommand(),     MatchCommand(), AllocationCheckCommand(),
+      RecordCommand(),  SimulateCommand(), ServeCommand(), UninstallCommand(),
+      UngateCommand()};
   commands.push_back(CompletionCommand(commands));
 
-  CLI::App root("Gives each pod one of the resource shapes that it can run in.", "orslot");
+  // kubectl finds a plugin, and its completion, by these names, which are links to this program.
+  const std::string program = std::filesystem::path(argv[0]).filename();
+  std::vector<std::string> words(argv + 1, argv + argc);
+  if (program == "kubectl_complete-orslot") {
+    std::fputs(CompleteForKubectl(commands, words).c_str(), stdout);
+    return kExitOk;
+  }
+  MoveFlagsBehindCommand(words);
+
+  CLI::App root("Gives each pod one of the resource shapes that it can run in.",
+                program == "kubectl-orslot" ? "kubectl orslot" : "orslot");
   root.set_version_flag("--version", "orslot " ORSLOT_VERSION);
   const Command* chosen = nullptr;
   for (const Command& command : commands) {
     AddCommand(command, root).callback([&] { chosen = &command; });
   }
   try {
-    root.parse(argc, argv);
+    root.parse(std::vector(words.rbegin(), words.rend()));
   } catch (const CLI::ParseError& error) {
     return root.exit(error) == 0 ? kExitOk : kExitBadInput;
   }

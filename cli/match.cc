@@ -7,11 +7,13 @@
 #include <filesystem>
 #include <memory>
 
+#include "cli/cluster_source.h"
 #include "cli/commands.h"
 #include "cli/files.h"
 #include "cli/match/report.h"
 #include "cli/match/request_file.h"
 #include "cli/match/trial.h"
+#include "model/api/names.h"
 #include "model/text/error.h"
 
 namespace orslot {
@@ -20,7 +22,7 @@ namespace {
 constexpr int kMaxRepeat = 1'000'000;
 
 struct MatchOptions {
-  std::string cluster;
+  ClusterSource cluster;
   std::string config;
   int repeat = 1;
   std::string output = "text";
@@ -41,25 +43,25 @@ RequestText ReadRequest(const std::string& argument) {
 }
 
 bool WantsColour() {
-  const auto variable = [](const char* name) {
-    const char* const value = std::getenv(name);
-    return std::string_view(value != nullptr ? value : "");
-  };
-  return isatty(STDOUT_FILENO) != 0 && variable("NO_COLOR").empty() && variable("TERM") != "dumb";
+  return isatty(STDOUT_FILENO) != 0 && Environment("NO_COLOR").empty() &&
+         Environment("TERM") != "dumb";
 }
 
 int RunMatch(const MatchOptions& options) {
   if (options.repeat < 1 || options.repeat > kMaxRepeat) {
     throw InputError(fmt::format("--repeat must be from 1 to {}", kMaxRepeat));
   }
-  if (options.cluster == "-" && options.request == "-") {
+  if (options.cluster.file == "-" && options.request == "-") {
     throw InputError("the cluster and the request cannot both come from standard input");
   }
+  const std::string ns = options.cluster.live.ns.empty() ? "default" : options.cluster.live.ns;
+  if (!IsNamespaceName(ns))
+    throw InputError("--namespace: " + Quote(ns) + " is not a namespace's name");
   const Config config = LoadConfig(options.config);
   const RequestText request = ReadRequest(options.request);
-  const Cluster cluster = LoadCluster(options.cluster, config);
+  const Cluster cluster = options.cluster.Load(config, ClusterSource::Needs::kEverything);
   const Pod pod = WithContext(request.name, [&] {
-    return ParseRequestFile(request.text, PodOptionsOf(config.scheduler), cluster);
+    return ParseRequestFile(request.text, PodOptionsOf(config.scheduler), cluster, ns);
   });
   if (!pod.pending->claims.empty()) {
     fmt::print(stderr, "orslot: the pod's own resourceClaims are left out of this trial\n");
@@ -79,16 +81,25 @@ int RunMatch(const MatchOptions& options) {
 Command MatchCommand() {
   const auto options = std::make_shared<MatchOptions>();
   return {
-      "match",
-      "Show where a request would run, or why it would not",
-      "kubectl get nodes,pods,allocations -A -o json | orslot match --cluster - job.yaml",
-      {{"--cluster", &options->cluster, "FILE",
-        "Nodes, pods and Allocations as kubectl prints them; - for standard input", true},
-       {"--config", &options->config, "FILE", "The configuration file"},
-       {"--repeat", &options->repeat, "N", "Place the request up to N times (default 1)"},
-       {"-o,--output", &options->output, "FORMAT", "The output's format", false, {"text", "json"}},
-       {"REQUEST", &options->request, "",
-        "A file with a pod, a workload or an or_slot value; or such a value itself", true}},
+      "match", "Show where a request would run, or why it would not",
+      "orslot match job.yaml -n vision",
+      options->cluster.live.With(
+          ClusterFlags::Scope::kCluster,
+          {{"--cluster", &options->cluster.file, "FILE",
+            "In place of the live cluster, its objects as kubectl prints them; - for standard "
+            "input"},
+           {"-n,--namespace", &options->cluster.live.ns, "NAME",
+            "For a request that names none (default)"},
+           {"--config", &options->config, "FILE", "The configuration file"},
+           {"--repeat", &options->repeat, "N", "Place the request up to N times (default 1)"},
+           {"-o,--output",
+            &options->output,
+            "FORMAT",
+            "The output's format",
+            false,
+            {"text", "json"}},
+           {"REQUEST", &options->request, "",
+            "A file with a pod, a workload or an or_slot value; or such a value itself", true}}),
       [options] { return RunMatch(*options); }};
 }
 

@@ -17,11 +17,6 @@ struct Arguments {
   std::string config;
 };
 
-std::string Environment(const char* name, const char* otherwise) {
-  const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): no thread yet.
-  return value != nullptr && *value != '\0' ? value : otherwise;
-}
-
 void Check(const Arguments& arguments) {
   const ServiceOptions& options = arguments.service;
   if (!arguments.cluster.empty() && (!options.kubeconfig.empty() || options.leader_elect)) {

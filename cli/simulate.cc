@@ -8,6 +8,7 @@
 #include <memory>
 #include <system_error>
 
+#include <algorithm>
 #include "cli/commands.h"
 #include "cli/files.h"
 #include "model/text/error.h"
@@ -25,10 +26,12 @@ struct Options {
   std::string cluster;
   std::string workload;
   std::string config;
+  std::string profiles;
   std::string select;
   std::string set;
   std::vector<std::string> compare;
   double inflate = kNotGiven;
+  bool forecast = false;
   int seed = 1;
   int seeds = 1;
   std::string log;
@@ -62,26 +65,17 @@ class ProgressLine {
   std::chrono::steady_clock::time_point next_ = std::chrono::steady_clock::now() + 2s;
 };
 
-void Write(const std::string& path, std::string_view text, const char* mode = "we") {
-  if (path.empty()) return;
-  FILE* const file = std::fopen(path.c_str(), mode);
-  const bool written =
-      file != nullptr && std::fwrite(text.data(), 1, text.size(), file) == text.size();
-  if (file == nullptr || std::fclose(file) != 0 || !written) {
-    throw InputError(path + ": " + std::generic_category().message(errno));
-  }
-}
-
 // Before the run, which may be long.
 void CheckOutputs(const Options& options) {
   for (const std::string& output : {options.log, options.report}) {
-    for (const std::string& input : {options.cluster, options.workload, options.config}) {
+    for (const std::string& input :
+         {options.cluster, options.workload, options.config, options.profiles}) {
       std::error_code absent;
       if (std::filesystem::equivalent(output, input, absent)) {
         throw InputError(output + " is an input, and would be overwritten");
       }
     }
-    Write(output, "", "ae");
+    WriteFile(output, "", "ae");
   }
 }
 
@@ -108,7 +102,7 @@ void CheckFlags(const Options& options) {
 
 std::vector<Setting> SettingsOf(const Options& options) {
   const auto load = [](const std::string& path) { return LoadConfig(path).scheduler; };
-  Setting base{.config = load(options.config)};
+  Setting base{.config = load(options.config), .forecasts = options.forecast};
   std::string changes = options.select.empty() ? "" : "select=" + options.select;
   if (!options.set.empty()) changes += (changes.empty() ? "" : ",") + options.set;
   if (!changes.empty()) base = Changed(base, changes, load);
@@ -141,19 +135,31 @@ void Present(const std::vector<Result>& results, std::string subject, const Opti
   for (const Result& result : results) runs.Add(JsonOf(result));
   fmt::print("{}",
              options.output == "json" ? JsonObject{{"runs", runs}}.text() + '\n' : ToText(report));
-  Write(options.report, ToHtml(report));
+  WriteFile(options.report, ToHtml(report));
 }
 
 int Simulate(const Options& options) {
   CheckFlags(options);
-  const std::vector<Setting> settings = SettingsOf(options);
+  std::vector<Setting> settings = SettingsOf(options);
   const auto read = [&](const std::string& path, auto parse) {
     const std::string bytes = ReadFile(path);
     return WithContext(NameOfFile(path), [&] { return parse(bytes, settings[0].config); });
   };
-  const Cluster cluster = read(options.cluster, ParseSimulatedCluster);
+  Cluster cluster = read(options.cluster, ParseSimulatedCluster);
+  if (!options.profiles.empty()) {
+    read(options.profiles, [&](std::string_view bytes, const SchedulerConfig& config) {
+      AddProfiles(bytes, config.gpu_resource, cluster);
+    });
+  }
   WarnOfIgnoredSettings(cluster);
-  const Workload workload = read(options.workload, ParseWorkload);
+  const Workload workload =
+      read(options.workload, [&](std::string_view bytes, const SchedulerConfig& config) {
+        return ParseWorkload(bytes, config, cluster);
+      });
+  if (settings.size() == 1 && settings[0].profiles &&
+      std::ranges::any_of(workload, [](const Job& job) { return job.plain != nullptr; })) {
+    settings.push_back(Changed(settings[0], "profiles=off", nullptr));
+  }
   if (!options.packs())
     WithContext(NameOfFile(options.workload), [&] { RequireRunTimes(workload); });
   CheckOutputs(options);
@@ -175,7 +181,7 @@ int Simulate(const Options& options) {
       return RunReplay(cluster, workload, setting, progress);
     });
     Present(replays, subject, options);
-    Write(options.log, LogOf(replays[0]));
+    WriteFile(options.log, LogOf(replays[0]));
   }
   return kExitOk;
 }
@@ -192,10 +198,14 @@ Command SimulateCommand() {
            {"--workload", &options->workload, "FILE", "Jobs as JSON lines, or Alibaba's pod list",
             true},
            {"--config", &options->config, "FILE", "The configuration file"},
+           {"--profiles", &options->profiles, "FILE",
+            "ShapeProfiles, besides those in the cluster file"},
+           {"--forecast", &options->forecast, "",
+            "Measure the expected start that each job would be told as it arrives"},
            {"--select", &options->select, "POLICY", "Give every job this select"},
            {"--set", &options->set, "KEY=VALUE,...",
             "Change the run: select=POLICY, placement=POLICY, order=greedy|strict, "
-            "shapes=all|first|same-count, guard=on|off, config=FILE"},
+            "shapes=all|first|same-count, profiles=on|off, guard=on|off, config=FILE"},
            {"--compare", &options->compare, "KEY=VALUE,...",
             "Run again with these further changes, and show it alongside; may be repeated"},
            {"--inflate", &options->inflate, "SHARE",

@@ -2,6 +2,8 @@
 include(GNUInstallDirs)
 
 install(TARGETS orslot)
+install(FILES ${PROJECT_BINARY_DIR}/kubectl-orslot ${PROJECT_BINARY_DIR}/kubectl_complete-orslot
+        TYPE BIN)
 install(DIRECTORY deploy/attach deploy/config deploy/crds deploy/examples deploy/manifests
                   deploy/monitoring
         DESTINATION ${CMAKE_INSTALL_DATADIR}/orslot USE_SOURCE_PERMISSIONS)

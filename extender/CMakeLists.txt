@@ -13,13 +13,23 @@ target_link_libraries(orslot_transport
 
 find_package(prometheus-cpp REQUIRED)
 
-foreach(kind html css js)
-  file(READ status/status.${kind} status_${kind})
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS status/status.${kind})
+set(type.html text/html)
+set(type.css text/css)
+set(type.js text/javascript)
+file(GLOB page_files CONFIGURE_DEPENDS status/web/*)
+foreach(file ${page_files})
+  file(READ ${file} content)
+  cmake_path(GET file FILENAME name)
+  cmake_path(GET file EXTENSION extension)
+  string(REPLACE index.html "" name "${name}")
+  string(APPEND status_files
+         "StatusFile{\"/${name}\", \"${type${extension}}\", R\"file(${content})file\"},")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
 endforeach()
 configure_file(status/files.cc.in status_files.cc @ONLY)
 
-file(GLOB server_sources CONFIGURE_DEPENDS server/*.cc status/*.cc uninstall/*.cc writes/*.cc)
+file(GLOB server_sources CONFIGURE_DEPENDS reports/*.cc server/*.cc status/*.cc uninstall/*.cc
+     writes/*.cc)
 add_library(orslot_server STATIC ${server_sources} ${CMAKE_CURRENT_BINARY_DIR}/status_files.cc)
 target_link_libraries(orslot_server PUBLIC orslot_policies orslot_transport
-                                    PRIVATE prometheus-cpp::core)
+                                    PRIVATE orslot_simulator prometheus-cpp::core)

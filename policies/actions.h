@@ -8,10 +8,11 @@
 #include "model/api/devices.h"
 #include "model/pod/pod.h"
 #include "policies/balances/allocation.h"
+#include "policies/balances/usage.h"
 
 namespace orslot {
 
-enum class WaitReason { kCapacity, kBalance, kGroup, kUnsatisfiable, kBlocked };
+enum class WaitReason { kCapacity, kBalance, kGroup, kUnsatisfiable, kBlocked, kHeld };
 
 constexpr std::string_view NameOf(WaitReason reason) {
   switch (reason) {
@@ -23,10 +24,17 @@ constexpr std::string_view NameOf(WaitReason reason) {
       return "Unsatisfiable";
     case WaitReason::kBlocked:
       return "Blocked";
+    case WaitReason::kHeld:
+      return "Held";
     case WaitReason::kCapacity:
       break;
   }
   return "Capacity";
+}
+
+// Whether nothing that the queue does can start such a pod.
+constexpr bool IsOutOfTheQueue(WaitReason reason) {
+  return reason == WaitReason::kBlocked || reason == WaitReason::kHeld;
 }
 
 // Starts every reason that filter gives, which tells our refusals from kube-scheduler's own.
@@ -135,6 +143,16 @@ struct SaveAllocation {
   AllocationStatus status;
 };
 
+struct SaveUsage {
+  UsageRecord record;
+};
+
+// The month is no longer kept.
+struct DeleteUsage {
+  std::string ns;
+  Month month;
+};
+
 // Label the namespace orslot.io/managed.
 struct Manage {
   std::string ns;
@@ -158,6 +176,10 @@ struct Charged {
   Rate rate = 0;
   Time from;
   Time to;
+  std::string shape;  // Empty if another scheduler bound it.
+  std::string node;
+  std::string model;  // Of its GPUs.
+  Resources held;
 };
 
 struct Note {
@@ -179,10 +201,11 @@ struct MissedWakeup {
 
 }  // namespace action
 
-using Action = std::variant<action::Ungate, action::Replace, action::Fail, action::Resize,
-                            action::Evict, action::ChangeClaim, action::Wake, action::Nominate,
-                            action::Report, action::Notice, action::SaveAllocation, action::Manage,
-                            action::ResumeBinds, action::Granted, action::Charged, action::Evicted,
-                            action::Note, action::MissedWakeup>;
+using Action =
+    std::variant<action::Ungate, action::Replace, action::Fail, action::Resize, action::Evict,
+                 action::ChangeClaim, action::Wake, action::Nominate, action::Report,
+                 action::Notice, action::SaveAllocation, action::SaveUsage, action::DeleteUsage,
+                 action::Manage, action::ResumeBinds, action::Granted, action::Charged,
+                 action::Evicted, action::Note, action::MissedWakeup>;
 
 }  // namespace orslot

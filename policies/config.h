@@ -54,11 +54,13 @@ struct SchedulerConfig {
   double allocation_share = 0.5;
   double max_allocation_share = 0.1;
   Duration usage_half_life = std::chrono::hours(24);
+  std::vector<std::string> usage_labels;
 
   // For simulations and tests; the configuration file has no keys for these.
   std::string order = "greedy";
   bool explain_waits = true;
   bool save_balances = true;
+  Duration forecast_patience{0};  // For which a new pod is told nothing until it has a forecast.
   std::optional<Duration> safety_net_period = std::chrono::minutes(5);
   int64_t steps_per_slice = 2'000'000;  // A few milliseconds.
 };
@@ -67,12 +69,13 @@ struct SchedulerConfig {
 struct PodOptions {
   std::string gpu_resource = "nvidia.com/gpu";
   bool extended_resource_toleration = true;
+  std::vector<std::string> usage_labels;
   std::string scheduler_name = "orslot";
 };
 
 GraphOptions GraphOptionsOf(const SchedulerConfig& config);
 inline PodOptions PodOptionsOf(const SchedulerConfig& config) {
-  return {config.gpu_resource, config.extended_resource_toleration};
+  return {config.gpu_resource, config.extended_resource_toleration, config.usage_labels};
 }
 
 }  // namespace orslot

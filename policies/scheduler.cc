@@ -4,10 +4,26 @@
 
 #include "policies/inspect/invariants.h"
 #include "policies/inspect/viewer.h"
+#include "policies/rehearsal/resumption.h"
+#include "policies/rehearsal/survey.h"
 #include "policies/state/ledger.h"
 #include "policies/verbs/verbs.h"
 
 namespace orslot {
+namespace {
+
+// Does a slice of `work`, which `begin` makes if none is under way.
+template <typename Result, typename Begin>
+std::optional<Result> Continue(std::optional<Sliced<Result>>& work, const ClusterState& cluster,
+                               Begin begin) {
+  if (!work) work.emplace(begin());
+  if (work->Run(Slice(cluster))) return std::nullopt;
+  std::optional<Result> result = std::move(work->result());
+  work.reset();
+  return result;
+}
+
+}  // namespace
 
 // Each part uses only those above it.
 struct Scheduler::Parts {
@@ -19,12 +35,15 @@ struct Scheduler::Parts {
   ClusterState cluster;
   Ledger ledger{cluster, outbox};
   Claims claims{cluster.config()};
-  BoundPods bound{cluster, outbox};
+  UsageLedger usage{cluster, outbox};
+  BoundPods bound{cluster, usage, outbox};
   PreparedRequests requests{cluster};
   Queue queue{cluster};
   Lifecycle lifecycle{cluster, requests, claims, bound, queue, outbox};
   Cycle cycle{cluster, requests, bound, queue, lifecycle, outbox};
   const VerbContext verbs{cluster, requests, bound, queue, lifecycle, cycle, outbox};
+  std::optional<Sliced<QueueListing>> listing;
+  std::optional<Sliced<Situation>> survey;
 };
 
 Scheduler::Scheduler(SchedulerConfig config, Role role)
@@ -43,12 +62,23 @@ void Scheduler::Start() {
   // Admissions during the lists have moved accounts past the time that the replay begins from.
   parts_->ledger.Reload();
   parts_->lifecycle.devices.Settle();
+  parts_->usage.Start();
   parts_->bound.StartMeters();
   parts_->queue.PresumeAbsentSucceeded();
   if (!granting()) return;
   parts_->lifecycle.recovery.Start();
   parts_->cycle.Start();
   parts_->lifecycle.reconciler.Restore();
+}
+
+void Scheduler::Resume(const Situation& situation) {
+  ResumeObjects(situation, parts_->verbs, parts_->ledger);
+  parts_->started = true;
+  parts_->bound.StartMeters();
+  ResumeMemory(situation, parts_->verbs, parts_->bound);
+  parts_->queue.PresumeAbsentSucceeded();
+  parts_->lifecycle.recovery.Start();
+  parts_->cycle.Start();
 }
 
 std::vector<Action> Scheduler::Run() {
@@ -59,6 +89,7 @@ std::vector<Action> Scheduler::Run() {
   }
   parts_->cycle.Run();
   parts_->ledger.Run();
+  parts_->usage.Run();
   return parts_->outbox.Take();
 }
 
@@ -70,11 +101,14 @@ std::vector<Action> Scheduler::RunToRest() {
 
 Time Scheduler::next_run() const {
   if (started() && parts_->claims.has_changes()) return now();
-  return granting() ? std::min(parts_->cycle.next_run(), parts_->ledger.next_run()) : kNever;
+  if (!granting()) return kNever;
+  return std::min({parts_->cycle.next_run(), parts_->ledger.next_run(), parts_->usage.next_run()});
 }
 
 void Scheduler::SaveBalances() {
-  if (granting()) parts_->ledger.SaveAll();
+  if (!granting()) return;
+  parts_->ledger.SaveAll();
+  parts_->usage.SaveAll();
 }
 
 void Scheduler::SetNode(NodeSpec node) {
@@ -166,10 +200,24 @@ void Scheduler::RemoveBudget(const std::string& ns, const std::string& name) {
 }
 
 void Scheduler::SetAllocation(const Allocation& allocation) {
-  parts_->ledger.Set(allocation, /*reload=*/!granting());
+  if (parts_->ledger.Set(allocation, /*reload=*/!granting())) parts_->usage.FollowAllocations();
 }
 
-void Scheduler::RemoveAllocation(const std::string& name) { parts_->ledger.Remove(name); }
+void Scheduler::RemoveAllocation(const std::string& name) {
+  parts_->ledger.Remove(name);
+  parts_->usage.FollowAllocations();
+}
+
+void Scheduler::SetUsage(UsageRecord record) { parts_->usage.Load(std::move(record)); }
+
+void Scheduler::SetDirective(const Directive& directive) {
+  parts_->queue.directives().Set(directive);
+}
+
+void Scheduler::RemoveDirective(Directive::Kind kind, const std::string& ns,
+                                const std::string& name) {
+  parts_->queue.directives().Remove(kind, ns, name);
+}
 
 void Scheduler::Declare(const std::string& group, std::optional<Declaration> declared) {
   parts_->queue.Declare(group, std::move(declared));
@@ -246,6 +294,11 @@ void Scheduler::Evicted(ActionId action, Outcome outcome) {
   parts_->lifecycle.evictions.OnAnswer(action, outcome);
 }
 
+void Scheduler::Expect(const std::string& uid, ExpectedStart start) {
+  if (const QueuedPod* pod = parts_->queue.FindPod(uid))
+    parts_->cycle.reporter().Expect(*pod, start);
+}
+
 bool Scheduler::IsManaged(const std::string& ns) const {
   return parts_->lifecycle.observer.IsManaged(ns);
 }
@@ -254,13 +307,48 @@ bool Scheduler::IsOurs(const Pod& pod) const { return parts_->lifecycle.observer
 QueueSummary Scheduler::Summary() const { return view::Summary(parts_->cluster, parts_->queue); }
 WaitingView Scheduler::Waiting() const { return view::Waiting(parts_->cluster, parts_->queue); }
 
-std::vector<QueueRow> Scheduler::Rows(std::string_view ns, size_t most) const {
-  return view::Rows(parts_->queue, parts_->cycle.reporter(), ns, most);
+std::optional<QueueListing> Scheduler::List() {
+  return Continue(parts_->listing, parts_->cluster, [&] {
+    return view::List(parts_->cluster, parts_->queue, parts_->cycle.reporter());
+  });
+}
+
+std::optional<Situation> Scheduler::Survey() {
+  return Continue(parts_->survey, parts_->cluster, [&] { return orslot::Survey(parts_->verbs); });
+}
+
+uint64_t Scheduler::listing_version() const {
+  return parts_->queue.version() + parts_->cycle.reporter().version();
+}
+
+uint64_t Scheduler::situation_version() const {
+  return parts_->queue.version() + parts_->cluster.outlook_version();
+}
+
+std::optional<NodeView> Scheduler::NodeNamed(std::string_view name) const {
+  return view::NodeNamed(parts_->cluster, parts_->queue, name);
 }
 
 NodesView Scheduler::Nodes() const { return view::Nodes(parts_->cluster); }
 std::vector<ResourceTotal> Scheduler::Totals() const { return view::Totals(parts_->cluster); }
 std::vector<BalanceView> Scheduler::Balances() const { return view::Balances(parts_->cluster); }
+
+std::map<std::string, uint64_t> Scheduler::Statements() const {
+  std::map<std::string, uint64_t> revisions = parts_->usage.Revisions();
+  std::map<std::string, uint64_t> statements;
+  for (const auto& [ns, tenant] : parts_->cluster.tenants()) {
+    if (tenant->exists() && (tenant->allocation() != nullptr || revisions.contains(ns))) {
+      statements.emplace_hint(statements.end(), ns, revisions[ns]);
+    }
+  }
+  return statements;
+}
+
+Statement Scheduler::StatementOf(const std::string& ns) const {
+  return view::StatementOf(parts_->cluster, parts_->usage, ns);
+}
+
+std::vector<UsageCount> Scheduler::UsageCounts() const { return parts_->usage.Counters(); }
 
 std::optional<TicketView> Scheduler::TicketOf(const std::string& id) const {
   return view::TicketOf(parts_->queue, id);

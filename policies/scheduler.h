@@ -17,11 +17,13 @@
 #include <string_view>
 #include <vector>
 
+#include <map>
 #include "model/api/node.h"
 #include "model/api/quota.h"
 #include "policies/actions.h"
 #include "policies/answers.h"
 #include "policies/config.h"
+#include "policies/situation.h"
 #include "policies/views.h"
 
 namespace orslot {
@@ -40,6 +42,8 @@ class Scheduler {
   void SetTime(Time now);
   // Call once, when every list has loaded. Nothing is granted before.
   void Start();
+  // In place of the lists and Start: goes on from another Scheduler's, which has pods waiting.
+  void Resume(const Situation& situation);
   bool started() const;
   bool granting() const;
 
@@ -49,7 +53,7 @@ class Scheduler {
   // Runs until nothing more is due now. For an owner that keeps nobody waiting.
   std::vector<Action> RunToRest();
   Time next_run() const;
-  // Adds a save of every balance to the next Run's actions.
+  // Adds a save of every balance, and of all usage, to the next Run's actions.
   void SaveBalances();
 
   // Events, from watches. All are idempotent.
@@ -73,6 +77,9 @@ class Scheduler {
   void RemoveBudget(const std::string& ns, const std::string& name);
   void SetAllocation(const Allocation& allocation);
   void RemoveAllocation(const std::string& name);
+  void SetUsage(UsageRecord record);
+  void SetDirective(const Directive& directive);
+  void RemoveDirective(Directive::Kind kind, const std::string& ns, const std::string& name);
   // What a PodGroup or a controller says of the group with this key, or no longer does.
   void Declare(const std::string& group, std::optional<Declaration> declared);
   void SetPod(const Pod& pod);
@@ -106,6 +113,8 @@ class Scheduler {
   void Changed(const std::string& uid, ActionId action, Outcome outcome);
   void Resized(const std::string& group, ActionId action, Outcome outcome);
   void Evicted(ActionId action, Outcome outcome);
+  // What a rehearsal has found for the pod's workload.
+  void Expect(const std::string& uid, ExpectedStart start);
 
   // For reading.
 
@@ -113,12 +122,21 @@ class Scheduler {
   bool IsOurs(const Pod& pod) const;
   QueueSummary Summary() const;
   WaitingView Waiting() const;
-  // The first `most` by priority and age; of one namespace, unless `ns` is empty.
-  std::vector<QueueRow> Rows(std::string_view ns, size_t most) const;
+  // Each call copies a slice, and the last returns the whole. So each has one caller at a time.
+  std::optional<QueueListing> List();
+  std::optional<Situation> Survey();
+  // Grow when what those would return may have changed.
+  uint64_t listing_version() const;
+  uint64_t situation_version() const;
+  std::optional<NodeView> NodeNamed(std::string_view name) const;
   NodesView Nodes() const;
   std::vector<ResourceTotal> Totals() const;
   // Of each Allocation.
   std::vector<BalanceView> Balances() const;
+  // The namespaces that have a Statement, each with a number that grows as its usage is saved.
+  std::map<std::string, uint64_t> Statements() const;
+  Statement StatementOf(const std::string& ns) const;
+  std::vector<UsageCount> UsageCounts() const;
   // Of a pod by its UID, or until it has been seen, by its record's id.
   std::optional<TicketView> TicketOf(const std::string& id) const;
   Diagnosis Diagnose(const Pod& pod);

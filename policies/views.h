@@ -10,6 +10,8 @@
 #include <vector>
 
 #include "policies/actions.h"
+#include "policies/balances/usage.h"
+#include "policies/queue_key.h"
 
 namespace orslot {
 
@@ -54,15 +56,64 @@ struct WaitingView {
   Duration longest{0};
 };
 
-// Waiting pods that get the same answer.
-struct QueueRow {
-  PodRef first;
-  size_t pods = 0;
-  int32_t priority = 0;
-  Time since;
+struct Explanation {
   WaitReason reason = WaitReason::kCapacity;
-  std::string message;  // Empty until it has been worked out.
-  Time expected_start = kNever;
+  std::string message;  // Each shape's obstacle.
+  std::string remedy;   // What would let it start. Follows "It can start when".
+  bool operator==(const Explanation&) const = default;
+};
+
+struct ExpectedStart {
+  Time at = kNever;    // In whole seconds; kNever if it is not known.
+  bool guess = false;  // It rests on a duration that nobody has declared.
+  bool operator==(const ExpectedStart&) const = default;
+};
+
+// A lone pod or a group.
+struct WaitingWorkload {
+  struct Member {
+    std::string name;
+    Time since;
+  };
+
+  std::string ns;
+  Subject subject;
+  Subject group_name;
+  std::vector<Member> pods;  // Those that wait. Not empty.
+  QueueKey key;
+  WaitReason reason = WaitReason::kCapacity;
+  // Null until it has been worked out. Those that are queued alike share one.
+  std::shared_ptr<const Explanation> explanation;
+  uint64_t likeness = 0;  // Equal for those; 0 if it is not queued.
+  ExpectedStart start;
+};
+
+struct QueueListing {
+  Time now;
+  std::vector<WaitingWorkload> workloads;
+
+  // By position in the queue. It takes a while, so it is left to the thread that wants it.
+  void Sort();
+};
+
+// What is on one node.
+struct NodeView {
+  struct Holder {
+    PodRef pod;  // The name is empty for a pod that is still to be created.
+    std::string shape;
+    Resources held;
+    Time since;
+    Time until = kNever;
+    bool ticket = false;
+  };
+  struct Reserved {
+    PodRef holder;  // Empty if it is kept for a lost member's successor.
+    Time ready = kNever;
+  };
+
+  std::vector<Holder> holders;
+  std::vector<Taint> taints;
+  std::optional<Reserved> reservation;
 };
 
 struct BalanceView {
@@ -84,6 +135,26 @@ struct BalanceView {
   bool valid = true;
   bool guarantee_fits = true;
   std::vector<std::string> namespaces;
+  std::string parent;
+  Time start;  // Of accrual.
+  Time end = kNever;
+
+  // All that the object itself tells.
+  static BalanceView Of(const Allocation& allocation, const AllocationStatus& status);
+};
+
+// All that one namespace may know of its money.
+struct Statement {
+  Time now;
+  std::optional<BalanceView> balance;  // Of its team.
+  std::vector<UsageRecord> usage;
+};
+
+// Since this Scheduler began. It never falls.
+struct UsageCount {
+  std::string ns;
+  UsageKey key;
+  Usage usage;
 };
 
 struct TicketView {

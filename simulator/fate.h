@@ -22,7 +22,8 @@ struct Fate {
     Resources held;
     double price = 0;  // Credits an hour.
     bool evicted = false;
-    Duration lost{0};  // The work that it had not saved by then.
+    Duration lost{0};       // The work that it had not saved by then.
+    bool declared = false;  // Its shape has a duration.
   };
 
   const Job* job = nullptr;
@@ -32,6 +33,7 @@ struct Fate {
   double left = 1;                 // The share of its work that it has not saved.
   Duration end = Duration::max();  // As of its run, or when it was given up.
   int replacements = 0;
+  std::optional<Duration> expected_start;  // As a forecast at its arrival had it.
 
   // False again while it waits after an eviction.
   bool started() const { return stage == Stage::kRunning || stage == Stage::kFinished; }

@@ -1,7 +1,9 @@
 #include "simulator/replay.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
+#include "simulator/rehearsal.h"
 
 namespace orslot {
 namespace {
@@ -82,6 +84,34 @@ void MeasureDelays(Replay& replay) {
   replay.delay = Spread::Of(std::move(all));
 }
 
+// Adds the expected starts of the jobs that have come since the last call.
+void Foretell(World& world, const SchedulerConfig& config,
+              std::vector<std::optional<Duration>>& starts) {
+  const size_t first = starts.size();
+  starts.resize(world.fates().size());
+  std::map<std::string, size_t> waiting;
+  for (size_t i = first; i < starts.size(); ++i) {
+    const Fate& fate = world.fates()[i];
+    if (fate.stage == Fate::Stage::kWaiting) waiting.emplace(fate.job->pod.ref.ToString(), i);
+  }
+  if (waiting.empty()) return;
+  for (const auto& [pod, expected] : Rehearse(world.Survey(), config).starts) {
+    const auto job = waiting.find(pod.ToString());
+    if (job != waiting.end() && expected.at != kNever)
+      starts[job->second] = expected.at - world.epoch();
+  }
+}
+
+void MeasureForecasts(Replay& replay, const std::vector<std::optional<Duration>>& starts) {
+  for (size_t i = 0; i < starts.size(); ++i) {
+    Fate& fate = replay.fates[i];
+    fate.expected_start = starts[i];
+    if (starts[i] && !fate.runs.empty())
+      replay.forecast_errors.push_back(std::abs(Seconds(fate.start() - *starts[i])));
+  }
+  std::sort(replay.forecast_errors.begin(), replay.forecast_errors.end());
+}
+
 }  // namespace
 
 Spread Spread::Of(std::vector<double> values) {
@@ -103,9 +133,13 @@ Replay RunReplay(const Cluster& cluster, const Workload& workload, const Setting
     progress(static_cast<double>(world.fates().size() - world.waiting()) /
              static_cast<double>(workload.size()));
   };
+  std::vector<std::optional<Duration>> expected_starts;
   for (const Job& job : workload) {
     world.AdvanceTo(job.arrival);
     world.Submit(job, setting.PodOf(job));
+    if (setting.forecasts && (&job == &workload.back() || (&job + 1)->arrival > job.arrival)) {
+      Foretell(world, setting.config, expected_starts);
+    }
     report();
   }
   while (world.Drain()) report();
@@ -117,6 +151,7 @@ Replay RunReplay(const Cluster& cluster, const Workload& workload, const Setting
   MeasureRuns(replay);
   MeasureWaits(replay);
   MeasureDelays(replay);
+  MeasureForecasts(replay, expected_starts);
   for (const auto& [ns, balance] : world.Balances()) replay.namespaces[ns].balance = balance;
   return replay;
 }

@@ -45,8 +45,9 @@ struct Replay {
   Spread wait;      // Until the first start.
   Spread delay;     // Fate::Delay. A group counts once, with that of its last member.
   Spread slowdown;  // Completion time / Job::ShortestRunTime.
-  std::map<std::string, double> use;  // The share of each resource that jobs held, on average.
-  std::map<std::string, int> shapes;  // Grants, by label.
+  std::vector<double> forecast_errors;  // Of those that were told a start. Sorted.
+  std::map<std::string, double> use;    // The share of each resource that jobs held, on average.
+  std::map<std::string, int> shapes;    // Grants, by label.
   std::map<std::string, NamespaceResult> namespaces;
 
   // Over all runs.

@@ -95,6 +95,22 @@ std::vector<Table> EvictionTables(std::span<const Replay> replays, Unit unit) {
                 })};
 }
 
+// Requires that some job was told a start.
+double ForecastError(const Replay& replay, size_t percent) {
+  return replay.forecast_errors[(replay.forecast_errors.size() - 1) * percent / 100];
+}
+
+Table ForecastTable(std::span<const Replay> replays, Unit unit) {
+  const auto row = [&](std::string label, size_t percent) {
+    return RowOf(std::move(label), replays, [&](const Replay& replay) {
+      if (replay.forecast_errors.empty()) return std::string("-");
+      return fmt::format("{:.2f}", ForecastError(replay, percent) / unit.seconds);
+    });
+  };
+  return {fmt::format("Error of the expected start, {}", unit.name),
+          {row("median", 50), row("p90", 90), row("worst", 100)}};
+}
+
 struct Stretch {
   Duration from;
   Duration to;
@@ -211,6 +227,7 @@ Report ReportOf(std::span<const Replay> replays) {
   if (std::ranges::any_of(replays, &Replay::evictions)) {  // Otherwise a delay is a wait.
     std::ranges::move(EvictionTables(replays, unit), std::back_inserter(report.tables));
   }
+  if (!replays[0].forecast_errors.empty()) report.tables.push_back(ForecastTable(replays, unit));
   if (std::ranges::any_of(replays[0].namespaces, [](auto& ns) { return !!ns.second.balance; })) {
     report.tables.push_back(
         ByKey("Final balance", replays, &Replay::namespaces, [](const NamespaceResult& ns) {
@@ -282,22 +299,27 @@ Json JsonOf(const Replay& replay) {
     if (ns.balance) entry.Add("balance", *ns.balance);
     namespaces.Add(name, entry);
   }
-  return JsonObject{{"setting", replay.setting},
-                    {"jobs", replay.fates.size()},
-                    {"finished", replay.Count(Stage::kFinished)},
-                    {"refused", replay.Count(Stage::kRefused)},
-                    {"timedOut", replay.Count(Stage::kTimedOut)},
-                    {"neverStarted", replay.Count(Stage::kWaiting)},
-                    {"lastEnd", Seconds(replay.last_end)},
-                    {"completion", JsonOf(replay.completion)},
-                    {"wait", JsonOf(replay.wait)},
-                    {"delay", JsonOf(replay.delay)},
-                    {"slowdown", JsonOf(replay.slowdown)},
-                    {"evictions", replay.evictions},
-                    {"workLost", replay.work_lost},
-                    {"use", JsonObject::Of(replay.use)},
-                    {"shapes", JsonObject::Of(replay.shapes)},
-                    {"namespaces", namespaces}};
+  JsonObject run{{"setting", replay.setting},
+                 {"jobs", replay.fates.size()},
+                 {"finished", replay.Count(Stage::kFinished)},
+                 {"refused", replay.Count(Stage::kRefused)},
+                 {"timedOut", replay.Count(Stage::kTimedOut)},
+                 {"neverStarted", replay.Count(Stage::kWaiting)},
+                 {"lastEnd", Seconds(replay.last_end)},
+                 {"completion", JsonOf(replay.completion)},
+                 {"wait", JsonOf(replay.wait)},
+                 {"delay", JsonOf(replay.delay)},
+                 {"slowdown", JsonOf(replay.slowdown)},
+                 {"evictions", replay.evictions},
+                 {"workLost", replay.work_lost},
+                 {"use", JsonObject::Of(replay.use)},
+                 {"shapes", JsonObject::Of(replay.shapes)},
+                 {"namespaces", namespaces}};
+  if (replay.forecast_errors.empty()) return run;
+  return run.Add("forecastError", JsonObject{{"jobs", replay.forecast_errors.size()},
+                                             {"median", ForecastError(replay, 50)},
+                                             {"p90", ForecastError(replay, 90)},
+                                             {"worst", ForecastError(replay, 100)}});
 }
 
 Json JsonOf(const Packing& packing) {
@@ -336,6 +358,7 @@ std::string LogOf(const Replay& replay) {
                     {"end", if_started(Seconds(last.end))},
                     {"runs", runs}};
     if (fate.started() && fate.job->request().chooses_size) line.Add("workers", last.workers);
+    if (fate.expected_start) line.Add("expectedStart", Seconds(*fate.expected_start));
     if (!fate.started()) line.Add("reason", WhyNotStarted(fate));
     log += line.text() + '\n';
   }

@@ -33,6 +33,8 @@ void Change(std::string_view key, std::string_view value, Setting& setting) {
     config.order = value;
   } else if (key == "shapes") {
     setting.shapes = Setting::Shapes(IndexOf(key, value, {"all", "first", "same-count"}));
+  } else if (key == "profiles") {
+    setting.profiles = IndexOf(key, value, {"off", "on"}) == 1;
   } else if (key == "guard") {
     const bool on = IndexOf(key, value, {"off", "on"}) == 1;
     if (on != (config.reserved_share > 0)) {
@@ -44,8 +46,10 @@ void Change(std::string_view key, std::string_view value, Setting& setting) {
 }  // namespace
 
 Pod Setting::PodOf(const Job& job) const {
-  if (shapes == Shapes::kAll && select.empty()) return job.pod;
-  return Rewritten(job.pod, name, [&](Request& request) {
+  Pod pod = job.plain && !profiles ? *job.plain : job.pod;
+  pod.ref = job.pod.ref;
+  if (shapes == Shapes::kAll && select.empty()) return pod;
+  return Rewritten(std::move(pod), name, [&](Request& request) {
     if (!select.empty()) request.select = select;
     if (shapes == Shapes::kFirst) request.shapes.resize(1);
     if (shapes != Shapes::kSameCount) return;
@@ -65,7 +69,8 @@ Setting Changed(Setting base, std::string_view changes,
     }
     const auto& [key, value] =
         pairs.emplace_back(Trim(change.substr(0, equals)), Trim(change.substr(equals + 1)));
-    IndexOf("setting", key, {"select", "placement", "order", "shapes", "guard", "config"});
+    IndexOf("setting", key,
+            {"select", "placement", "order", "shapes", "profiles", "guard", "config"});
     if (key != "config") continue;
     // The file goes in first, wherever it stands, so that it does not undo the others.
     const SchedulerConfig before = std::exchange(base.config, load(std::string(value)));

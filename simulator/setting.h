@@ -21,6 +21,8 @@ struct Setting {
   SchedulerConfig config;
   std::string select;  // In place of each job's own, unless empty.
   Shapes shapes = Shapes::kAll;
+  bool forecasts = false;  // Whether each job that waits is told its start as it arrives.
+  bool profiles = true;    // Whether plain pods get those that match them.
 
   // The job's pod under this setting.
   Pod PodOf(const Job& job) const;

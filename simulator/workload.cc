@@ -12,6 +12,7 @@
 #include "model/text/json.h"
 #include "model/text/text.h"
 #include "policies/codec/annotations.h"
+#include "policies/codec/fields.h"
 #include "policies/codec/pod_reader.h"
 #include "simulator/alibaba.h"
 
@@ -28,38 +29,76 @@ std::string ParseNamespace(const std::string& name) {
   return name;
 }
 
-std::string PodOf(Value entry) {
+Document PodOf(Value entry) {
   JsonObject annotations;
-  const Value request = entry.Require("or_slot");
-  annotations.Add(annotation::kOrSlot,
-                  request.is_list() || request.is_map() ? Json(request).text() : request.str());
+  if (const Value request = entry["or_slot"]) {
+    annotations.Add(annotation::kOrSlot,
+                    request.is_list() || request.is_map() ? Json(request).text() : request.str());
+  } else if (!entry["requests"] && !entry["annotations"][annotation::kProfile]) {
+    entry.Require("or_slot");
+  }
   annotations.Add("batch.kubernetes.io/job-completion-index", "0");
   if (entry["annotations"]) {
     for (const Value more : entry["annotations"].ExpectMap()) {
       annotations.Add(more.key(), more.AsString());
     }
   }
+  ReadResources(entry["requests"]);  // So that a mistake is named as it was written.
   const JsonObject owner{
       {"apiVersion", "batch/v1"}, {"kind", "Job"}, {"uid", entry["name"]}, {"controller", true}};
+  const JsonObject container{{"name", "main"},
+                             {"resources", JsonObject{{"requests", entry["requests"]}}}};
   const Value priority = entry["priority"];
-  return JsonObject{
-      {"metadata", JsonObject{{"name", entry["name"]},
-                              {"annotations", annotations},
-                              {"ownerReferences", JsonArray{owner}}}},
-      {"spec", JsonObject{{"containers", JsonArray{JsonObject{{"name", "main"}}}},
-                          {"priority", priority ? priority.AsInteger(INT32_MIN, INT32_MAX) : 0}}}}
-      .text();
+  const JsonObject metadata{{"name", entry["name"]},
+                            {"labels", entry["labels"]},
+                            {"annotations", annotations},
+                            {"ownerReferences", JsonArray{owner}}};
+  const JsonObject spec{{"containers", JsonArray{container}},
+                        {"priority", priority ? priority.AsInteger(INT32_MIN, INT32_MAX) : 0},
+                        {"nodeSelector", entry["nodeSelector"]},
+                        {"affinity", entry["affinity"]},
+                        {"tolerations", entry["tolerations"]}};
+  return Document::ParseJson(JsonObject{{"metadata", metadata}, {"spec", spec}}.text());
 }
 
-void ReadJobLine(std::string_view text, int line, PodReader& reader, Workload& workload) {
+// Every namespace is taken to be managed: a simulation asks what orslot would do.
+const ShapeProfile* ProfileFor(Value pod, const std::string& ns, const Cluster& cluster) {
+  return cluster.profiles.For(pod, [&] {
+    Labels labels = {{std::string(kManagedLabel), "true"}, {"kubernetes.io/metadata.name", ns}};
+    const auto known = cluster.namespace_labels.find(ns);
+    if (known != cluster.namespace_labels.end())
+      labels.insert(known->second.begin(), known->second.end());
+    return labels;
+  });
+}
+
+// A recorded run is taken for one in the profile's first shape, and the others' durations say how
+// much slower they are.
+void ScaleToProfile(Job& job) {
+  const std::vector<Shape>& shapes = job.request().shapes;
+  const auto is_timed = [](const Shape& shape) { return shape.duration > Duration(0); };
+  if (!job.run_time || !std::ranges::all_of(shapes, is_timed)) return;
+  job.guesses[""] = *job.run_time;
+  job.run_fraction = Seconds(*std::exchange(job.run_time, {})) / Seconds(*shapes[0].duration);
+}
+
+void ReadJobLine(std::string_view text, int line, PodReader& reader, const Cluster& cluster,
+                 Workload& workload) {
   const Document document = Document::ParseJson(std::string(text));
-  const Value entry =
-      document.root().ExpectFields({"name", "namespace", "arrival", "or_slot", "runFraction",
-                                    "runTime", "priority", "annotations"});
+  const Value entry = document.root().ExpectFields(
+      {"name", "namespace", "arrival", "or_slot", "requests", "labels", "nodeSelector", "affinity",
+       "tolerations", "runFraction", "runTime", "priority", "annotations"});
   const std::string name = entry.Require("name").AsString();
   if (name.empty()) entry["name"].Fail("is empty");
   const std::string ns = entry["namespace"] ? entry["namespace"].As(ParseNamespace) : "default";
-  Job job{reader.ReadNew(Document::ParseJson(PodOf(entry)).root(), ns), line};
+
+  const Document pod = PodOf(entry);
+  const ShapeProfile* const profile = ProfileFor(pod.root(), ns, cluster);
+  Job job{profile != nullptr ? reader.ReadNew(WithProfile(pod.root(), *profile).root(), ns)
+                             : reader.ReadNew(pod.root(), ns),
+          line};
+  if (profile != nullptr && !entry["annotations"][annotation::kProfile])
+    job.plain = std::make_shared<Pod>(reader.ReadNew(pod.root(), ns));
   if (job.pod.pending->group.sizing == GroupSpec::Sizing::kDeclared) {
     throw InputError("a job has no PodGroup or parallelism here: give orslot.io/workers a number");
   }
@@ -70,6 +109,7 @@ void ReadJobLine(std::string_view text, int line, PodReader& reader, Workload& w
     job.run_fraction = fraction.AsNumber(0, kLongestOverrun);
   }
 
+  if (job.plain) ScaleToProfile(job);
   // Workers that name their group have a line each; otherwise the line stands for all of them.
   const int pods = entry["annotations"][annotation::kGroup] ? 1 : job.pod.pending->group.workers;
   if (workload.size() + pods > kMaxJobs) {
@@ -81,7 +121,8 @@ void ReadJobLine(std::string_view text, int line, PodReader& reader, Workload& w
   }
 }
 
-Workload ReadJsonLines(std::string_view text, const SchedulerConfig& config) {
+Workload ReadJsonLines(std::string_view text, const SchedulerConfig& config,
+                       const Cluster& cluster) {
   Workload workload;
   PodReader reader(PodOptionsOf(config));
   for (int line = 1; !text.empty(); ++line) {
@@ -91,7 +132,7 @@ Workload ReadJsonLines(std::string_view text, const SchedulerConfig& config) {
         if (!entry.starts_with('{') || entry == "{") {
           throw InputError("expected one JSON object a line, as `jq -c` writes them");
         }
-        ReadJobLine(entry, line, reader, workload);
+        ReadJobLine(entry, line, reader, cluster, workload);
       });
     }
     text.remove_prefix(end);
@@ -101,8 +142,11 @@ Workload ReadJsonLines(std::string_view text, const SchedulerConfig& config) {
 
 }  // namespace
 
-std::optional<Duration> Job::RunTime(std::optional<Duration> declared) const {
-  if (run_time || !declared) return run_time;
+std::optional<Duration> Job::RunTime(const std::string& shape,
+                                     std::optional<Duration> declared) const {
+  if (run_time) return run_time;
+  if (!declared && guesses.empty()) return std::nullopt;
+  if (!declared) return guesses.at(guesses.contains(shape) ? shape : "");
   const Duration scaled(std::llround(static_cast<double>(declared->count()) * run_fraction));
   return std::min(scaled, kMaxDuration);
 }
@@ -110,16 +154,18 @@ std::optional<Duration> Job::RunTime(std::optional<Duration> declared) const {
 Duration Job::ShortestRunTime() const {
   Duration shortest = kMaxDuration;
   for (const Shape& shape : request().shapes) {
-    shortest = std::min(shortest, RunTime(shape.duration).value_or(kMaxDuration));
+    shortest = std::min(shortest, RunTime(shape.label, shape.duration).value_or(kMaxDuration));
   }
   return std::max<Duration>(shortest, std::chrono::seconds(1));
 }
 
-Workload ParseWorkload(std::string_view bytes, const SchedulerConfig& config) {
+Workload ParseWorkload(std::string_view bytes, const SchedulerConfig& config,
+                       const Cluster& cluster) {
   const std::string text = ToUtf8(bytes);
   const std::string_view content = Trim(text);
   const bool is_json = content.empty() || content.starts_with('{') || content.starts_with('[');
-  Workload workload = is_json ? ReadJsonLines(text, config) : ReadAlibabaPods(text, config);
+  Workload workload =
+      is_json ? ReadJsonLines(text, config, cluster) : ReadAlibabaPods(text, config);
   if (workload.empty()) throw InputError("it has no job");
 
   std::set<std::string> names;
@@ -140,7 +186,7 @@ Cluster ParseSimulatedCluster(std::string_view bytes, const SchedulerConfig& con
 void RequireRunTimes(const Workload& workload) {
   for (const Job& job : workload) {
     for (const Shape& shape : job.request().shapes) {
-      if (job.RunTime(shape.duration)) continue;
+      if (job.RunTime(shape.label, shape.duration)) continue;
       throw InputError(fmt::format(
           "line {}: nothing says how long {} runs in shape {}: it needs a duration, a runTime or a "
           "deletion_time. Only the packing test (--inflate) needs none",

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include <map>
 #include "policies/codec/cluster_file.h"
 #include "policies/config.h"
 
@@ -21,20 +22,24 @@ struct Job {
   Pod pod;
   int line = 0;  // In its file.
   Duration arrival{0};
-  std::optional<Duration> run_time;  // In any shape. Without it:
-  double run_fraction = 1;           // Of the granted shape's declared duration.
+  std::optional<Duration> run_time;         // In any shape. Without it:
+  double run_fraction = 1;                  // Of the granted shape's declared duration.
+  std::map<std::string, Duration> guesses;  // As in Situation::Waiting, where it declares none.
+  std::shared_ptr<const Pod> plain;  // As it would be without its ShapeProfile, if it has one.
 
   const Request& request() const { return *pod.requirements->request; }
   // Empty if nothing says when it ends.
-  std::optional<Duration> RunTime(std::optional<Duration> declared) const;
+  std::optional<Duration> RunTime(const std::string& shape, std::optional<Duration> declared) const;
   // In its fastest shape, and at least a second: what slowdown is measured against.
   Duration ShortestRunTime() const;
 };
 
 using Workload = std::vector<Job>;  // In order of arrival.
 
-// JSON lines, or Alibaba's pod list. Throws InputError with the line.
-Workload ParseWorkload(std::string_view bytes, const SchedulerConfig& config);
+// JSON lines, which get the cluster's profiles, or Alibaba's pod list. Throws InputError with the
+// line.
+Workload ParseWorkload(std::string_view bytes, const SchedulerConfig& config,
+                       const Cluster& cluster = {});
 // What ParseCluster takes, or Alibaba's node list. Throws InputError.
 Cluster ParseSimulatedCluster(std::string_view bytes, const SchedulerConfig& config);
 

@@ -63,6 +63,32 @@ Pod AsRunning(Pod pod, const std::string& node, const Grant& grant) {
   return pod;
 }
 
+// What is known of the successor of a pod that was running: its size, and its work that is left.
+Job SuccessorOf(const Situation::Running& victim, const SchedulerConfig& config, Time now) {
+  const Pod& pod = victim.pod;
+  const RequestOptions options{config.gpu_resource, std::nullopt, pod.grant->duration};
+  PodRequirements requirements{.request = std::make_shared<Request>(PlainRequest(options)),
+                               .source = FormatDuration(options.duration.value_or(Duration(0))),
+                               .gpu_resource = config.gpu_resource,
+                               .ns = pod.ref.ns,
+                               .priority = pod.priority,
+                               .preemptible = pod.disruption.preemptible};
+  requirements.sizing.container.requests = pod.requests;
+  requirements.sizing.container.requests.Erase(kPods);
+  const Pending pending{.annotated = true,
+                        .group = pod.member ? pod.member->spec : GroupSpec(),
+                        .owner = {Owner::Kind::kJob, pod.ref.uid, pod.ref.uid},
+                        .checkpoint = pod.disruption.checkpoint,
+                        .replaceable = true};
+
+  Job job{{.ref = pod.ref, .priority = pod.priority, .member = pod.member}};
+  job.pod.requirements = std::make_shared<PodRequirements>(std::move(requirements));
+  job.pod.pending = std::make_shared<Pending>(pending);
+  if (victim.end != kNever)
+    job.run_time = victim.end - now + Unsaved(now - *pod.started, pending.checkpoint);
+  return job;
+}
+
 Resources Sum(const Scheduler& scheduler, __int128 ResourceTotal::*part) {
   Resources sum;
   for (const ResourceTotal& total : scheduler.Totals()) {
@@ -91,6 +117,28 @@ World::World(const Cluster& cluster, SchedulerConfig config, Endings endings)
     const Time start = pod.started.value_or(pod.created);
     const Time end = std::max((start == Time() ? epoch_ : start) + *duration, epoch_);
     running_[pod.ref.uid] = {.ending = endings_.emplace(end, pod.ref.uid)};
+  }
+  AdvanceTo(Duration(0));
+}
+
+World::World(const Situation& situation, SchedulerConfig config)
+    : epoch_(situation.now),
+      endings_policy_(Endings::kOnTime),
+      scheduler_(ForSimulation(std::move(config))),
+      last_change_(epoch_) {
+  scheduler_.Resume(situation);
+  for (const Situation::Running& running : situation.running) {
+    const Pod& pod = running.pod;
+    const auto ending =
+        running.end != kNever ? endings_.emplace(running.end, pod.ref.uid) : endings_.end();
+    running_[pod.ref.uid] = {
+        .pod = pod.member ? pod : Pod(), .ending = ending, .resumed = &running};
+    if (pod.member) ++groups_[pod.member->spec.key].unfinished;
+  }
+  for (const auto& [pod, guesses] : situation.waiting) {
+    Job job{.pod = pod, .guesses = guesses};
+    ChangePending(job.pod, [](Pending& pending) { pending.record.reset(); });
+    waiting_[pod.ref.uid] = {AddJob(std::move(job)), pod};
   }
   AdvanceTo(Duration(0));
 }
@@ -153,6 +201,12 @@ Duration World::next_ending() const {
   return endings_.empty() ? Duration::max() : endings_.begin()->first - epoch_;
 }
 
+Situation World::Survey() {
+  std::optional<Situation> situation;
+  while (!situation) situation = scheduler_.Survey();
+  return std::move(*situation);
+}
+
 Resources World::Capacity() const { return Sum(scheduler_, &ResourceTotal::capacity); }
 
 Resources World::Free() const { return Sum(scheduler_, &ResourceTotal::free); }
@@ -166,10 +220,17 @@ std::map<std::string, double> World::Balances() const {
   return balances;
 }
 
+size_t World::AddJob(Job job) {
+  templates_.push_back(job.pod);
+  fates_.push_back({&own_jobs_.emplace_back(std::move(job))});
+  return fates_.size() - 1;
+}
+
 // The API server: asks the webhook, and stores the pod with what that wrote.
 void World::Create(size_t index) {
   Pod pod = templates_[index];
-  const std::string uid = fmt::format("simulated-{}", ++created_);
+  const std::string uid =
+      fmt::format("{}-{}", own_jobs_.empty() ? "simulated" : "rehearsed", ++created_);
   last_change_ = scheduler_.now();
   const AdmissionResponse admission = scheduler_.Admit(pod, {uid});
   if (!admission.refusal.empty()) {
@@ -201,7 +262,7 @@ void World::Perform(const Action& action) {
   if (const auto* ungate = std::get_if<action::Ungate>(&action)) {
     Pod& pod = waiting_.at(ungate->pod.uid).pod;
     ChangePending(pod, [&](Pending& pending) {
-      pending.record->applied = ungate->applied;
+      if (pending.record) pending.record->applied = ungate->applied;
       pending.gated = false;
     });
     scheduler_.Changed(pod.ref.uid, ungate->id, Outcome::kDone);
@@ -243,9 +304,12 @@ void World::Evict(const action::Evict& evict) {
     ReleaseClaims(victim.uid);
     const auto entry = running_.extract(victim.uid);
     if (!entry) continue;
-    const auto& [index, pod, ending] = entry.mapped();
+    const auto& [index, pod, ending, resumed] = entry.mapped();
     if (ending != endings_.end()) endings_.erase(ending);
     if (pod.member) --groups_[pod.member->spec.key].unfinished;
+    if (resumed != nullptr && resumed->pod.disruption.ours && resumed->pod.disruption.returns) {
+      jobs.push_back(AddJob(SuccessorOf(*resumed, scheduler_.config(), scheduler_.now())));
+    }
     if (!index || fates_[*index].stage != Stage::kRunning) continue;
     Interrupt(fates_[*index], pod);
     if (fates_[*index].stage == Stage::kWaiting) jobs.push_back(*index);
@@ -259,7 +323,8 @@ void World::Interrupt(Fate& fate, const Pod& pod) const {
   run.end = now();
   run.evicted = true;
   run.lost = Unsaved(run.end - run.start, pod.disruption.checkpoint);
-  if (const std::optional<Duration> whole = fate.job->RunTime(pod.grant->duration)) {
+  if (const std::optional<Duration> whole =
+          fate.job->RunTime(pod.grant->shape, pod.grant->duration)) {
     fate.left -= Seconds(run.end - run.start - run.lost) / Seconds(*whole);
   }
   const auto saved_work = [](const Fate::Run& it) { return it.lost < it.end - it.start; };
@@ -302,11 +367,12 @@ void World::Run(size_t index, Pod pod, Rate rate) {
   Fate& fate = fates_[index];
   const Grant& grant = *pod.grant;
   if (std::exchange(fate.stage, Stage::kRunning) != Stage::kRunning) {
-    const std::optional<Duration> whole = fate.job->RunTime(grant.duration);
+    const std::optional<Duration> whole = fate.job->RunTime(grant.shape, grant.duration);
     if (whole && endings_policy_ == Endings::kOnTime) {
       fate.end = now() + std::chrono::round<Duration>(*whole * fate.left);
     }
     fate.runs.push_back({grant.shape, pod.node, now(), fate.end});
+    fate.runs.back().declared = grant.duration.has_value();
   }
   Fate::Run& run = fate.runs.back();
   ++run.workers;
@@ -321,7 +387,7 @@ void World::Run(size_t index, Pod pod, Rate rate) {
 }
 
 void World::Finish(const std::string& uid) {
-  auto [index, pod, ending] = std::move(running_.extract(uid).mapped());
+  auto [index, pod, ending, resumed] = std::move(running_.extract(uid).mapped());
   last_change_ = scheduler_.now();
   if (index) fates_[*index].stage = Stage::kFinished;
   ReleaseClaims(uid);

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include <deque>
 #include "policies/scheduler.h"
 #include "simulator/fate.h"
 
@@ -21,6 +22,9 @@ class World {
   enum class Endings { kOnTime, kNone };
 
   World(const Cluster& cluster, SchedulerConfig config, Endings endings = Endings::kOnTime);
+  // Goes on from there. The first fates() are those of its waiting pods. Its running ones do come
+  // back after an eviction, asking for just what they had. `situation` must outlive the World.
+  World(const Situation& situation, SchedulerConfig config);
 
   // Creates `pod`, which is the job's own or a rewritten one, now. `job` must outlive the World.
   // The result is the last of fates().
@@ -42,6 +46,8 @@ class World {
   const std::vector<Fate>& fates() const { return fates_; }  // In order of submission.
   size_t waiting() const { return waiting_.size(); }
   NodesView Nodes() const { return scheduler_.Nodes(); }
+  Situation Survey();
+  Time epoch() const { return epoch_; }
   Resources Capacity() const;
   Resources Free() const;
   // Of each namespace whose team has a budget, in credits.
@@ -58,6 +64,7 @@ class World {
     std::optional<size_t> index;  // Empty for one of the cluster's own pods.
     Pod pod;
     Timetable::iterator ending;
+    const Situation::Running* resumed = nullptr;
   };
   // A member that has succeeded counts for its group for as long as its pod exists.
   struct Group {
@@ -65,6 +72,7 @@ class World {
     std::vector<std::string> succeeded;
   };
 
+  size_t AddJob(Job job);
   void Create(size_t index);
   void Settle();
   void Perform(const Action& action);
@@ -82,6 +90,7 @@ class World {
   const Time epoch_;
   const Endings endings_policy_;
   Scheduler scheduler_;
+  std::deque<Job> own_jobs_;  // Those that a Situation has brought.
   std::vector<Fate> fates_;
   std::vector<Pod> templates_;              // Of the same jobs.
   std::map<std::string, Unbound> waiting_;  // By UID.

@@ -24,7 +24,7 @@ void CollectWorkloads(Value object, std::vector<Value>& workloads) {
   }
 }
 
-Pod PodAround(const std::string& value, const PodOptions& options) {
+Pod PodAround(const std::string& value, const PodOptions& options, const std::string& ns) {
   // Read here first, so that errors name the file's lines and no annotation.
   const Request request = ParseRequest(value, {options.gpu_resource});
   WithContext("select", [&] { SelectionNamed(request.select); });
@@ -42,21 +42,23 @@ Pod PodAround(const std::string& value, const PodOptions& options) {
   const JsonObject pod{
       {"metadata", metadata.Add("annotations", annotations)},
       {"spec", JsonObject{{"containers", JsonArray{JsonObject{{"name", "main"}}}}}}};
-  return PodReader(options).ReadNew(Document::ParseJson(pod.text()).root(), "default");
+  return PodReader(options).ReadNew(Document::ParseJson(pod.text()).root(), ns);
 }
 
 }  // namespace
 
-Pod ParseRequestFile(std::string_view text, const PodOptions& options, const Cluster& cluster) {
+Pod ParseRequestFile(std::string_view text, const PodOptions& options, const Cluster& cluster,
+                     const std::string& default_ns) {
   const std::vector<Document> documents = Document::ParseAll(text);
   if (std::ranges::none_of(documents, IsObject, &Document::root)) {
-    return PodAround(ToUtf8(text), options);
+    return PodAround(ToUtf8(text), options, default_ns);
   }
   std::vector<Value> workloads;
   for (const Document& document : documents) CollectWorkloads(document.root(), workloads);
   if (workloads.empty()) throw InputError("it has no pod, and no workload with a pod template");
   if (workloads.size() > 1) workloads[1].Fail("a second pod or workload begins; give only one");
-  const std::string ns = ReadNamespace(workloads[0]);
+  const std::string ns =
+      workloads[0]["metadata"]["namespace"] ? ReadNamespace(workloads[0]) : default_ns;
   const ShapeProfile* const profile = cluster.profiles.For(TemplateOf(workloads[0]), [&] {
     const auto known = cluster.namespace_labels.find(ns);
     return known != cluster.namespace_labels.end() ? known->second : Labels();

@@ -4,13 +4,14 @@ import argparse
 import signal
 import sys
 import tempfile
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
 from deploy.local import LocalError, binaries, demo, trace
 from deploy.local.control_plane import ControlPlane
 from deploy.local.installation import Installation
-from deploy.local.server import Server
+from deploy.local.server import Server, orslot_binary
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -43,7 +44,7 @@ def start(cleanup: ExitStack) -> tuple[ControlPlane, Server]:
         folder,
         ["--kubeconfig", installation.api.write_kubeconfig(folder / "orslot.kubeconfig")],
         ports=installation.ports,
-        config={"narrowFilter": True},
+        config={"narrowFilter": True, "usageLabels": ["user"]},
         serving=plane.serving,
     )
     server.start(wait=False)
@@ -57,15 +58,19 @@ def keep_running(plane: ControlPlane, server: Server) -> None:
 Still running. In another terminal:
 
   export KUBECONFIG={plane.kubeconfig}
-  {binaries.find("kubectl")} get pods -o wide
+  export PATH={orslot_binary().parent}:{binaries.find("kubectl").parent}:$PATH
+  kubectl get pods -o wide
 
-No kubelet runs, so delete a bound pod with --force.
+Bound pods are marked as running, and stay so until they are deleted. docs/tutorial.md goes on from here.
+
 Status page  http://127.0.0.1:{server.ports.verbs}/
 Metrics      http://127.0.0.1:{server.ports.metrics}/metrics
 Log          {server.log}
 
 Press Ctrl-C to stop.""")
-    signal.pause()
+    while True:
+        demo.play_kubelets(plane.api)
+        time.sleep(0.5)
 
 
 def main() -> int:

@@ -1,9 +1,10 @@
 """The demo's story: a Job of twelve pods with two shapes, on four nodes."""
 
 import textwrap
+from contextlib import suppress
 
 from deploy.local import Json, kubelet, nodes, objects, workloads
-from deploy.local.api import Api
+from deploy.local.api import Api, ApiError
 from deploy.local.objects import GPU, holds_room, name_of, node_of, shape_of, why_waiting
 from deploy.local.waiting import wait_until
 
@@ -20,7 +21,9 @@ def show(api: Api) -> None:
     print("\nFour nodes have 18 cores and 1 GPU each. A Job's twelve pods each ask for:\n")
     print(textwrap.indent(f"{objects.REQUEST}: |\n{textwrap.indent(REQUEST, '  ')}", "  "))
     for number in range(1, 5):
-        api.create(objects.node(f"node-{number}", cpu=18, gpus=1))
+        api.create(
+            objects.node(f"node-{number}", cpu=18, gpus=1, labels={objects.GPU_MODEL: "A100"})
+        )
     nodes.wait_until_open(api)
     template = objects.pod("job", REQUEST, namespace="default")
     api.create(workloads.job(template, parallelism=_PODS, completions=_PODS, backoffLimit=0))
@@ -43,6 +46,16 @@ def show(api: Api) -> None:
         return [pod for pod in pods if node_of(pod) and name_of(pod) not in running]
 
     _print_table([kubelet.run(api, pod) for pod in wait_until(started, "a waiting pod to start")])
+
+
+def play_kubelets(api: Api) -> None:
+    """Starts the pods that have been bound, and removes those that have been told to go."""
+    for pod in api.list("Pod", fields="spec.nodeName!="):
+        with suppress(ApiError):  # It may have gone meanwhile.
+            if "deletionTimestamp" in pod["metadata"]:
+                api.delete(pod)
+            elif pod["status"]["phase"] == "Pending":
+                kubelet.run(api, pod)
 
 
 def _print_table(pods: list[Json]) -> None:

@@ -38,8 +38,8 @@ class Installation:
             if not item.get("roleRef", {}).get("name", "").startswith("system:"):
                 plane.api.apply(item)
         self.api = plane.as_service_account(manifests.NAMESPACE, "orslot")
-        definition = manifests.shipped("CustomResourceDefinition")[0]
-        wait_until(lambda: self._is_established(definition), "the Allocation CRD")
+        definitions = manifests.shipped("CustomResourceDefinition")
+        wait_until(lambda: all(map(self._is_established, definitions)), "the CRDs")
 
     def start_scheduler(self, name: str = "orslot", **extender: object) -> Process:
         """Starts a kube-scheduler that calls orslot. `extender` overrides the shipped entry."""

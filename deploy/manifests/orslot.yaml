@@ -121,10 +121,37 @@ rules:
   - apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io, scheduling.volcano.sh]
     resources: [podgroups]
     verbs: [list, watch]
-  - {apiGroups: [orslot.io], resources: [allocations], verbs: [list, watch]}
+  - {apiGroups: [orslot.io], resources: [allocations, holds, bumps], verbs: [list, watch]}
+  - {apiGroups: [orslot.io], resources: [usagerecords, reports], verbs: [list, watch, create, patch, delete]}
   - {apiGroups: [orslot.io], resources: [shapeprofiles], verbs: [get, list, watch]}
   - {apiGroups: [orslot.io], resources: [allocations/status, shapeprofiles/status], verbs: [patch]}
   - {apiGroups: [topology.node.k8s.io], resources: [noderesourcetopologies], verbs: [list, watch]}
+---
+# Source: orslot/templates/user-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: orslot-view
+  labels:
+    app.kubernetes.io/instance: orslot
+    app.kubernetes.io/name: orslot
+    app.kubernetes.io/version: 0.1.0
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - {apiGroups: [orslot.io], resources: [reports, holds, bumps], verbs: [get, list, watch]}
+---
+# Source: orslot/templates/user-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: orslot-edit
+  labels:
+    app.kubernetes.io/instance: orslot
+    app.kubernetes.io/name: orslot
+    app.kubernetes.io/version: 0.1.0
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - {apiGroups: [orslot.io], resources: [holds], verbs: [create, update, patch, delete]}
 ---
 # Source: orslot/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <vector>
 
+#include <fmt/format.h>
 #include "extender/http/address.h"
 #include "extender/http/base64.h"
 #include "model/text/document.h"
@@ -25,12 +26,20 @@ Address HostOf(std::string_view url) {
   return Address::Parse(std::string(authority) + (has_port ? "" : ":443"));
 }
 
+// A part of a kubeconfig, and where its relative paths start.
+struct Entry {
+  Value value;
+  fs::path directory;
+};
+
 // The body of the entry called `name`, where `kind` is "context", "cluster" or "user".
-Value Find(Value config, const std::string& kind, std::string_view name) {
+Entry Find(std::span<const Entry> configs, const std::string& kind, std::string_view name) {
   std::vector<std::string_view> names;
-  for (const Value entry : config[kind + "s"]) {
-    if (entry["name"].text() == name) return entry[kind];
-    names.push_back(entry["name"].text());
+  for (const auto& [config, directory] : configs) {
+    for (const Value entry : config[kind + "s"]) {
+      if (entry["name"].text() == name) return {entry[kind], directory};
+      names.push_back(entry["name"].text());
+    }
   }
   throw InputError(
       fmt::format("there is no {} called {}{}", kind, Quote(name), Suggest(name, names)));
@@ -104,17 +113,22 @@ ExecPlugin ReadPlugin(Value exec, Value cluster, const HttpClient::Endpoint& end
   return plugin;
 }
 
-KubeAccount ReadContext(Value config, std::string name, const fs::path& directory) {
-  if (!config.is_map()) throw InputError("this is not a kubeconfig");
-  if (name.empty()) name = config["current-context"].str();
-  if (name.empty() && config["contexts"].size() == 1) name = config["contexts"].at(0)["name"].str();
+KubeAccount ReadContext(std::span<const Entry> configs, std::string name) {
+  for (const Entry& config : configs) {
+    if (name.empty()) name = config.value["current-context"].str();
+  }
+  const Value contexts = configs[0].value["contexts"];
+  if (name.empty() && contexts.size() == 1) name = contexts.at(0)["name"].str();
   if (name.empty()) throw InputError("current-context is not set");
-  const Value context = Find(config, "context", name);
-  const Value cluster = Find(config, "cluster", context["cluster"].text());
-  KubeAccount account{.context = name, .endpoint = ReadCluster(cluster, directory)};
+
+  const Value context = Find(configs, "context", name).value;
+  const auto [cluster, cluster_directory] = Find(configs, "cluster", context["cluster"].text());
+  KubeAccount account{.context = name,
+                      .endpoint = ReadCluster(cluster, cluster_directory),
+                      .ns = context["namespace"].str()};
   if (context["user"].text().empty()) return account;
 
-  const Value user = Find(config, "user", context["user"].text());
+  const auto [user, directory] = Find(configs, "user", context["user"].text());
   RefuseUnsupported(user, {"auth-provider", "as", "as-uid", "as-groups", "as-user-extra"});
   account.endpoint.tls.certificate = ReadPem(user, "client-certificate", directory);
   account.endpoint.tls.key = ReadPem(user, "client-key", directory);
@@ -148,11 +162,22 @@ KubeAccount ReadInClusterAccount(const std::string& directory) {
   return account;
 }
 
-KubeAccount ReadKubeconfig(const std::string& path, const std::string& context) {
-  const std::string text = ReadCredentialFile(path);
-  return WithContext(path, [&] {
-    return ReadContext(Document::Parse(text).root(), context, fs::absolute(path).parent_path());
-  });
+KubeAccount ReadKubeconfig(const std::string& path, const std::string& context,
+                           const std::vector<std::string>& later_paths) {
+  std::vector<std::string> paths = {path};
+  paths.insert(paths.end(), later_paths.begin(), later_paths.end());
+  std::vector<Document> documents;
+  std::vector<Entry> configs;
+  for (const std::string& each : paths) {
+    const std::string text = ReadCredentialFile(each);
+    const Value root =
+        documents.emplace_back(WithContext(each, [&] { return Document::Parse(text); })).root();
+    if (!root.is_map() && (root || paths.size() == 1))
+      throw InputError(each + ": this is not a kubeconfig");
+    configs.push_back({root, fs::absolute(each).parent_path()});
+  }
+  return WithContext(fmt::to_string(fmt::join(paths, ":")),
+                     [&] { return ReadContext(configs, context); });
 }
 
 }  // namespace orslot

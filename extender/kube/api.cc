@@ -59,6 +59,11 @@ class RemoteApi : public KubeApi {
   explicit RemoteApi(const ApiOptions& options)
       : credentials_(options), limiter_(options.qps, options.burst) {}
 
+  Home home() override {
+    const auto access = credentials_.Current();
+    return {access->client->endpoint().url, access->ns};
+  }
+
   HttpResponse Call(const HttpRequest& request, const CallOptions& options) override {
     return Send(request, options, nullptr);
   }

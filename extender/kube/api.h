@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include <vector>
 #include "extender/http/message.h"
 #include "model/api/time.h"
 
@@ -15,6 +16,7 @@ namespace orslot {
 
 inline constexpr const char* kJsonPatchType = "application/json-patch+json";
 inline constexpr const char* kMergePatchType = "application/merge-patch+json";
+inline constexpr const char* kApplyPatchType = "application/apply-patch+yaml";
 inline constexpr const char* kStrategicPatchType = "application/strategic-merge-patch+json";
 
 struct CallOptions {
@@ -30,7 +32,15 @@ class KubeApi {
   // Takes one event of a watch, as JSON, and returns whether to go on.
   using EventSink = std::function<bool(std::string event)>;
 
+  // As the account has them.
+  struct Home {
+    std::string server;
+    std::string ns;  // May be empty.
+  };
+
   virtual ~KubeApi() = default;
+
+  virtual Home home() { return {}; }
 
   // Honours Retry-After, and repeats a call once with fresh credentials after a 401. A write that
   // may have taken effect is never repeated.
@@ -48,6 +58,8 @@ struct ApiOptions {
   double qps = 500;
   int burst = 1000;
   std::string account_directory = "/var/run/secrets/kubernetes.io/serviceaccount";
+  std::string context;                         // Empty for the current one.
+  std::vector<std::string> later_kubeconfigs;  // For what the first lacks, as in $KUBECONFIG.
 };
 
 // Reads the credentials, and throws InputError if they are unusable. Sends nothing yet.

@@ -25,7 +25,10 @@ std::string AuthorizationFor(const std::string& token) {
 
 }  // namespace
 
-Credentials::Credentials(ApiOptions options) : options_(std::move(options)) { Load(); }
+Credentials::Credentials(ApiOptions options)
+    : options_(std::move(options)), context_(options_.context) {
+  Load();
+}
 
 std::shared_ptr<const Credentials::Access> Credentials::Current() {
   // While one caller reloads, the others go on with what there is.
@@ -63,9 +66,10 @@ void Credentials::Reload() {
 void Credentials::Load() {
   // The context is the one that we started with: `kubectl config use-context` must not move a
   // running scheduler to another cluster.
-  KubeAccount account = options_.kubeconfig.empty()
-                            ? ReadInClusterAccount(options_.account_directory)
-                            : ReadKubeconfig(options_.kubeconfig, context_);
+  KubeAccount account =
+      options_.kubeconfig.empty()
+          ? ReadInClusterAccount(options_.account_directory)
+          : ReadKubeconfig(options_.kubeconfig, context_, options_.later_kubeconfigs);
   const auto old = access();
   if (old && old->client->endpoint().url != account.endpoint.url) {
     throw InputError("the kubeconfig now names another server; restart orslot to use it");
@@ -75,7 +79,8 @@ void Credentials::Load() {
   const bool same_endpoint = old && old->client->endpoint() == account.endpoint;
   auto fresh = std::make_shared<const Access>(
       Access{.client = same_endpoint ? old->client : std::make_shared<HttpClient>(account.endpoint),
-             .authorization = AuthorizationFor(account.token)});
+             .authorization = AuthorizationFor(account.token),
+             .ns = account.ns});
   context_ = account.context;
   loaded_at_ = Clock::now();
   const std::lock_guard lock(mutex_);

@@ -19,6 +19,7 @@ class Credentials {
   struct Access {
     std::shared_ptr<HttpClient> client;
     std::string authorization;
+    std::string ns;
   };
 
   // Throws InputError.

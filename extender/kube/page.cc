@@ -30,4 +30,17 @@ std::string ContinueToken(const std::string& page) {
   return head.root()["metadata"]["continue"].str();
 }
 
+HttpResponse ListAll(KubeApi& api, const std::string& path, const CallOptions& options,
+                     const std::function<void(Value)>& visit) {
+  const std::string first = path + (path.find('?') == std::string::npos ? '?' : '&') + "limit=500";
+  for (std::string token;;) {
+    HttpResponse page = api.Call(
+        {.path = token.empty() ? first : first + "&continue=" + UrlEscape(token)}, options);
+    if (!page.ok()) return page;
+    token = ContinueToken(page.body);
+    ParseApiJson(std::move(page.body), visit);
+    if (token.empty()) return {};
+  }
+}
+
 }  // namespace orslot

@@ -5,6 +5,7 @@
 #include <functional>
 #include <string>
 
+#include "extender/kube/api.h"
 #include "model/text/document.h"
 
 namespace orslot {
@@ -16,5 +17,10 @@ Document ParseApiJson(std::string text, const std::function<void(Value)>& visit 
 
 // The token for the page after this one, or empty for the last.
 std::string ContinueToken(const std::string& page);
+
+// Calls `visit` with each object of a collection, a page at a time. `path` may have a query.
+// Returns the last answer, which is the failure if there was one.
+HttpResponse ListAll(KubeApi& api, const std::string& path, const CallOptions& options,
+                     const std::function<void(Value)>& visit);
 
 }  // namespace orslot

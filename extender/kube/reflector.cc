@@ -17,6 +17,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
+constexpr Duration kRefusalComesWithin = std::chrono::seconds(2);
 constexpr Duration kPageTimeout = std::chrono::seconds(70);  // The server's own limit is 60 s.
 
 // Between half of `time` and all of it, so that clients which failed together come back apart.
@@ -45,12 +46,19 @@ Duration Reflector::age() const {
   return std::chrono::floor<Duration>(Clock::now() - last_news);
 }
 
+std::string Reflector::trouble() const {
+  if (const std::lock_guard lock(mutex_); Clock::now() < failing_until_) return failure_;
+  return age() > options_.watch_timeout ? "the API server has not answered" : "";
+}
+
 void Reflector::Run(const std::stop_token& stop) {
   Duration backoff = options_.min_backoff;
   Duration absence_pause = options_.max_backoff;
   while (!stop.stop_requested()) {
     const Clock::time_point began = Clock::now();
     const bool listing = version_.empty();
+    // A quiet watch gives no sign that it works, but one that is refused soon says so.
+    if (!listing) EndFailure(began + kRefusalComesWithin);
     const Step step = listing ? List(stop) : Watch(stop);
     // Only a watch that lasts shows health. A list may succeed each time and its watch fail.
     if (!listing && Clock::now() - began > options_.max_backoff) backoff = options_.min_backoff;
@@ -164,9 +172,17 @@ void Reflector::Deliver(Change change, Value object) const {
 }
 
 Reflector::Step Reflector::Fail(std::string_view verb, std::string_view cause,
-                                const std::stop_token& stop) const {
+                                const std::stop_token& stop) {
   if (!stop.stop_requested()) spdlog::warn("{} of {} failed: {}", verb, options_.path, cause);
+  const std::lock_guard lock(mutex_);
+  failure_ = cause;
+  failing_until_ = Clock::time_point::max();
   return Step::kFailed;
+}
+
+void Reflector::EndFailure(Clock::time_point at) {
+  const std::lock_guard lock(mutex_);
+  failing_until_ = std::min(failing_until_, at);
 }
 
 std::string Reflector::PathWith(std::string_view query) const {

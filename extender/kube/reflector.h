@@ -9,6 +9,7 @@
 #include <string>
 #include <thread>
 
+#include <mutex>
 #include "extender/kube/api.h"
 #include "model/api/time.h"
 #include "model/text/document.h"
@@ -51,6 +52,8 @@ class Reflector {
 
   // How long ago the API server last showed that our view is current. Thread-safe.
   Duration age() const;
+  // Why our view is known to be behind; empty if it is not. Thread-safe.
+  std::string trouble() const;
 
  private:
   enum class Step : uint8_t { kDone, kFailed };
@@ -61,7 +64,8 @@ class Reflector {
   // Returns the failure that an ERROR event reports.
   std::optional<HttpResponse> Apply(Value event);
   void Deliver(Change change, Value object) const;
-  Step Fail(std::string_view verb, std::string_view cause, const std::stop_token& stop) const;
+  Step Fail(std::string_view verb, std::string_view cause, const std::stop_token& stop);
+  void EndFailure(std::chrono::steady_clock::time_point at);
   std::string PathWith(std::string_view query) const;
   void NoteNews() { last_news_ = std::chrono::steady_clock::now(); }
 
@@ -75,6 +79,9 @@ class Reflector {
 
   std::atomic<std::chrono::steady_clock::time_point> last_news_;
 
+  mutable std::mutex mutex_;  // Guards the next two.
+  std::string failure_;
+  std::chrono::steady_clock::time_point failing_until_;
   std::jthread thread_;  // Last, so that it ends before the rest.
 };
 

@@ -40,6 +40,18 @@ class Engine {
     Post([task](Scheduler& scheduler) { (*task)(scheduler); });
     return answer.get();
   }
+  // For a view that is copied a slice at a time, with requests let in between. Empty unless the
+  // Scheduler grants.
+  template <typename View>
+  std::optional<View> Gather(std::optional<View> (Scheduler::*slice)()) {
+    std::optional<View> view;
+    while (Ask([&](Scheduler& scheduler) {
+      return scheduler.granting() && !(view = (scheduler.*slice)());
+    })) {
+    }
+    return view;
+  }
+
   // For watches: in order, and blocking while many wait, so that a list takes bounded memory.
   void PostEvent(Task task) { Enqueue(std::move(task), 1); }
   // As PostEvent, but it may be left until a turn's worth has gathered, or a PostEvent follows.

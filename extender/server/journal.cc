@@ -29,11 +29,14 @@ void LogAction(const Action& action) {
     LogDecision(granted->pod, fmt::format("bound to {} in shape {} after {}", granted->node,
                                           granted->shape, FormatDuration(granted->waited)));
   } else if (const auto* charged = std::get_if<action::Charged>(&action)) {
-    LogDecision(charged->pod,
-                fmt::format("charged {} credits: {} an hour from {} to {} (uid {})",
-                            FormatCredits(CostOf(charged->rate, charged->to - charged->from)),
-                            FormatRate(charged->rate), FormatTime(charged->from),
-                            FormatTime(charged->to), charged->pod.uid));
+    LogDecision(
+        charged->pod,
+        fmt::format("charged {} credits: {} an hour from {} to {} (uid {}), for {}{} on {}{}",
+                    FormatCredits(CostOf(charged->rate, charged->to - charged->from)),
+                    FormatRate(charged->rate), FormatTime(charged->from), FormatTime(charged->to),
+                    charged->pod.uid, charged->held.ToString(),
+                    charged->shape.empty() ? "" : " in shape " + charged->shape, charged->node,
+                    charged->model.empty() ? "" : " (" + charged->model + ")"));
   } else if (const auto* missed = std::get_if<action::MissedWakeup>(&action)) {
     Log(spdlog::level::warn,
         fmt::format("pod {}: it could start, and only the safety net found that",

@@ -40,6 +40,11 @@ std::map<std::string, Duration> Leadership::WatchAges() const {
   return mirror_ ? mirror_->Ages() : std::map<std::string, Duration>();
 }
 
+std::optional<Mirror::Lag> Leadership::FindLag() const {
+  const std::lock_guard lock(mutex_);
+  return mirror_ ? mirror_->FindLag() : std::nullopt;
+}
+
 void Leadership::BeginTerm(Scheduler::Role role) {
   in_term_ = false;
   EndMirror();

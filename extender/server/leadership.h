@@ -34,6 +34,7 @@ class Leadership {
   // Our kube-scheduler has called, so it leads its own kind.
   void NoteSchedulerCall();
   std::map<std::string, Duration> WatchAges() const;
+  std::optional<Mirror::Lag> FindLag() const;
 
  private:
   void BeginTerm(Scheduler::Role role);

@@ -23,23 +23,23 @@ double InUnits(const std::string& resource, __int128 amount) {
   return static_cast<double>(amount) / (IsCountedInBytes(resource) ? 1 : kUnit);
 }
 
-void ReadResources(const Scheduler& scheduler, std::vector<GaugeReading>& gauges) {
-  GaugeReading capacity{"resource_capacity", "What the nodes have, in cores, cards or bytes."};
-  GaugeReading allocated{"resource_allocated", "What bound pods and tickets hold of it."};
-  GaugeReading idled{"resource_reserved_idle", "What is free of it on reserved nodes."};
+void ReadResources(const Scheduler& scheduler, std::vector<Reading>& readings) {
+  Reading capacity{"resource_capacity", "What the nodes have, in cores, cards or bytes."};
+  Reading allocated{"resource_allocated", "What bound pods and tickets hold of it."};
+  Reading idled{"resource_reserved_idle", "What is free of it on reserved nodes."};
   for (const ResourceTotal& total : scheduler.Totals()) {
     const Labels labels = {{"resource", total.name}};
     capacity.samples.emplace_back(labels, InUnits(total.name, total.capacity));
     allocated.samples.emplace_back(labels, InUnits(total.name, total.capacity - total.free));
     idled.samples.emplace_back(labels, InUnits(total.name, total.reserved));
   }
-  gauges.insert(gauges.end(), {capacity, allocated, idled});
+  readings.insert(readings.end(), {capacity, allocated, idled});
 }
 
-void ReadBalances(const std::vector<BalanceView>& teams, std::vector<GaugeReading>& gauges) {
-  GaugeReading balance{"balance", "An Allocation's balance, in credits."};
-  GaugeReading reserved{"reserved", "The credits that its tickets and pods have reserved."};
-  GaugeReading used{"used", "The credits that it has used since it was made."};
+void ReadBalances(const std::vector<BalanceView>& teams, std::vector<Reading>& readings) {
+  Reading balance{"balance", "An Allocation's balance, in credits."};
+  Reading reserved{"reserved", "The credits that its tickets and pods have reserved."};
+  Reading used{"used", "The credits that it has used since it was made."};
   for (const BalanceView& team : teams) {
     const Labels labels = {{"namespace", team.ns}};
     used.samples.emplace_back(labels, CreditsToDouble(team.used));
@@ -47,19 +47,19 @@ void ReadBalances(const std::vector<BalanceView>& teams, std::vector<GaugeReadin
     balance.samples.emplace_back(labels, CreditsToDouble(team.balance));
     reserved.samples.emplace_back(labels, CreditsToDouble(team.reserved));
   }
-  gauges.insert(gauges.end(), {balance, reserved, used});
+  readings.insert(readings.end(), {balance, reserved, used});
 }
 
 void ReadTerms(const std::vector<BalanceView>& teams, const std::string& gpu,
-               std::vector<GaugeReading>& gauges) {
-  GaugeReading in_use{"allocation_in_use", "What a team holds, with the teams below it."};
-  GaugeReading borrowed{"allocation_borrowed", "The part of that beyond its guarantee."};
-  GaugeReading guaranteed{"allocation_guaranteed", "What it is guaranteed."};
-  GaugeReading limit{"allocation_limit", "The most that it may hold."};
+               std::vector<Reading>& readings) {
+  Reading in_use{"allocation_in_use", "What a team holds, with the teams below it."};
+  Reading borrowed{"allocation_borrowed", "The part of that beyond its guarantee."};
+  Reading guaranteed{"allocation_guaranteed", "What it is guaranteed."};
+  Reading limit{"allocation_limit", "The most that it may hold."};
   for (const BalanceView& team : teams) {
-    const auto add = [&](GaugeReading& gauge, const std::string& name, const Resources& amounts) {
-      gauge.samples.emplace_back(Labels{{"allocation", team.ns}, {"resource", name}},
-                                 InUnits(name, amounts[name]));
+    const auto add = [&](Reading& reading, const std::string& name, const Resources& amounts) {
+      reading.samples.emplace_back(Labels{{"allocation", team.ns}, {"resource", name}},
+                                   InUnits(name, amounts[name]));
     };
     std::set<std::string> names = {gpu};
     for (const Resources* part : {&team.in_use, &team.guaranteed, &team.limit}) {
@@ -72,53 +72,74 @@ void ReadTerms(const std::vector<BalanceView>& teams, const std::string& gpu,
     }
     for (const auto& [name, amount] : team.limit) add(limit, name, team.limit);
   }
-  gauges.insert(gauges.end(), {in_use, borrowed, guaranteed, limit});
+  readings.insert(readings.end(), {in_use, borrowed, guaranteed, limit});
 }
 
-void ReadConditions(const std::vector<BalanceView>& teams, std::vector<GaugeReading>& gauges) {
-  GaugeReading condition{"allocation_condition", "1 if the Allocation's condition is true."};
+void ReadConditions(const std::vector<BalanceView>& teams, std::vector<Reading>& readings) {
+  Reading condition{"allocation_condition", "1 if the Allocation's condition is true."};
   for (const BalanceView& team : teams) {
     for (const auto& [type, holds] :
          {std::pair("Valid", team.valid), {"GuaranteeFits", team.guarantee_fits}}) {
       condition.samples.emplace_back(Labels{{"allocation", team.ns}, {"condition", type}}, holds);
     }
   }
-  gauges.push_back(std::move(condition));
+  readings.push_back(std::move(condition));
 }
 
-void ReadQueue(const Scheduler& scheduler, std::vector<GaugeReading>& gauges) {
+void ReadUsage(std::vector<UsageCount> counts, const std::vector<BalanceView>& teams,
+               std::vector<Reading>& readings) {
+  Reading gpus{"usage_gpu_seconds_total", "The GPU time that pods have held.", {}, true};
+  Reading credits{"usage_credits_total", "The credits that they have been charged.", {}, true};
+  // A team that has used nothing reads as 0, and not as absent.
+  std::set<std::string> idle;
+  for (const BalanceView& team : teams) idle.insert(team.namespaces.begin(), team.namespaces.end());
+  for (const UsageCount& count : counts) idle.erase(count.ns);
+  for (const std::string& ns : idle) counts.push_back({ns});
+  for (const auto& [ns, key, usage] : counts) {
+    Labels labels = {{"namespace", ns}, {"model", key.model}};
+    for (const auto& [label, value] : key.labels) labels[MetricLabelOf(label)] = value;
+    gpus.samples.emplace_back(labels,
+                              CreditsToDouble(usage.gpu_hours) * Seconds(std::chrono::hours(1)));
+    credits.samples.emplace_back(std::move(labels), CreditsToDouble(usage.credits));
+  }
+  readings.push_back(std::move(gpus));
+  readings.push_back(std::move(credits));
+}
+
+void ReadQueue(const Scheduler& scheduler, std::vector<Reading>& readings) {
   const WaitingView view = scheduler.Waiting();
   const QueueSummary summary = scheduler.Summary();
-  GaugeReading waiting{"pods_waiting", "Pods that wait, by the reason in their condition."};
+  Reading waiting{"pods_waiting", "Pods that wait, by the reason in their condition."};
   for (const auto& [key, pods] : view.pods) {
     waiting.samples.emplace_back(
         Labels{{"namespace", key.first}, {"reason", std::string(NameOf(key.second))}}, pods);
   }
-  gauges.push_back(std::move(waiting));
-  gauges.push_back({"longest_wait_seconds",
-                    "How long the oldest waiting pod has waited.",
-                    {{{}, Seconds(view.longest)}}});
-  gauges.push_back({"tickets",
-                    "Holds on shape, node and cost that have not ended in a bind.",
-                    {{{}, static_cast<double>(summary.tickets)}}});
-  gauges.push_back({"reserved_nodes",
-                    "Nodes that are reserved for starving pods.",
-                    {{{}, static_cast<double>(summary.reserved_nodes)}}});
+  readings.push_back(std::move(waiting));
+  readings.push_back({"longest_wait_seconds",
+                      "How long the oldest waiting pod has waited.",
+                      {{{}, Seconds(view.longest)}}});
+  readings.push_back({"tickets",
+                      "Holds on shape, node and cost that have not ended in a bind.",
+                      {{{}, static_cast<double>(summary.tickets)}}});
+  readings.push_back({"reserved_nodes",
+                      "Nodes that are reserved for starving pods.",
+                      {{{}, static_cast<double>(summary.reserved_nodes)}}});
 }
 
 }  // namespace
 
-std::vector<GaugeReading> ReadGauges(const Scheduler& scheduler) {
-  std::vector<GaugeReading> gauges;
-  ReadQueue(scheduler, gauges);
-  if (scheduler.started()) ReadResources(scheduler, gauges);
+std::vector<Reading> TakeReadings(const Scheduler& scheduler) {
+  std::vector<Reading> readings;
+  ReadQueue(scheduler, readings);
+  if (scheduler.started()) ReadResources(scheduler, readings);
   if (scheduler.granting()) {
     const std::vector<BalanceView> teams = scheduler.Balances();
-    ReadBalances(teams, gauges);
-    ReadTerms(teams, scheduler.config().gpu_resource, gauges);
-    ReadConditions(teams, gauges);
+    ReadBalances(teams, readings);
+    ReadTerms(teams, scheduler.config().gpu_resource, readings);
+    ReadConditions(teams, readings);
+    ReadUsage(scheduler.UsageCounts(), teams, readings);
   }
-  return gauges;
+  return readings;
 }
 
 struct Metrics::Families {
@@ -187,15 +208,16 @@ void Metrics::ObserveRequest(const std::string& verb, std::chrono::duration<doub
   families_->requests.Add({{"verb", verb}}, RequestBuckets()).Observe(took.count());
 }
 
-std::string Metrics::Render(const std::vector<GaugeReading>& gauges) const {
+std::string Metrics::Render(const std::vector<Reading>& readings) const {
   std::vector<prometheus::MetricFamily> families = families_->registry.Collect();
-  for (const GaugeReading& gauge : gauges) {
+  for (const Reading& reading : readings) {
     prometheus::MetricFamily& family = families.emplace_back(prometheus::MetricFamily{
-        "orslot_" + gauge.name, gauge.help, prometheus::MetricType::Gauge});
-    for (const auto& [labels, value] : gauge.samples) {
+        "orslot_" + reading.name, reading.help,
+        reading.counts ? prometheus::MetricType::Counter : prometheus::MetricType::Gauge});
+    for (const auto& [labels, value] : reading.samples) {
       prometheus::ClientMetric& sample = family.metric.emplace_back();
       for (const auto& [name, text] : labels) sample.label.push_back({name, text});
-      sample.gauge.value = value;
+      sample.gauge.value = sample.counter.value = value;
     }
   }
   return prometheus::TextSerializer().Serialize(families);

@@ -1,4 +1,4 @@
-// The Prometheus metrics. docs/metrics.md lists them. No label takes free text from a pod.
+// The Prometheus metrics. docs/metrics.md lists them. Only those of usage take text from a pod.
 
 #pragma once
 
@@ -14,16 +14,17 @@ namespace orslot {
 
 class Scheduler;
 
-// One gauge's values at one moment.
-struct GaugeReading {
+// One metric's values at one moment.
+struct Reading {
   std::string name;
   std::string help;
   std::vector<std::pair<Labels, double>> samples;
+  bool counts = false;  // It is a counter, which the Scheduler keeps.
 };
 
-// Gauges are read from the Scheduler at each scrape, so none can drift or outlive its subject.
+// From the Scheduler at each scrape, so that none can drift or outlive its subject.
 // Quick enough for the engine's thread.
-std::vector<GaugeReading> ReadGauges(const Scheduler& scheduler);
+std::vector<Reading> TakeReadings(const Scheduler& scheduler);
 
 // The counters and histograms. Thread-safe.
 class Metrics {
@@ -35,7 +36,7 @@ class Metrics {
   void ObserveRequest(const std::string& verb, std::chrono::duration<double> took);
 
   // In the text format.
-  std::string Render(const std::vector<GaugeReading>& gauges) const;
+  std::string Render(const std::vector<Reading>& readings) const;
 
  private:
   struct Families;

@@ -11,6 +11,8 @@
 #include "policies/codec/namespace_reader.h"
 #include "policies/codec/node_reader.h"
 #include "policies/codec/pod_reader.h"
+#include "policies/codec/subject.h"
+#include "policies/codec/usage_object.h"
 
 namespace orslot {
 namespace {
@@ -78,6 +80,12 @@ Mirror::Mirror(KubeApi& api, Engine& engine, const Config& config)
       "allocations", "/apis/orslot.io/v1alpha1/allocations",
       [](Value object) { return Calling(&Scheduler::SetAllocation, ReadAllocation(object)); },
       [](Scheduler& scheduler, const Name& object) { scheduler.RemoveAllocation(object.name); });
+  Follow(
+      "usagerecords", "/apis/orslot.io/v1alpha1/usagerecords",
+      [](Value object) { return Calling(&Scheduler::SetUsage, ReadUsageRecord(object)); },
+      [](Scheduler& /*scheduler*/, const Name& /*record*/) {});
+  FollowDirectives("holds", Directive::Kind::kHold);
+  FollowDirectives("bumps", Directive::Kind::kBump);
   FollowDevices();
   FollowPods();
   Loaded(unloaded_, engine_);
@@ -94,6 +102,16 @@ std::map<std::string, Duration> Mirror::Ages() const {
   std::map<std::string, Duration> ages;
   for (const auto& [kind, reflector] : reflectors_) ages[kind] = reflector->age();
   return ages;
+}
+
+std::optional<Mirror::Lag> Mirror::FindLag() const {
+  const std::lock_guard lock(mutex_);
+  for (const char* kind : {"pods", "nodes"}) {
+    const Reflector& reflector = *reflectors_.at(kind);
+    if (std::string cause = reflector.trouble(); !cause.empty())
+      return Lag{reflector.age(), std::move(cause)};
+  }
+  return std::nullopt;
 }
 
 void Mirror::Follow(const std::string& kind, const std::string& path, Setter set, Remover remove) {
@@ -122,6 +140,17 @@ Reflector::Callbacks Mirror::Forwarding(Setter set, Remover remove) {
       [names, forget] {
         for (const Name& name : std::exchange(names->unlisted, {})) forget(name);
       }};
+}
+
+void Mirror::FollowDirectives(const std::string& kind, Directive::Kind which) {
+  Follow(
+      kind, "/apis/orslot.io/v1alpha1/" + kind,
+      [which](Value object) {
+        return Calling(&Scheduler::SetDirective, ReadDirective(object, which));
+      },
+      [which](Scheduler& scheduler, const Name& object) {
+        scheduler.RemoveDirective(which, object.ns, object.name);
+      });
 }
 
 void Mirror::FollowDevices() {

@@ -10,6 +10,7 @@
 #include <mutex>
 #include <string>
 
+#include <optional>
 #include "extender/kube/reflector.h"
 #include "extender/server/engine.h"
 #include "policies/codec/adapters/adapter.h"
@@ -19,6 +20,11 @@ namespace orslot {
 
 class Mirror {
  public:
+  struct Lag {
+    Duration age;
+    std::string cause;
+  };
+
   // Starts at once. The arguments must outlive it.
   Mirror(KubeApi& api, Engine& engine, const Config& config);
 
@@ -26,6 +32,8 @@ class Mirror {
 
   // How long ago each kind's watch last showed that it is current. Thread-safe.
   std::map<std::string, Duration> Ages() const;
+  // Empty unless the pods or the nodes are known to be out of date. Thread-safe.
+  std::optional<Lag> FindLag() const;
 
  private:
   struct Name {
@@ -39,6 +47,7 @@ class Mirror {
 
   Reflector::Callbacks Forwarding(Setter set, Remover remove);
   void Follow(const std::string& kind, const std::string& path, Setter set, Remover remove);
+  void FollowDirectives(const std::string& kind, Directive::Kind which);
   void FollowDevices();
   void FollowPods();
   void FollowDeclarations(const Adapter& adapter);

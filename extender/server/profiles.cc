@@ -20,7 +20,7 @@ Profiles::Profiles(KubeApi* api, const Config& config) : api_(api), config_(conf
     return;
   }
   reflector_.emplace(
-      *api_, Reflector::Options{PathOfProfile(""), config.api.watch_timeout},
+      *api_, Reflector::Options{PathOfOurs("shapeprofiles"), config.api.watch_timeout},
       Reflector::Callbacks{[this] { watched_ = {}; }, std::bind_front(&Profiles::Note, this),
                            [this] { Publish(); }});
 }
@@ -42,7 +42,7 @@ std::optional<Document> Profiles::Apply(Value object, const std::string& ns,
   // One `kubectl apply` can make a profile and its pod before the watch has told of the first.
   const std::string name = AnnotationsOf(pod)[annotation::kProfile].str();
   if (!name.empty() && !profiles->Has(name)) {
-    if (const std::optional<Document> fresh = Get(PathOfProfile(name), timeout)) {
+    if (const std::optional<Document> fresh = Get(PathOfOurs("shapeprofiles", "", name), timeout)) {
       auto more = std::make_shared<ShapeProfiles>();
       more->Set(ReadShapeProfile(fresh->root(), config_.scheduler.gpu_resource));
       profiles = std::move(more);
@@ -98,8 +98,8 @@ void Profiles::Report(Value object, const ShapeProfile& profile, bool listed) {
                              {"lastTransitionTime", since}};
   const JsonObject patch{{"metadata", JsonObject{{"resourceVersion", metadata["resourceVersion"]}}},
                          {"status", JsonObject{{"conditions", JsonArray().Add(condition)}}}};
-  const HttpRequest request{"PATCH", PathOfProfile(profile.name) + "/status", kMergePatchType,
-                            patch.text()};
+  const HttpRequest request{"PATCH", PathOfOurs("shapeprofiles", "", profile.name) + "/status",
+                            kMergePatchType, patch.text()};
   writer_.Submit(profile.name, [this, request](int /*attempt*/) {
     const HttpResponse response = CallAndLog(*api_, request, {.stop = writer_.stop_token()});
     // After a conflict, the watch brings the newer version.

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "extender/reports/publisher.h"
+#include "extender/server/forecaster.h"
 #include "extender/server/journal.h"
 #include "extender/server/metrics.h"
 #include "extender/server/verbs.h"
@@ -74,6 +76,8 @@ class Service::Parts {
     stopping_ = true;
     verbs_port_.Stop(kGrace);
     status_page_.Stop();
+    publisher_.reset();
+    forecaster_.reset();
     leadership_.Stop();
     if (webhook_port_) webhook_port_->Stop(kGrace);
     metrics_port_.Stop({});
@@ -100,6 +104,8 @@ class Service::Parts {
       spdlog::info("loaded {} nodes from a file; binds are kept in memory",
                    options_.cluster->nodes.size());
     }
+    forecaster_.emplace(engine_, config().scheduler);
+    if (api_) publisher_.emplace(*api_, engine_, leadership_, listings_);
     verbs_port_.Start();
     if (webhook_port_) webhook_port_->Start();
     metrics_port_.Start();
@@ -177,17 +183,17 @@ class Service::Parts {
 
   std::string Scrape() {
     bool granting = false;
-    std::vector<GaugeReading> gauges = engine_.Ask([&](Scheduler& scheduler) {
+    std::vector<Reading> readings = engine_.Ask([&](Scheduler& scheduler) {
       granting = scheduler.granting() && leadership_.leading();
-      return ReadGauges(scheduler);
+      return TakeReadings(scheduler);
     });
-    gauges.push_back({"leader", "1 on the replica that grants.", {{{}, granting ? 1.0 : 0.0}}});
-    GaugeReading& ages = gauges.emplace_back(GaugeReading{
-        "watch_age_seconds", "The time since a watch last showed that it is current."});
+    readings.push_back({"leader", "1 on the replica that grants.", {{{}, granting ? 1.0 : 0.0}}});
+    Reading& ages = readings.emplace_back(
+        Reading{"watch_age_seconds", "The time since a watch last showed that it is current."});
     for (const auto& [kind, age] : leadership_.WatchAges()) {
       ages.samples.emplace_back(Labels{{"kind", kind}}, Seconds(age));
     }
-    return metrics_.Render(gauges);
+    return metrics_.Render(readings);
   }
 
   std::optional<Elector::Options> Election() const {
@@ -222,13 +228,18 @@ class Service::Parts {
   Actuator actuator_;
   Binder binder_;
   Verbs verbs_;
-  StatusPage status_page_{verbs_port_, engine_};
+  Listings listings_{engine_};
+  StatusPage status_page_{verbs_port_, engine_, leadership_, listings_};
+  std::optional<Forecaster> forecaster_;
+  std::optional<Publisher> publisher_;
   std::optional<Webhook> webhook_;
   std::atomic<bool> ready_ = false;
   std::atomic<bool> stopping_ = false;
 };
 
-Service::Service(ServiceOptions options) : parts_(std::make_unique<Parts>(std::move(options))) {
+Service::Service(ServiceOptions options) {
+  options.config.scheduler.forecast_patience = kForecastPatience;
+  parts_ = std::make_unique<Parts>(std::move(options));
   parts_->Start();
 }
 

@@ -2,12 +2,17 @@
 
 #pragma once
 
+#include <span>
 #include <string_view>
 
 namespace orslot {
 
-extern const std::string_view kStatusHtml;
-extern const std::string_view kStatusCss;
-extern const std::string_view kStatusScript;
+struct StatusFile {
+  std::string_view path;
+  std::string_view type;
+  std::string_view content;
+};
+
+std::span<const StatusFile> StatusFiles();
 
 }  // namespace orslot

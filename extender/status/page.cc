@@ -1,59 +1,85 @@
 #include "extender/status/page.h"
 
+#include "extender/http/query.h"
 #include "extender/status/files.h"
 #include "model/api/names.h"
 #include "model/text/error.h"
-#include "model/text/text.h"
 
 namespace orslot {
 namespace {
 
-constexpr size_t kMostGrants = 50;
+constexpr size_t kMostRecent = 50;
+constexpr size_t kLongestSearch = 300;
 
-// The query's `namespace`; empty if it has none.
-std::string NamespaceIn(std::string_view path) {
-  constexpr std::string_view kKey = "namespace=";
-  for (std::string_view parameter : Split(path.substr(path.find('?') + 1), '&')) {
-    if (!parameter.starts_with(kKey)) continue;
-    parameter.remove_prefix(kKey.size());
-    if (parameter.empty() || IsNamespaceName(parameter)) return std::string(parameter);
-    throw InputError(Quote(parameter) + " is not a namespace's name");
+QueueQuery ReadQuery(std::string_view path) {
+  QueueQuery query{QueryParameter(path, "namespace"), QueryParameter(path, "search")};
+  if (!query.ns.empty() && !IsNamespaceName(query.ns))
+    throw InputError(Quote(query.ns) + " is not a namespace's name");
+  if (query.search.size() > kLongestSearch) throw InputError("the search is too long");
+  if (const std::string offset = QueryParameter(path, "offset"); !offset.empty()) {
+    const int64_t number = ToDecimal(offset).value_or(-1);
+    if (number < 0) throw InputError(Quote(offset) + " is not an offset");
+    query.offset = number;
   }
-  return "";
+  return query;
+}
+
+template <typename Kind>
+void Remember(const Action& action, Time now, std::deque<Snapshot::Recent<Kind>>& recent) {
+  if (const auto* its = std::get_if<Kind>(&action)) recent.push_front({now, *its});
+  if (recent.size() > kMostRecent) recent.pop_back();
 }
 
 }  // namespace
 
-StatusPage::StatusPage(HttpServer& port, Engine& engine) : engine_(engine) {
-  const auto serve = [&](const char* path, const std::string& type, std::string_view content) {
-    port.Route("GET", path, [type, content](const HttpRequest& /*request*/, const Reply& reply) {
-      reply({200, type + "; charset=utf-8", std::string(content)});
-    });
-  };
-  serve("/", "text/html", kStatusHtml);
-  serve("/status.css", "text/css", kStatusCss);
-  serve("/status.js", "text/javascript", kStatusScript);
+StatusPage::StatusPage(HttpServer& port, Engine& engine, const Leadership& leadership,
+                       Listings& listings)
+    : engine_(engine), leadership_(leadership), listings_(listings) {
+  for (const StatusFile& file : StatusFiles()) {
+    port.Route(
+        "GET", std::string(file.path), [file](const HttpRequest& /*request*/, const Reply& reply) {
+          reply({200, std::string(file.type) + "; charset=utf-8", std::string(file.content)});
+        });
+  }
   port.Route("GET", "/status.json", [this](const HttpRequest& request, const Reply& reply) {
-    writer_->Submit("", [this, ns = NamespaceIn(request.path), reply](int /*attempt*/) {
-      reply({.body = Write(ns)});
-      return WorkPool::Then::kDone;
+    Answer(reply, [this, query = ReadQuery(request.path)] {
+      return HttpResponse{.body = Serialize(TakeSnapshot(), query)};
+    });
+  });
+  port.Route("GET", "/node.json", [this](const HttpRequest& request, const Reply& reply) {
+    Answer(reply, [this, name = QueryParameter(request.path, "name")] {
+      const auto node =
+          engine_.Ask([&](Scheduler& scheduler) { return scheduler.NodeNamed(name); });
+      return node ? HttpResponse{.body = Serialize(*node)}
+                  : HttpResponse{404, kTextType, "there is no such node\n"};
     });
   });
 }
 
 void StatusPage::Note(const Action& action, Time now) {
-  const auto* granted = std::get_if<action::Granted>(&action);
-  if (granted == nullptr) return;
-  grants_.push_front({now, *granted});
-  if (grants_.size() > kMostGrants) grants_.pop_back();
+  Remember(action, now, history_.grants);
+  Remember(action, now, history_.evictions);
 }
 
-std::string StatusPage::Write(const std::string& ns) {
-  return Serialize(engine_.Ask([&](Scheduler& scheduler) {
-    Snapshot snapshot = TakeSnapshot(scheduler, ns);
-    snapshot.grants = grants_;
-    return snapshot;
-  }));
+void StatusPage::Answer(const Reply& reply, std::function<HttpResponse()> write) {
+  writer_->Submit("", [reply, write = std::move(write)](int /*attempt*/) {
+    reply(write());
+    return WorkPool::Then::kDone;
+  });
+}
+
+Snapshot StatusPage::TakeSnapshot() {
+  Snapshot snapshot{.role = "loading", .lag = leadership_.FindLag(), .queue = listings_.Current()};
+  engine_.Ask([&](Scheduler& scheduler) {
+    snapshot.now = scheduler.now();
+    snapshot.gpu_resource = scheduler.config().gpu_resource;
+    snapshot.history = history_;
+    if (!scheduler.started()) return;
+    snapshot.role = snapshot.queue ? "leader" : "follower";
+    snapshot.nodes = scheduler.Nodes();
+    if (snapshot.queue) snapshot.teams = scheduler.Balances();
+  });
+  return snapshot;
 }
 
 }  // namespace orslot

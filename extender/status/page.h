@@ -1,9 +1,12 @@
-// The status page and /status.json. Read-only.
+// The status page, /status.json and /node.json. Read-only.
 
 #pragma once
 
+#include <optional>
+#include <string>
 #include "extender/http/server.h"
-#include "extender/server/engine.h"
+#include "extender/server/leadership.h"
+#include "extender/server/listings.h"
 #include "extender/server/work_pool.h"
 #include "extender/status/snapshot.h"
 
@@ -14,7 +17,7 @@ namespace orslot {
 class StatusPage {
  public:
   // Adds its routes to `port`.
-  StatusPage(HttpServer& port, Engine& engine);
+  StatusPage(HttpServer& port, Engine& engine, const Leadership& leadership, Listings& listings);
 
   // On the engine's thread.
   void Note(const Action& action, Time now);
@@ -22,10 +25,13 @@ class StatusPage {
   void Stop() { writer_.reset(); }
 
  private:
-  std::string Write(const std::string& ns);
+  void Answer(const Reply& reply, std::function<HttpResponse()> write);
+  Snapshot TakeSnapshot();
 
   Engine& engine_;
-  std::deque<Snapshot::RecentGrant> grants_;  // The engine's thread owns it.
+  const Leadership& leadership_;
+  Listings& listings_;
+  Snapshot::History history_;  // The engine's thread owns it.
   std::optional<WorkPool> writer_{std::in_place, 1};
 };
 

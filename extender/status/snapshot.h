@@ -4,35 +4,45 @@
 
 #include <deque>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
-
+#include "extender/server/mirror.h"
 #include "policies/views.h"
 
 namespace orslot {
 
-class Scheduler;
-
 struct Snapshot {
-  struct RecentGrant {
+  template <typename Action>
+  struct Recent {
     Time at;
-    action::Granted grant;
+    Action action;
+  };
+  // The newest first.
+  struct History {
+    std::deque<Recent<action::Granted>> grants;
+    std::deque<Recent<action::Evicted>> evictions;
   };
 
   Time now;
   std::string role;
   std::string gpu_resource;
+  std::optional<Mirror::Lag> lag;
   NodesView nodes;
-  std::map<std::string, int> waiting;  // Pods, by namespace.
-  std::vector<QueueRow> rows;
-  std::vector<BalanceView> balances;
-  std::deque<RecentGrant> grants;  // The newest first.
+  std::shared_ptr<const QueueListing> queue;  // Null unless it leads.
+  std::vector<BalanceView> teams;
+  History history;
 };
 
-// On the Scheduler's thread. With `ns`, takes only that namespace's rows. Leaves `grants` empty.
-Snapshot TakeSnapshot(const Scheduler& scheduler, std::string_view ns);
+// Which part of the queue is asked for.
+struct QueueQuery {
+  std::string ns;
+  std::string search;
+  size_t offset = 0;
+};
 
-// The body of /status.json.
-std::string Serialize(const Snapshot& snapshot);
+// The bodies of /status.json and /node.json.
+std::string Serialize(const Snapshot& snapshot, const QueueQuery& query);
+std::string Serialize(const NodeView& node);
 
 }  // namespace orslot

@@ -1,13 +1,13 @@
 #include <algorithm>
 
+#include "extender/status/queue_json.h"
 #include "extender/status/snapshot.h"
 #include "model/text/json.h"
+#include "policies/codec/allocation_object.h"
+#include "policies/codec/report_object.h"
 
 namespace orslot {
 namespace {
-
-Json TimeOrNull(Time time) { return time == kNever ? Json() : FormatTime(time); }
-Json CreditsAsNumber(Credits credits) { return Json::Raw(FormatCredits(credits)); }
 
 bool MeansUnavailable(std::string_view taint) {
   return taint == "node.kubernetes.io/unschedulable" || taint == "node.kubernetes.io/not-ready";
@@ -36,33 +36,62 @@ Json Describe(const NodesView::Node& node) {
                     {"unavailable", std::ranges::any_of(node.taints, MeansUnavailable)}};
 }
 
-Json Describe(const QueueRow& row) {
-  return JsonObject{{"namespace", row.first.ns},
-                    {"first", row.first.name},
-                    {"pods", row.pods},
-                    {"priority", row.priority},
-                    {"since", FormatTime(row.since)},
-                    {"reason", row.message.empty() ? Json() : NameOf(row.reason)},
-                    {"message", row.message},
-                    {"expectedStart", TimeOrNull(row.expected_start)}};
+JsonObject InUnits(const Resources& resources) {
+  JsonObject units;
+  for (const auto& [name, amount] : resources) units.Add(name, ToUnits(name, amount));
+  return units;
 }
 
-Json Describe(const BalanceView& account) {
+Json DescribeBalance(const BalanceView& account) {
   return JsonObject{{"namespace", account.ns},
-                    {"balance", CreditsAsNumber(account.balance)},
-                    {"reserved", CreditsAsNumber(account.reserved)},
-                    {"used", CreditsAsNumber(account.used)},
-                    {"max", account.max ? CreditsAsNumber(*account.max) : Json()},
+                    {"namespaces", JsonArray::Of(account.namespaces)},
+                    {"balance", AsNumber(account.balance)},
+                    {"reserved", AsNumber(account.reserved)},
+                    {"used", AsNumber(account.used)},
+                    {"max", account.max ? AsNumber(*account.max) : Json()},
                     {"rate", Json::Raw(FormatRate(account.rate))},
                     {"spending", Json::Raw(FormatRate(account.burn))},
-                    {"runsOut", TimeOrNull(account.runs_out)}};
+                    {"runsOut", TimeOrNull(account.runs_out)},
+                    {"start", TimeOrNull(account.start)},
+                    {"end", TimeOrNull(account.end)}};
 }
 
-Json Describe(const Snapshot::RecentGrant& recent) {
-  const action::Granted& grant = recent.grant;
+Json Describe(const BalanceView& team) {
+  return JsonObject{{"name", team.ns},
+                    {"parent", team.parent},
+                    {"namespaces", JsonArray::Of(team.namespaces)},
+                    {"guaranteed", InUnits(team.guaranteed)},
+                    {"limit", InUnits(team.limit)},
+                    {"inUse", InUnits(team.in_use)},
+                    {"borrowed", InUnits(team.borrowed)},
+                    {"valid", team.valid},
+                    {"guaranteeFits", team.guarantee_fits}};
+}
+
+Json Describe(const Snapshot::Recent<action::Granted>& recent) {
+  const action::Granted& grant = recent.action;
   return JsonObject{{"at", FormatTime(recent.at)}, {"namespace", grant.pod.ns},
                     {"pod", grant.pod.name},       {"shape", grant.shape},
                     {"node", grant.node},          {"waitedSeconds", Seconds(grant.waited)}};
+}
+
+Json Describe(const Snapshot::Recent<action::Evicted>& recent) {
+  const action::Evicted& eviction = recent.action;
+  return JsonObject{{"at", FormatTime(recent.at)},
+                    {"namespace", eviction.pod.ns},
+                    {"pod", eviction.pod.name},
+                    {"reason", eviction.reason},
+                    {"lostSeconds", Seconds(eviction.lost)}};
+}
+
+Json Describe(const NodeView::Holder& holder) {
+  return JsonObject{{"namespace", holder.pod.ns},
+                    {"pod", holder.pod.name},
+                    {"shape", holder.shape},
+                    {"holds", InUnits(holder.held)},
+                    {"since", TimeOrNull(holder.since)},
+                    {"until", TimeOrNull(holder.until)},
+                    {"ticket", holder.ticket}};
 }
 
 template <typename Range>
@@ -74,16 +103,40 @@ Json DescribeEach(const Range& items) {
 
 }  // namespace
 
-std::string Serialize(const Snapshot& snapshot) {
-  return JsonObject{{"now", FormatTime(snapshot.now)},
+std::string Serialize(const Snapshot& snapshot, const QueueQuery& query) {
+  JsonArray balances;
+  for (const BalanceView& team : snapshot.teams) {
+    if (team.budgeted) balances.Add(DescribeBalance(team));
+  }
+  Json stale;
+  if (snapshot.lag)
+    stale = JsonObject{{"seconds", Seconds(snapshot.lag->age)}, {"cause", snapshot.lag->cause}};
+  JsonObject status{{"now", FormatTime(snapshot.now)},
                     {"role", snapshot.role},
+                    {"stale", stale},
                     {"gpuResource", snapshot.gpu_resource},
                     {"nodes", DescribeEach(snapshot.nodes.nodes)},
                     {"loads", DescribeEach(snapshot.nodes.loads)},
-                    {"waiting", JsonObject::Of(snapshot.waiting)},
-                    {"queue", DescribeEach(snapshot.rows)},
-                    {"balances", DescribeEach(snapshot.balances)},
-                    {"grants", DescribeEach(snapshot.grants)}}
+                    {"balances", balances},
+                    {"teams", DescribeEach(snapshot.teams)},
+                    {"grants", DescribeEach(snapshot.history.grants)},
+                    {"evictions", DescribeEach(snapshot.history.evictions)}};
+  const QueueListing none;
+  AddQueue(snapshot.queue ? *snapshot.queue : none, query, status);
+  return status.text();
+}
+
+std::string Serialize(const NodeView& node) {
+  JsonArray taints;
+  for (const Taint& taint : node.taints) taints.Add(taint.ToString());
+  Json reservation;
+  if (const auto& reserved = node.reservation) {
+    reservation = JsonObject{{"namespace", reserved->holder.ns},
+                             {"pod", reserved->holder.name},
+                             {"ready", TimeOrNull(reserved->ready)}};
+  }
+  return JsonObject{
+      {"pods", DescribeEach(node.holders)}, {"taints", taints}, {"reservation", reservation}}
       .text();
 }
 

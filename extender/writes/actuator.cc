@@ -5,6 +5,7 @@
 #include "extender/writes/bodies.h"
 #include "extender/writes/evictor.h"
 #include "extender/writes/pod_changer.h"
+#include "policies/codec/usage_object.h"
 
 namespace orslot {
 namespace {
@@ -42,6 +43,12 @@ void Actuator::Perform(const Action& action, Time now) {
     Send(pool_, "nominate " + nominate->pod.uid, RequestFor(*nominate, now));
   } else if (const auto* save = std::get_if<action::SaveAllocation>(&action)) {
     Send(pool_, "save " + save->name, RequestFor(*save, now));
+  } else if (const auto* usage = std::get_if<action::SaveUsage>(&action)) {
+    Send(pool_, "usage " + NameOfUsageRecord(usage->record.ns, usage->record.month),
+         RequestFor(*usage, now));
+  } else if (const auto* expired = std::get_if<action::DeleteUsage>(&action)) {
+    Send(pool_, "usage " + NameOfUsageRecord(expired->ns, expired->month),
+         RequestFor(*expired, now));
   } else if (const auto* manage = std::get_if<action::Manage>(&action)) {
     Send(pool_, "manage " + manage->ns, RequestFor(*manage, now));
   } else if (const auto* notice = std::get_if<action::Notice>(&action)) {

@@ -7,6 +7,7 @@
 #include "policies/codec/annotations.h"
 #include "policies/codec/owners.h"
 #include "policies/codec/stored.h"
+#include "policies/codec/usage_object.h"
 
 namespace orslot {
 namespace {
@@ -21,8 +22,10 @@ std::string PathOf(const PodRef& pod) {
   return "/api/v1/namespaces/" + UrlEscape(pod.ns) + "/pods/" + UrlEscape(pod.name);
 }
 
-std::string PathOfProfile(const std::string& name) {
-  return "/apis/orslot.io/v1alpha1/shapeprofiles" + (name.empty() ? "" : "/" + UrlEscape(name));
+std::string PathOfOurs(std::string_view resource, const std::string& ns, const std::string& name) {
+  return fmt::format("/apis/orslot.io/v1alpha1{}/{}{}",
+                     ns.empty() ? "" : "/namespaces/" + UrlEscape(ns), resource,
+                     name.empty() ? "" : "/" + UrlEscape(name));
 }
 
 std::string PathOfClaims(const std::string& ns) {
@@ -44,6 +47,12 @@ std::string PathOf(const ObjectRef& object, const std::string& ns, std::string_v
 
 std::string PathOfController(const ObjectRef& owner, const std::string& ns) {
   return PathOf(owner, ns, ResourceOfOwner(owner));
+}
+
+HttpRequest ApplyRequest(const std::string& path, std::string_view kind, const JsonObject& metadata,
+                         JsonObject fields) {
+  fields.Add("apiVersion", "orslot.io/v1alpha1").Add("kind", kind).Add("metadata", metadata);
+  return {"PATCH", path + "?fieldManager=orslot&force=true", kApplyPatchType, fields.text()};
 }
 
 HttpRequest StatusPatch(const PodRef& pod, const JsonObject& status,
@@ -164,14 +173,27 @@ HttpRequest RequestFor(const action::SaveAllocation& save, Time /*now*/) {
   const JsonArray operations{
       JsonObject{{"op", "test"}, {"path", "/metadata/uid"}, {"value", save.uid}},
       JsonObject{{"op", "add"}, {"path", "/status"}, {"value", ToJson(save.status)}}};
-  return {"PATCH", "/apis/orslot.io/v1alpha1/allocations/" + UrlEscape(save.name) + "/status",
-          kJsonPatchType, operations.text()};
+  return {"PATCH", PathOfOurs("allocations", "", save.name) + "/status", kJsonPatchType,
+          operations.text()};
 }
 
 HttpRequest RequestFor(const action::Manage& manage, Time /*now*/) {
   const JsonObject labels{{kManagedLabel, "true"}};
   return {"PATCH", "/api/v1/namespaces/" + UrlEscape(manage.ns), kMergePatchType,
           JsonObject{{"metadata", JsonObject{{"labels", labels}}}}.text()};
+}
+
+HttpRequest RequestFor(const action::SaveUsage& save, Time /*now*/) {
+  const UsageRecord& record = save.record;
+  const std::string name = NameOfUsageRecord(record.ns, record.month);
+  const JsonObject labels{{kMonthLabel, FormatMonth(record.month)}};
+  return ApplyRequest(PathOfOurs("usagerecords", "", name), "UsageRecord",
+                      {{"name", name}, {"labels", labels}},
+                      {{"asOf", FormatTime(record.as_of)}, {"usage", ToJson(record)}});
+}
+
+HttpRequest RequestFor(const action::DeleteUsage& expired, Time /*now*/) {
+  return {"DELETE", PathOfOurs("usagerecords", "", NameOfUsageRecord(expired.ns, expired.month))};
 }
 
 }  // namespace orslot

@@ -13,13 +13,18 @@ namespace orslot {
 
 std::string PathOf(const PodRef& pod);
 std::string PathOfClaims(const std::string& ns);
-std::string PathOfProfile(const std::string& name);  // Of all, for an empty name.
 std::string PathOfVersion(std::string_view api_version);
+// Of one of our own kinds. `ns` is empty for the whole cluster, and `name` for all.
+std::string PathOfOurs(std::string_view resource, const std::string& ns = "",
+                       const std::string& name = "");
 // Empty if `resource` is.
 std::string PathOf(const ObjectRef& object, const std::string& ns, std::string_view resource);
 // Empty for a kind that orslot's role may not read.
 std::string PathOfController(const ObjectRef& owner, const std::string& ns);
 
+// Makes or replaces one of our own objects. `fields` are those besides its kind and metadata.
+HttpRequest ApplyRequest(const std::string& path, std::string_view kind, const JsonObject& metadata,
+                         JsonObject fields);
 // A strategic one, so conditions are merged by their type.
 HttpRequest StatusPatch(const PodRef& pod, const JsonObject& status,
                         std::string_view resource_version = "");
@@ -38,5 +43,8 @@ HttpRequest RequestFor(const action::Report& report, Time now);
 HttpRequest RequestFor(const action::Notice& notice, Time now);
 HttpRequest RequestFor(const action::SaveAllocation& save, Time now);
 HttpRequest RequestFor(const action::Manage& manage, Time now);
+
+HttpRequest RequestFor(const action::SaveUsage& save, Time now);
+HttpRequest RequestFor(const action::DeleteUsage& expired, Time now);
 
 }  // namespace orslot

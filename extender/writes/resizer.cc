@@ -33,7 +33,8 @@ class Resizer {
     Document requesting;
     const std::string profile = AnnotationsOf(TemplateOf(object))[annotation::kProfile].str();
     if (!profile.empty()) {
-      HttpResponse named = CallAndLog(api_, {"GET", PathOfProfile(profile)}, options_);
+      HttpResponse named =
+          CallAndLog(api_, {"GET", PathOfOurs("shapeprofiles", "", profile)}, options_);
       if (!named.ok()) return Failed(named);
       const Document found = Document::ParseJson(std::move(named.body));
       requesting = WithProfile(object, {profile, RequestOfProfile(found.root())});

@@ -143,4 +143,21 @@ std::string FormatTime(Time time) {
                      milliseconds == 0 ? "" : fmt::format(".{:03}", milliseconds));
 }
 
+Month MonthOf(Time time) {
+  const std::chrono::year_month_day date(std::chrono::floor<std::chrono::days>(time));
+  return date.year() / date.month();
+}
+
+Month ParseMonth(std::string_view text) {
+  try {
+    return MonthOf(ParseTime(std::string(text) + "-01"));
+  } catch (const InputError&) {
+    throw InputError(Quote(text) + " is not a month such as 2030-01");
+  }
+}
+
+std::string FormatMonth(Month month) {
+  return fmt::format("{:04}-{:02}", int{month.year()}, unsigned{month.month()});
+}
+
 }  // namespace orslot

@@ -23,6 +23,15 @@ Time ParseTime(std::string_view text);
 // RFC 3339 in UTC, with milliseconds only where there are some.
 std::string FormatTime(Time time);
 
+// In UTC.
+using Month = std::chrono::year_month;
+Month MonthOf(Time time);
+inline Time StartOf(Month month) { return std::chrono::sys_days(month / 1); }
+inline Time EndOf(Month month) { return StartOf(month + std::chrono::months(1)); }
+// "2030-01". Throws InputError.
+Month ParseMonth(std::string_view text);
+std::string FormatMonth(Month month);
+
 inline double Seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
 
 }  // namespace orslot

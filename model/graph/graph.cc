@@ -109,6 +109,14 @@ bool Graph::SetDevices(const std::string& node, std::vector<DeviceStock> stocks)
   return changed;
 }
 
+std::vector<Resources> Graph::TopologyOf(const std::string& node) const {
+  return topologies_.contains(node) ? topologies_.at(node) : std::vector<Resources>();
+}
+
+std::vector<DeviceStock> Graph::DevicesOf(const std::string& node) const {
+  return devices_.contains(node) ? devices_.at(node) : std::vector<DeviceStock>();
+}
+
 bool Graph::HasDevices(const std::string& node, std::string_view resource) const {
   const auto stocks = devices_.find(node);
   return stocks != devices_.end() && std::ranges::any_of(stocks->second, [&](const auto& stock) {

@@ -87,6 +87,9 @@ class Graph {
   void SetTopology(const std::string& node, std::vector<Resources> sockets);
   // What the node's ResourceSlices offer. Returns false if nothing changed.
   bool SetDevices(const std::string& node, std::vector<DeviceStock> stocks);
+  // What those two were last given.
+  std::vector<Resources> TopologyOf(const std::string& node) const;
+  std::vector<DeviceStock> DevicesOf(const std::string& node) const;
   bool HasDevices(const std::string& node, std::string_view resource) const;
   // Adds to GraphOptions::kind_labels.
   void TellKindsBy(const std::string& label);

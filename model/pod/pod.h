@@ -6,11 +6,13 @@
 #include <optional>
 #include <string>
 
+#include <array>
 #include "model/api/time.h"
 #include "model/match/room.h"
 #include "model/pod/disruption.h"
 #include "model/pod/group.h"
 #include "model/pod/requirements.h"
+#include "model/pod/subject.h"
 
 namespace orslot {
 
@@ -70,6 +72,10 @@ struct Owner {
   size_t place_hash() const { return std::hash<std::string>()(place); }
 };
 
+// The pods that are likely to run as long as this one, nearest first: those of its owner, its
+// CronJob and its profile. Zero where it has none.
+using Kin = std::array<Digest, 3>;
+
 // The first term of a required affinity to other pods.
 struct PodAffinity {
   std::string topology_key;  // Empty if there is none.
@@ -80,7 +86,7 @@ struct PodAffinity {
 struct AdmittedCondition {
   std::string message;  // Empty if there is none.
   Time since;
-  bool blocked = false;
+  bool blocked = false;           // Or held.
   std::optional<Time> unblocked;  // When it last ceased to be. Its wait timeout counts from then.
 };
 
@@ -95,6 +101,9 @@ struct Pending {
   Labels labels;
   PodAffinity affinity;
   Owner owner;
+  Subject subject;
+  Subject group_name;  // Its PodGroup, or the Group that orslot.io/group names.
+  Kin kin{};
   std::optional<Duration> wait_timeout;
   std::optional<Duration> checkpoint;
   bool moves = false;  // To a better shape, once it runs.
@@ -148,6 +157,8 @@ struct Pod {
   // Only for a bound pod.
   Disruption disruption;
   std::shared_ptr<const Pod> movable;  // As it would be read if it waited. Null unless it `moves`.
+  Kin kin{};
+  std::shared_ptr<const Labels> usage_labels;  // Null if it has none.
 
   // Only for a live pod with no node. `requirements` is null if there is a `problem`.
   std::shared_ptr<const PodRequirements> requirements;

@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "policies/assign/group_planner.h"
+#include "policies/assign/remedy.h"
 
 namespace orslot {
 namespace {
@@ -63,6 +64,11 @@ Sliced<Explanation> ExplainPod(const Transaction& what_if, const SearchQuery& qu
   co_return explanation;
 }
 
+Explanation Because(FitFailure failure, std::string message) {
+  return {failure == FitFailure::kBalance ? WaitReason::kBalance : WaitReason::kGroup,
+          std::move(message), RemedyFor({failure})};
+}
+
 // Empty if not even one member fits, which that member's own obstacles tell better.
 Sliced<std::optional<Explanation>> ExplainGroup(Transaction& what_if, WorkloadRequest request) {
   Sliced<WorkloadPlan> planning = PlanGroup(what_if, request);
@@ -71,18 +77,18 @@ Sliced<std::optional<Explanation>> ExplainGroup(Transaction& what_if, WorkloadRe
   if (request.chooses_size()) {
     Sliced<std::string> describing = DescribeFormations(what_if, request);
     while (describing.Step()) co_yield kPause;
-    co_return Explanation{plan.lacked_balance ? WaitReason::kBalance : WaitReason::kGroup,
-                          describing.result() + StartNote(plan.retry.at), plan.retry.at};
+    co_return Because(plan.lacked_balance ? FitFailure::kBalance : FitFailure::kRoom,
+                      describing.result());
   }
   if (!plan.seats.empty()) {
-    co_return Explanation{WaitReason::kGroup,
-                          "The group fits. It waits for its turn, or for a faster shape"};
+    co_return Because(FitFailure::kNone,
+                      "The group fits. It waits for its turn, or for a faster shape");
   }
   if (plan.over_quota) {
-    co_return Explanation{WaitReason::kGroup, "The whole group would be over a ResourceQuota"};
+    co_return Because(FitFailure::kQuota, "The whole group would be over a ResourceQuota");
   }
   if (plan.terms.failure != FitFailure::kNone) {
-    co_return Explanation{WaitReason::kGroup, "The whole group is " + Describe(plan.terms)};
+    co_return Because(plan.terms.failure, "The whole group is " + Describe(plan.terms));
   }
   if (plan.most == 0) co_return std::nullopt;
 
@@ -94,14 +100,12 @@ Sliced<std::optional<Explanation>> ExplainGroup(Transaction& what_if, WorkloadRe
     if (!unpaid.result().seats.empty()) most = request.size();
   }
   if (plan.lacked_balance && most == request.size()) {
-    co_return Explanation{
-        WaitReason::kBalance,
-        "The namespace's balance does not cover the whole group" + StartNote(plan.retry.at),
-        plan.retry.at};
+    co_return Because(FitFailure::kBalance,
+                      "The namespace's balance does not cover the whole group");
   }
-  co_return Explanation{WaitReason::kGroup,
-                        fmt::format("The group needs room for {} pods at once{}; {} would fit",
-                                    request.size(), Within(request.spec), most)};
+  co_return Because(FitFailure::kRoom,
+                    fmt::format("The group needs room for {} pods at once{}; {} would fit",
+                                request.size(), Within(request.spec), most));
 }
 
 }  // namespace
@@ -169,7 +173,9 @@ Sliced<Explanation> ExplainAnywhere(ClusterState& cluster, WorkloadRequest reque
     Sliced<std::optional<Impossibility>> judging = FindImpossibility(cluster, request);
     while (judging.Step()) co_yield kPause;
     if (const std::optional<Impossibility>& never = judging.result(); never && never->certain) {
-      co_return Explanation{WaitReason::kUnsatisfiable, never->message};
+      const FitFailure failure =
+          never->for_want_of_nodes ? FitFailure::kTooLarge : FitFailure::kBeyondMeans;
+      co_return Explanation{WaitReason::kUnsatisfiable, never->message, RemedyFor({failure})};
     }
     Sliced<std::optional<Explanation>> of_group = ExplainGroup(what_if, request);
     while (of_group.Step()) co_yield kPause;

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <map>
 
-#include "policies/assign/forecast.h"
+#include <set>
+#include "policies/assign/remedy.h"
 
 namespace orslot {
 namespace {
@@ -16,11 +17,6 @@ double Nearness(const std::optional<Shortfall>& shortfall) {
   if (!shortfall) return -1;
   return static_cast<double>(shortfall->available) /
          static_cast<double>(std::max<Amount>(shortfall->needed, 1));
-}
-
-bool AnyEndIsDeclared(const ClusterState& cluster) {
-  return std::ranges::any_of(cluster.tenants(),
-                             [](const auto& entry) { return entry.second->declares_an_end(); });
 }
 
 // A shape is judged by the smallest candidates that have it alone: one for each type of device.
@@ -111,10 +107,6 @@ Obstacle ObstacleOf(const Transaction& what_if, const SearchQuery& query,
   }
   nearest.breach = search.checks().breach();
   if (nearest.failure == FitFailure::kBalance) nearest.until = search.checks().retry().at;
-  if (nearest.failure == FitFailure::kRoom && AnyEndIsDeclared(cluster)) {
-    const std::optional<Forecast> forecast = SoonestFor(search, *candidate);
-    if (forecast && forecast->declared) nearest.until = forecast->ready;
-  }
   return nearest;
 }
 
@@ -286,15 +278,14 @@ std::string Describe(const Obstacle& obstacle, const PreparedRequest& prepared,
 Explanation Summarize(const std::vector<Obstacle>& obstacles, const PreparedRequest& prepared,
                       bool with_free_amounts) {
   Explanation explanation;
+  std::set<FitFailure> failures;
   bool lacks_balance = false;
   bool lacks_more = false;
   for (const Obstacle& obstacle : obstacles) {
     if (!explanation.message.empty()) explanation.message += ". ";
     explanation.message +=
         obstacle.candidate->mix.label + ": " + Describe(obstacle, prepared, with_free_amounts);
-    if (obstacle.failure != FitFailure::kNotAllowed) {
-      explanation.earliest = std::min(explanation.earliest, obstacle.until);
-    }
+    failures.insert(obstacle.failure);
     lacks_balance |= obstacle.failure == FitFailure::kBalance;
     lacks_more |= obstacle.failure >= FitFailure::kRoom && obstacle.failure != FitFailure::kBalance;
   }
@@ -303,14 +294,14 @@ Explanation Summarize(const std::vector<Obstacle>& obstacles, const PreparedRequ
   } else if (lacks_balance && !lacks_more) {
     explanation.reason = WaitReason::kBalance;
   }
-  explanation.message += StartNote(explanation.earliest);
+  explanation.remedy = RemedyFor(failures);
   return explanation;
 }
 
-std::string StartNote(Time earliest) {
-  if (earliest == kNever) return "";
-  return ". Earliest expected start: " +
-         FormatTime(std::chrono::ceil<std::chrono::seconds>(earliest));
+std::string StartNote(const ExpectedStart& start) {
+  if (start.at == kNever) return "";
+  return fmt::format(". Earliest expected start: {}{}", FormatTime(start.at),
+                     start.guess ? " (a guess)" : "");
 }
 
 }  // namespace orslot

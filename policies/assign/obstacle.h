@@ -10,6 +10,7 @@
 #include "policies/actions.h"
 #include "policies/assign/search.h"
 #include "policies/state/slice.h"
+#include "policies/views.h"
 
 namespace orslot {
 
@@ -19,7 +20,7 @@ struct Obstacle {
   std::optional<Shortfall> shortfall;      // For kTooLarge, kUnreadyDevices and kRoom.
   Breach breach;                           // For a quota or a limit.
   Taint taint;                             // For kTainted and kUnavailable.
-  Time until = kNever;                     // When it should pass, where that is known.
+  Time until = kNever;                     // For kBalance, and for kNotAllowed by its `after`.
 
   // Only a change to the nodes, the limits or the Allocation would remove it.
   bool final() const { return failure < FitFailure::kUnreadyDevices; }
@@ -37,16 +38,10 @@ std::optional<Taint> FindTaintInTheWay(const Graph& graph, const PreparedRequest
 std::string Describe(const Obstacle& obstacle, const PreparedRequest& prepared,
                      bool with_free_amounts);
 
-struct Explanation {
-  WaitReason reason = WaitReason::kCapacity;
-  std::string message;     // Each shape's obstacle, and the earliest start.
-  Time earliest = kNever;  // If known.
-};
-
 Explanation Summarize(const std::vector<Obstacle>& obstacles, const PreparedRequest& prepared,
                       bool with_free_amounts = false);
 
-// The sentence that ends a message with the earliest start; empty for kNever.
-std::string StartNote(Time earliest);
+// The sentence that ends a message with the expected start; empty if that is not known.
+std::string StartNote(const ExpectedStart& start);
 
 }  // namespace orslot

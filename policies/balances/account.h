@@ -58,6 +58,7 @@ class Account {
   // Credits used, halving with each half-life, and a moment's worth of what is open, so that a
   // grant counts at once.
   double recent_use() const;
+  void SetRecentUse(double credits) { status_.recent_use = credits; }
   // (balance - reserved) / max; 1 with no max, or while the balance sits at it.
   double fullness() const;
   AllocationStatus status() const;

@@ -13,8 +13,7 @@ Time Refill::NextAfter(Time time) const {
     case Every::kMonth:
       break;
   }
-  const year_month_day date(today);
-  return sys_days(date.year() / date.month() / 1 + months(1));
+  return EndOf(MonthOf(time));
 }
 
 }  // namespace orslot

@@ -110,15 +110,6 @@ AllocationSpec ReadAllocationSpec(Value spec) {
   return read;
 }
 
-// Totals grow without bound, and must always be read again: past the limit, to a whole credit.
-Credits ReadTotal(Value value) {
-  constexpr double kLimit = 9e12;
-  if (!value) return 0;
-  const double credits = value.AsNumber(-1e22, 1e22);
-  return std::abs(credits) < kLimit ? value.As(ParseCredits)
-                                    : static_cast<Credits>(credits) * kCredit;
-}
-
 Finding ReadFinding(Value status, std::string_view type) {
   const Value condition = FindEntry(status["conditions"], "type", type);
   return {condition["status"].text() == "False" ? condition["message"].str() : "",
@@ -152,6 +143,14 @@ AllocationStatus ReadAllocationStatus(Value status) {
 
 }  // namespace
 
+Credits ReadTotal(Value value) {
+  constexpr double kLimit = 9e12;
+  if (!value) return 0;
+  const double credits = value.AsNumber(-1e22, 1e22);
+  return std::abs(credits) < kLimit ? value.As(ParseCredits)
+                                    : static_cast<Credits>(credits) * kCredit;
+}
+
 Allocation ReadAllocation(Value object) {
   const Value metadata = object["metadata"];
   Allocation allocation{ReadName(object), metadata["uid"].str(),
@@ -168,18 +167,17 @@ Allocation ReadFlawlessAllocation(Value object) {
 }
 
 JsonObject ToJson(const AllocationStatus& status) {
-  const auto number = [](Credits credits) { return Json::Raw(FormatCredits(credits)); };
   JsonArray applied;
   for (const auto& [id, credits] : status.applied) {
-    applied.Add(JsonObject{{"id", id}, {"credits", number(credits)}});
+    applied.Add(JsonObject{{"id", id}, {"credits", AsNumber(credits)}});
   }
   const JsonArray conditions{ToJson(status.within_share, "WithinShare", "OverShare"),
                              ToJson(status.valid, "Valid", "Conflict"),
                              ToJson(status.guarantee_fits, "GuaranteeFits", "Overcommitted")};
-  return {{"balance", number(status.balance)},
-          {"used", number(status.used)},
-          {"reserved", number(status.reserved)},
-          {"accrued", number(status.accrued)},
+  return {{"balance", AsNumber(status.balance)},
+          {"used", AsNumber(status.used)},
+          {"reserved", AsNumber(status.reserved)},
+          {"accrued", AsNumber(status.accrued)},
           {"recentUse", status.recent_use},
           {"appliedTopUps", applied},
           {"asOf", FormatTime(status.as_of.value_or(Time()))},

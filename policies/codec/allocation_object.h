@@ -13,4 +13,8 @@ Allocation ReadAllocation(Value object);
 Allocation ReadFlawlessAllocation(Value object);
 JsonObject ToJson(const AllocationStatus& status);
 
+// Totals grow without bound, and must always be read again: past the limit, to a whole credit.
+Credits ReadTotal(Value value);
+inline Json AsNumber(Credits credits) { return Json::Raw(FormatCredits(credits)); }
+
 }  // namespace orslot

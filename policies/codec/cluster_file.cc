@@ -54,8 +54,8 @@ class ClusterReader {
     }
   }
 
-  Cluster Finish() {
-    if (cluster_.nodes.empty()) throw InputError("it has no Node");
+  Cluster ReadAll(std::string_view text) && {
+    for (const Document& document : Document::ParseAll(text)) Read(document.root(), "");
     return std::move(cluster_);
   }
 
@@ -106,9 +106,25 @@ class ClusterReader {
 }  // namespace
 
 Cluster ParseCluster(std::string_view text, const std::string& gpu_resource) {
+  Cluster cluster = ClusterReader(gpu_resource).ReadAll(text);
+  if (cluster.nodes.empty()) throw InputError("it has no Node");
+  return cluster;
+}
+
+Cluster GatherCluster(const std::function<void(const ObjectSink&)>& list,
+                      const std::string& gpu_resource) {
   ClusterReader reader(gpu_resource);
-  for (const Document& document : Document::ParseAll(text)) reader.Read(document.root(), "");
-  return reader.Finish();
+  list([&](Value object, std::string_view kind) { reader.Read(object, kind); });
+  return std::move(reader).ReadAll("");
+}
+
+void AddProfiles(std::string_view text, const std::string& gpu_resource, Cluster& cluster) {
+  const Cluster more = ClusterReader(gpu_resource).ReadAll(text);
+  if (more.profiles.by_name().empty()) throw InputError("it has no ShapeProfile");
+  for (const auto& [name, profile] : more.profiles.by_name()) {
+    if (!profile.problem.empty()) throw InputError(Quote(name) + ": " + profile.problem);
+    cluster.profiles.Set(profile);
+  }
 }
 
 void Load(const Cluster& cluster, Scheduler& scheduler) {

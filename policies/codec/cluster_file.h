@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include <functional>
 #include "model/api/devices.h"
 #include "model/api/node.h"
 #include "model/api/quota.h"
@@ -37,6 +38,14 @@ struct Cluster {
 // Takes single objects, Lists and several documents, and passes over kinds that do not matter to
 // scheduling. Throws InputError, also if there is no node or an object stands twice.
 Cluster ParseCluster(std::string_view text, const std::string& gpu_resource);
+
+// The same for objects that come one by one: `list` calls its argument with each, and its kind.
+using ObjectSink = std::function<void(Value object, std::string_view kind)>;
+Cluster GatherCluster(const std::function<void(const ObjectSink&)>& list,
+                      const std::string& gpu_resource);
+
+// Adds the ShapeProfiles of another such text. Throws InputError, also if one cannot be used.
+void AddProfiles(std::string_view text, const std::string& gpu_resource, Cluster& cluster);
 
 // Tells `scheduler`, whose time must be set, all of it, and starts it.
 void Load(const Cluster& cluster, Scheduler& scheduler);

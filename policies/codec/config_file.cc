@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <array>
 
+#include <fmt/format.h>
+#include <set>
 #include "model/api/names.h"
 #include "model/request/request_fields.h"
 #include "model/text/document.h"
 #include "model/text/error.h"
+#include "policies/balances/usage.h"
 #include "policies/codec/fields.h"
 #include "policies/names.h"
 
@@ -84,6 +87,21 @@ std::vector<DeviceClassRule> ReadDeviceClasses(Value list, const std::string& gp
   return rules;
 }
 
+std::vector<std::string> ReadUsageLabels(Value list) {
+  constexpr size_t kMost = 8;
+  if (list.ExpectList().size() > kMost) list.Fail(fmt::format("has more than {} labels", kMost));
+  std::vector<std::string> keys;
+  std::set<std::string> in_metrics;
+  for (const Value entry : list) {
+    std::string& key = keys.emplace_back(entry.AsString());
+    SetName(entry, key);
+    if (!in_metrics.insert(MetricLabelOf(key)).second) {
+      entry.Fail("has the same name in the metrics as an earlier one: " + MetricLabelOf(key));
+    }
+  }
+  return keys;
+}
+
 void ReadScheduling(Value root, SchedulerConfig& config) {
   SetName(root["gpuResource"], config.gpu_resource);
   if (!IsExtended(config.gpu_resource))
@@ -123,6 +141,7 @@ void ReadScheduling(Value root, SchedulerConfig& config) {
   Set(root["allocationShare"], config.allocation_share, 0, 1);
   Set(root["maxAllocationShare"], config.max_allocation_share, 0, 1);
   Set(root["usageHalfLife"], config.usage_half_life);
+  if (const Value keys = root["usageLabels"]) config.usage_labels = ReadUsageLabels(keys);
 }
 
 void ReadServing(Value root, Config& config) {
@@ -193,6 +212,7 @@ Config ParseConfig(std::string_view text) {
                      "allocationShare",
                      "maxAllocationShare",
                      "usageHalfLife",
+                     "usageLabels",
                      "logLevel",
                      "api",
                      "leaderElection"});

@@ -16,6 +16,7 @@
 #include "policies/codec/pod_spec.h"
 #include "policies/codec/pod_status.h"
 #include "policies/codec/stored.h"
+#include "policies/codec/subject.h"
 #include "policies/codec/target_container.h"
 #include "policies/names.h"
 
@@ -24,6 +25,7 @@ namespace {
 
 // A parsed request takes kilobytes however short its text, and each thread keeps its own.
 constexpr size_t kRememberedRequests = 128;
+constexpr size_t kRememberedLabels = 1024;
 constexpr size_t kRememberedBytes = size_t{1} << 20;
 
 int32_t ReadPriority(Value spec) {
@@ -93,10 +95,11 @@ void ReadGatesAndConditions(Value pod, Pending& pending) {
   }
   const Value admitted = FindEntry(conditions, "type", kAdmittedCondition);
   if (admitted["status"].text() != "False") return;
-  pending.condition = {admitted["message"].str(),
-                       ReadTime(admitted["lastTransitionTime"]).value_or(Time()),
-                       admitted["reason"].text() == NameOf(WaitReason::kBlocked),
-                       ReadTime(admitted["lastProbeTime"])};
+  const std::string_view reason = admitted["reason"].text();
+  pending.condition = {
+      admitted["message"].str(), ReadTime(admitted["lastTransitionTime"]).value_or(Time()),
+      reason == NameOf(WaitReason::kBlocked) || reason == NameOf(WaitReason::kHeld),
+      ReadTime(admitted["lastProbeTime"])};
 }
 
 // Tells the pod as its user wrote it from the shape that it has been given.
@@ -202,11 +205,14 @@ Pod PodReader::Read(Value object) {
     pod.problem = error.what();
   }
   if (pending) {
-    Pending unread{.annotated = AsksForUs(object, options_) || annotations[annotation::kState]};
+    Pending unread{.annotated = AsksForUs(object, options_) || annotations[annotation::kState],
+                   .subject = SubjectOf(owned)};
     ReadGatesAndConditions(object, unread);
     pod.pending = std::make_shared<Pending>(std::move(unread));
   } else {
     pod.disruption = ReadDisruption(object, pod, owned.owner);
+    pod.kin = KinOf(owned);
+    pod.usage_labels = ReadUsageLabels(metadata["labels"]);
   }
   return pod;
 }
@@ -264,6 +270,19 @@ std::shared_ptr<const Pod> PodReader::ReadMovable(const OwnedPod& owned, const P
   return record && !record->edited ? std::make_shared<Pod>(std::move(waiting)) : nullptr;
 }
 
+// Most pods have the same as many others, and share them.
+std::shared_ptr<const Labels> PodReader::ReadUsageLabels(Value all) {
+  Labels labels;
+  for (const std::string& key : options_.usage_labels) {
+    if (const Value value = all[key]) labels.emplace(key, value.text());
+  }
+  if (labels.empty()) return nullptr;
+  if (usage_labels_.size() == kRememberedLabels) usage_labels_.clear();
+  std::shared_ptr<const Labels>& shared = usage_labels_[labels];
+  if (!shared) shared = std::make_shared<Labels>(std::move(labels));
+  return shared;
+}
+
 Pod PodReader::ReadPending(const OwnedPod& owned, Pod pod, Stage stage) {
   const Value object = owned.pod;
   const bool exists = stage == Stage::kStored;
@@ -291,8 +310,7 @@ Pod PodReader::ReadPending(const OwnedPod& owned, Pod pod, Stage stage) {
   if (std::ranges::any_of(requirements->request->shapes, sets_image))
     requirements->image = container["image"].str();
   ReleasePodLevelRequests(*requirements);
-  if (stage == Stage::kNew &&
-      (annotations[annotation::kOrSlot] || annotations[annotation::kBareOrSlot])) {
+  if (stage == Stage::kNew && HasShapes(object)) {
     ReleaseDefaultedDevices(annotations, container, *requirements);
   }
   pod.requests = requirements->sizing.Effective(requirements->sizing.container.requests);
@@ -304,6 +322,9 @@ Pod PodReader::ReadPending(const OwnedPod& owned, Pod pod, Stage stage) {
   pending->source = std::move(grouping.source);
   pending->alike = grouping.alike;
   pending->owner = owned.owner;
+  pending->subject = SubjectOf(owned);
+  pending->group_name = GroupNameOf(object, pending->source);
+  pending->kin = KinOf(owned);
   pending->suspended = stage == Stage::kSuspendedTemplate;
   pending->wait_timeout = ReadDuration(annotations[annotation::kWaitTimeout]);
   pending->checkpoint = ReadCheckpoint(annotations);
@@ -401,6 +422,11 @@ std::string SourceOf(Value annotations) {
   const Value or_slot = named ? named : annotations[annotation::kBareOrSlot];
   return fmt::format("{}\n{}\n{}{}", annotations[annotation::kUseGpu].text(),
                      annotations[annotation::kDuration].text(), or_slot ? ">" : "", or_slot.text());
+}
+
+bool HasShapes(Value pod) {
+  const Value annotations = AnnotationsOf(pod);
+  return annotations[annotation::kOrSlot] || annotations[annotation::kBareOrSlot];
 }
 
 bool IsAnnotated(Value pod) {

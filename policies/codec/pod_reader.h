@@ -6,6 +6,7 @@
 #include <string>
 #include <unordered_map>
 
+#include <map>
 #include "model/pod/pod.h"
 #include "model/text/document.h"
 #include "policies/codec/adapters/adapter.h"
@@ -38,17 +39,21 @@ class PodReader {
   Pod ReadPending(const OwnedPod& owned, Pod pod, Stage stage);
   std::shared_ptr<const GroupMember> ReadMember(const OwnedPod& owned, const Pod& pod);
   std::shared_ptr<const Pod> ReadMovable(const OwnedPod& owned, const Pod& pod);
+  std::shared_ptr<const Labels> ReadUsageLabels(Value all);
   void Tolerate(Stage stage, PodRequirements& requirements) const;
   std::shared_ptr<const Request> RequestOf(Value annotations, std::string& source);
 
   PodOptions options_;
   std::unordered_map<std::string, std::shared_ptr<const Request>> requests_;
   size_t remembered_bytes_ = 0;
+  std::map<Labels, std::shared_ptr<const Labels>> usage_labels_;
 };
 
 // As PodRequirements::source.
 std::string SourceOf(Value annotations);
 
+// Whether it has an or_slot, under either name.
+bool HasShapes(Value pod);
 // Whether a pod's annotations ask for orslot.
 bool IsAnnotated(Value pod);
 // The same, or it is in a PodGroup and names our scheduler.

@@ -30,11 +30,6 @@ ShapeProfile::Match ReadMatch(Value match) {
           ReadResources(match["requests"])};
 }
 
-bool HasShapes(Value pod) {
-  const Value annotations = AnnotationsOf(pod);
-  return annotations[annotation::kOrSlot] || annotations[annotation::kBareOrSlot];
-}
-
 bool Matches(const ShapeProfile& profile, Value pod) {
   if (!profile.match || HasShapes(pod) ||
       !profile.match->pods.Selects("", ReadLabels(pod["metadata"]["labels"]))) {

@@ -35,6 +35,7 @@ class ShapeProfiles {
  public:
   void Set(ShapeProfile profile);
   void Remove(const std::string& name) { by_name_.erase(name); }
+  const std::map<std::string, ShapeProfile>& by_name() const { return by_name_; }
   bool Has(const std::string& name) const { return by_name_.contains(name); }
 
   // Whether the pod names a profile, or one would match it in some namespace.

@@ -14,7 +14,13 @@ constexpr Duration kLongestReviewDelay = std::chrono::seconds(5);
 
 }  // namespace
 
+void Cycle::Start() {
+  enforcer_.Start();
+  while (marker_.due()) marker_.Run();
+}
+
 void Cycle::Run() {
+  if (marker_.due()) marker_.Run();
   Hear();
   lifecycle_.recovery.Run();
   enforcer_.Run();
@@ -25,15 +31,17 @@ void Cycle::Run() {
     RunReview();
     Settle();
   }
+  reporter_.Run();
   if (settled() && !review_) mover_.Run();
   if (settled() && !review_) safety_net_.Run();
 }
 
 Time Cycle::next_run() const {
-  if (!settled() || review_) return cluster_.now();
+  if (!settled() || review_ || marker_.due()) return cluster_.now();
   return std::min({cluster_.next_change(), queue_.next_timer(), queue_.requeuer().next_retry(),
                    lifecycle_.recovery.next_run(), lifecycle_.clearance.next_run(),
-                   enforcer_.next_run(), mover_.next_run(), next_review_, safety_net_.next_run()});
+                   enforcer_.next_run(), mover_.next_run(), next_review_, reporter_.next_run(),
+                   safety_net_.next_run()});
 }
 
 void Cycle::Settle() { Settle(true); }

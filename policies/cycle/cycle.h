@@ -9,6 +9,7 @@
 
 #include "policies/cycle/allocator.h"
 #include "policies/cycle/enforcer.h"
+#include "policies/cycle/marker.h"
 #include "policies/cycle/mover.h"
 #include "policies/cycle/provisioner.h"
 #include "policies/cycle/reporter.h"
@@ -30,7 +31,7 @@ class Cycle {
         mover_(cluster, requests, bound, queue, lifecycle) {}
 
   // Call once, before anything is granted.
-  void Start() { enforcer_.Start(); }
+  void Start();
   // A slice of all that is due.
   void Run();
   Time next_run() const;
@@ -41,6 +42,7 @@ class Cycle {
   bool settled() const;
 
   const Allocator& allocator() const { return allocator_; }
+  Reserver& reserver() { return reserver_; }
   Reporter& reporter() { return reporter_; }
   const Reporter& reporter() const { return reporter_; }
 
@@ -57,6 +59,7 @@ class Cycle {
   Outbox& outbox_;
   Enforcer enforcer_;
   Mover mover_;
+  Marker marker_{cluster_, queue_, lifecycle_.reconciler};
   Preemptor preemptor_{cluster_, queue_, lifecycle_.tickets, lifecycle_.clearance, outbox_};
   Allocator allocator_{cluster_, queue_, lifecycle_.tickets, lifecycle_.coscheduler, preemptor_};
   Reserver reserver_{cluster_, queue_, outbox_};

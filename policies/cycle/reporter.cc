@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "model/text/error.h"
+#include "policies/assign/explanation.h"
 
 namespace orslot {
 namespace {
@@ -17,46 +18,79 @@ constexpr size_t kWorkPerReview = 10'000;
 constexpr size_t kToldPerReview = 250;
 // A controller usually completes a group sooner, and then nothing need be written.
 constexpr Duration kGroupPatience = 1s;
+// Of conditions that have been written before, over all pods.
+constexpr Duration kBetweenRewrites = 500ms;
+constexpr int kRewritesAtOnce = 100;
+// Each forecast differs a little from the last, and is not worth a write for that.
+constexpr Duration kSlack = 20s;
+
+bool IsNear(const ExpectedStart& a, const ExpectedStart& b) {
+  return a.guess == b.guess && std::max(a.at, b.at) - kSlack <= std::min(a.at, b.at);
+}
+
+std::string MessageOf(const QueuedPod& pod, const Explanation& answer) {
+  if (pod.is<state::Blocked>()) return answer.message;
+  return answer.message + StartNote(pod.told().start.value_or(ExpectedStart()));
+}
 
 Explanation OfIncomplete(const Workload& group) {
   const ObjectRef& source = group.first().pending().source.object;
   const std::string named = fmt::format("{} {}", source.kind, Quote(source.name));
   if (group.awaits_declaration()) {
     return {WaitReason::kGroup,
-            "The group's size is that of " + named + ", which has not been seen"};
+            "The group's size is that of " + named + ", which has not been seen",
+            "that object exists"};
   }
   if (group.circumstances().evicting) {
-    return {WaitReason::kGroup, "Its group is being evicted, to wait again as a whole"};
+    return {WaitReason::kGroup, "Its group is being evicted, to wait again as a whole",
+            "the rest of its group waits too"};
   }
   if (group.tally().clearing > 0) {
-    return {WaitReason::kGroup, "Room is being cleared for other members of its group"};
+    return {WaitReason::kGroup, "Room is being cleared for other members of its group",
+            "the evicted pods have gone"};
   }
   if (group.closed()) {
-    return {WaitReason::kGroup, fmt::format("The group's size is {}: it waits for {} to suit that",
-                                            group.size(), named)};
+    return {
+        WaitReason::kGroup,
+        fmt::format("The group's size is {}: it waits for {} to suit that", group.size(), named),
+        "its owner has that size"};
   }
   const int wanted = group.tally().placeholders > 0 ? group.tally().placeholders : group.missing();
-  return {WaitReason::kGroup, fmt::format("The group starts with {} pods, and waits for {} more",
-                                          group.size(), wanted - std::ssize(group.queued()))};
+  return {WaitReason::kGroup,
+          fmt::format("The group starts with {} pods, and waits for {} more", group.size(),
+                      wanted - std::ssize(group.queued())),
+          "the rest of its group exists, and nothing holds them"};
 }
 
 Explanation OfBlocked(const QueuedPod& pod) {
+  if (pod.marks().held) {
+    return {WaitReason::kHeld, "It has been put on hold", "it is released with `orslot release`"};
+  }
   const Observation& observed = pod.observed();
-  const std::string& problem = observed.problem.empty() ? observed.missing_claim : observed.problem;
-  return {WaitReason::kBlocked,
-          problem.empty() ? "Another controller's scheduling gate holds it" : problem};
+  if (!observed.problem.empty())
+    return {WaitReason::kBlocked, observed.problem, "its request is mended"};
+  if (!observed.missing_claim.empty())
+    return {WaitReason::kBlocked, observed.missing_claim, "its claim can be used"};
+  return {WaitReason::kBlocked, "Another controller's scheduling gate holds it",
+          "that controller removes its gate"};
 }
 
 // For one that room is held for.
 Explanation OfAssigned(const QueuedPod& pod) {
   if (pod.is<state::Clearing>()) {
-    return {WaitReason::kCapacity, "Room is held; it waits for the pods that have it now to end"};
+    return {WaitReason::kCapacity, "Room is held; it waits for the pods that have it now to end",
+            "the evicted pods have gone"};
   }
-  return {WaitReason::kGroup, fmt::format("Room is held; it waits for the rest of its group of {}",
-                                          pod.workload().size())};
+  return {
+      WaitReason::kGroup,
+      fmt::format("Room is held; it waits for the rest of its group of {}", pod.workload().size()),
+      "the rest of its group exists"};
 }
 
 }  // namespace
+
+Reporter::Reporter(ClusterState& cluster, Queue& queue, Outbox& outbox)
+    : cluster_(cluster), queue_(queue), outbox_(outbox), pace_(kBetweenRewrites, kRewritesAtOnce) {}
 
 Sliced<Time> Reporter::Review() {
   if (!cluster_.config().explain_waits) {
@@ -91,17 +125,45 @@ Sliced<Time> Reporter::Review() {
   }
 
   CollectUntold();
-  next = std::min(next, TellUnqueued());
   for (const auto& [key, queued] : classes.in_order()) {
     next = std::min(next, TellClass(*queued, memos_[queued->id]));
   }
-  co_return next;
+  co_return std::min(next, TellStragglers());
 }
 
-const Explanation* Reporter::ExplanationOf(ClassId id) const {
-  const auto memo = memos_.find(id);
-  if (memo == memos_.end() || memo->second.explanation.message.empty()) return nullptr;
-  return &memo->second.explanation;
+void Reporter::Run() {
+  if (outdated_.size() > 2 * queue_.pods().size()) {
+    outdated_.RemoveIf([&](PodSerial serial) { return queue_.Find(serial) == nullptr; });
+  }
+  while (next_run() <= cluster_.now()) {
+    QueuedPod* const pod = queue_.Find(outdated_.Take());
+    const Answer answer = pod != nullptr ? AnswerFor(*pod) : nullptr;
+    if (!answer || MessageOf(*pod, *answer) == pod->told().message) continue;
+    Write(*pod, *answer);
+    pace_.Spend(cluster_.now());
+  }
+}
+
+void Reporter::Expect(const QueuedPod& pod, ExpectedStart start) {
+  const Workload& workload = pod.workload();
+  // Members that come later must not be told another time than the first were.
+  const std::optional<ExpectedStart>& said = (*workload.members().begin())->told().start;
+  if (said && IsNear(*said, start)) start = *said;
+  for (QueuedPod* member : workload.members()) {
+    if (member->told().start == start) continue;
+    queue_.Tell(*member, [&](Told& told) { told.start = start; });
+    ++version_;
+    if (member->told().reason) Tell(*member);
+  }
+}
+
+Reporter::Answer Reporter::AnswerFor(const QueuedPod& pod) const {
+  if (pod.is<state::Blocked>()) return std::make_shared<Explanation>(OfBlocked(pod));
+  if (pod.is<state::Clearing, state::Assigned>())
+    return std::make_shared<Explanation>(OfAssigned(pod));
+  if (!pod.is<state::Queued>()) return nullptr;
+  const auto memo = memos_.find(queue_.classes().Of(pod.workload())->id);
+  return memo != memos_.end() ? memo->second.answer : nullptr;
 }
 
 std::string Reporter::WhyItWaits(const QueuedPod& pod) {
@@ -110,16 +172,15 @@ std::string Reporter::WhyItWaits(const QueuedPod& pod) {
   if (pod.is<state::Clearing, state::Preempting>())
     return "the pods that it preempts have not all gone";
   if (!pod.is<state::Queued>()) return "it waits for its group, or for its turn";
-  const ClassId id = queue_.classes().Of(pod.workload())->id;
-  if (ExplanationOf(id) == nullptr) Refresh(id).Finish();
-  return memos_[id].explanation.message;
+  if (!AnswerFor(pod)) Refresh(queue_.classes().Of(pod.workload())->id).Finish();
+  return MessageOf(pod, *AnswerFor(pod));
 }
 
 void Reporter::CollectUntold() {
   for (const PodSerial serial : queue_.TakeUntold()) {
     const QueuedPod& pod = *queue_.Find(serial);
     if (!pod.is<state::Queued>()) {
-      unqueued_.insert(serial);
+      stragglers_.insert(serial);
       continue;
     }
     std::optional<QueueKey>& from = memos_[queue_.classes().Of(pod.workload())->id].untold_from;
@@ -150,55 +211,75 @@ Sliced<Done> Reporter::Refresh(ClassId id) {
   Memo& memo = memos_[id];
   memo.as_of = as_of;
   memo.explain_after = cluster_.now() + 1s + 5ms * std::ssize(cluster_.graph().ids());
-  if (explanation.message != memo.explanation.message) {
+  if (!memo.answer || *memo.answer != explanation) {
+    memo.answer = std::make_shared<Explanation>(std::move(explanation));
     memo.untold_from = queued->head_key();
     memo.explain_after += 20ms * static_cast<int64_t>(queued->pods());
+    ++version_;
   }
-  memo.explanation = std::move(explanation);
   co_return Done();
 }
 
 Time Reporter::TellClass(const EquivalenceClass& queued, Memo& memo) {
-  const Explanation& explanation = memo.explanation;
-  if (!memo.untold_from || explanation.message.empty()) return kNever;
+  if (!memo.untold_from || !memo.answer) return kNever;
   size_t told = 0;
   queued.VisitPods(*std::exchange(memo.untold_from, std::nullopt), [&](QueuedPod& pod) {
-    if (pod.told().reason == explanation.reason && pod.told().message == explanation.message) {
-      return true;
-    }
     if (++told > kToldPerReview) memo.untold_from = pod.key();
-    if (!memo.untold_from) Tell(pod, explanation);
+    if (!memo.untold_from) Tell(pod);
     return !memo.untold_from;
   });
   return memo.untold_from ? cluster_.now() : kNever;
 }
 
-Time Reporter::TellUnqueued() {
+Time Reporter::TellStragglers() {
   Time next = kNever;
   size_t told = 0;
-  std::erase_if(unqueued_, [&](PodSerial serial) {
+  std::erase_if(stragglers_, [&](PodSerial serial) {
     QueuedPod* const pod = queue_.Find(serial);
-    if (pod == nullptr || !pod->is<state::Blocked, state::Clearing, state::Assigned>()) return true;
-    const bool blocked = pod->is<state::Blocked>();
-    const Time due = blocked ? Time() : pod->workload().last_arrival() + kGroupPatience;
+    if (pod == nullptr) return true;
+    const bool gathers = pod->is<state::Clearing, state::Assigned>();
+    const Time due = std::max(FirstWordAt(*pod),
+                              gathers ? pod->workload().last_arrival() + kGroupPatience : Time());
     if (due > cluster_.now() || ++told > kToldPerReview) {
       next = std::min(next, due);
       return false;
     }
-    Tell(*pod, blocked ? OfBlocked(*pod) : OfAssigned(*pod));
+    Tell(*pod);
     return true;
   });
   return next;
 }
 
-void Reporter::Tell(QueuedPod& pod, const Explanation& explanation) {
-  const Told& before = pod.told();
-  const Time since = before.message.empty() ? cluster_.now() : before.since;
-  if (before.message != explanation.message) {
-    outbox_.Emit(action::Report{pod.ref(), explanation.reason, explanation.message, since,
-                                pod.attempts().unblocked, before.reason != explanation.reason});
+Time Reporter::FirstWordAt(const QueuedPod& pod) const {
+  const Told& told = pod.told();
+  if (told.start || !told.message.empty() || pod.is<state::Blocked>()) return {};
+  return pod.attempts().idle_since() + cluster_.config().forecast_patience;
+}
+
+void Reporter::Tell(QueuedPod& pod) {
+  const Answer answer = AnswerFor(pod);
+  if (!answer) return;
+  queue_.Tell(pod, [&](Told& told) { told.reason = answer->reason; });
+  if (FirstWordAt(pod) > cluster_.now()) {
+    stragglers_.insert(pod.serial());
+  } else if (pod.told().message.empty()) {
+    Write(pod, *answer);
+  } else if (pod.told().message != MessageOf(pod, *answer)) {
+    outdated_.Add(pod.ref().ns, pod.serial());
+  } else {  // An earlier leader may have written it.
+    queue_.Tell(pod, [&](Told& told) { told.written_reason = answer->reason; });
   }
-  queue_.SetTold(pod, {explanation.reason, explanation.message, since});
+}
+
+void Reporter::Write(QueuedPod& pod, const Explanation& answer) {
+  queue_.Tell(pod, [&](Told& told) {
+    const bool new_reason = std::exchange(told.written_reason, answer.reason) != answer.reason;
+    if (told.message.empty()) told.since = cluster_.now();
+    told.reason = answer.reason;
+    told.message = MessageOf(pod, answer);
+    outbox_.Emit(action::Report{pod.ref(), answer.reason, told.message, told.since,
+                                pod.attempts().unblocked, new_reason});
+  });
 }
 
 }  // namespace orslot

@@ -30,7 +30,7 @@ Sliced<Time> Reserver::Review() {
   std::vector<QueueKey> starving;
   for (const auto& [key, queued] : queue_.classes().in_order()) {
     if (!queued->head().complete()) continue;
-    const Time starves = key.since + config.starvation_after;
+    const Time starves = key.bumped != Time() ? key.since : key.since + config.starvation_after;
     if (starves <= cluster_.now()) starving.push_back(key);
     if (starves > cluster_.now()) next = std::min(next, starves);
   }

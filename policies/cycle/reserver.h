@@ -17,13 +17,6 @@ namespace orslot {
 
 class Reserver {
  public:
-  Reserver(ClusterState& cluster, Queue& queue, Outbox& outbox)
-      : cluster_(cluster), queue_(queue), outbox_(outbox) {}
-
-  // Makes, renews and ends reservations. Returns when it next has something to do.
-  Sliced<Time> Review();
-
- private:
   // How long a workload keeps to its nodes before it looks for better ones.
   struct Stay {
     Time until;
@@ -32,7 +25,16 @@ class Reserver {
     Duration patience{0};  // How near its start must be, once that is more than `starvationAfter`.
     Time opened = kNever;  // When it last let nodes go with that patience.
   };
+  using Stays = std::map<PodSerial, Stay>;  // By the workload's first pod.
 
+  Reserver(ClusterState& cluster, Queue& queue, Outbox& outbox)
+      : cluster_(cluster), queue_(queue), outbox_(outbox) {}
+
+  // Makes, renews and ends reservations. Returns when it next has something to do.
+  Sliced<Time> Review();
+  Stays& stays() { return stays_; }
+
+ private:
   const Workload* HeadAt(const QueueKey& key) const;
   // Returns when to do so again.
   Sliced<Time> Reconsider(QueueKey key, size_t most_nodes);
@@ -45,8 +47,8 @@ class Reserver {
   ClusterState& cluster_;
   Queue& queue_;
   Outbox& outbox_;
-  std::map<PodSerial, Stay> stays_;  // By the workload's first pod.
-  size_t searches_ = 0;              // In this review.
+  Stays stays_;
+  size_t searches_ = 0;  // In this review.
 };
 
 }  // namespace orslot

@@ -99,8 +99,8 @@ class Audit {
     Expect((pod.siblings() != nullptr ? pod.siblings()->owner : "") == pending.owner.uid, name,
            "it is filed under its owner");
     if (!pod.is<state::Binding, state::Unclaimed>() && !pod.leaving() && pod.exists()) {
-      Expect(pod.is<state::Blocked>() == (pending.other_gates || !pod.observed().problem.empty()),
-             name, "it is Blocked just when something blocks it");
+      Expect(pod.is<state::Blocked>() == pod.is_kept_back(), name,
+             "it is Blocked just when something blocks it");
       Expect(!pending.replacing, name, "once marked, it is on its way out");
     }
     if (ticket != nullptr && !pod.is<state::Binding>()) {

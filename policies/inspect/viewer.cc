@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "policies/assign/forecast.h"
 #include "policies/state/team_usage.h"
 
 namespace orslot::view {
@@ -14,6 +15,60 @@ Resources ContainerGets(const PreparedRequest& prepared, const Candidate& candid
 Room Shown(Room room) {
   room.free = room.free.WithoutTypeCounters();
   return room;
+}
+
+// Empty if none of its pods waits. The one that is held back most speaks for it.
+std::optional<WaitingWorkload> ViewOf(const Workload& workload, const Queue& queue,
+                                      const Reporter& reporter) {
+  const auto rank = [](const QueuedPod& pod) {
+    return std::tuple(!pod.is<state::Blocked>(), !pod.is<state::Queued>(), pod.key());
+  };
+  const QueuedPod* speaker = nullptr;
+  std::vector<WaitingWorkload::Member> pods;
+  for (const QueuedPod* member : workload.members()) {
+    if (!member->WaitsFor()) continue;
+    pods.push_back({member->ref().name, member->attempts().idle_since()});
+    if (speaker == nullptr || rank(*member) < rank(*speaker)) speaker = member;
+  }
+  if (speaker == nullptr) return std::nullopt;
+
+  const Pending& pending = speaker->pending();
+  const Reporter::Answer answer = reporter.AnswerFor(*speaker);
+  return WaitingWorkload{speaker->ref().ns,
+                         pending.subject,
+                         pending.group_name,
+                         std::move(pods),
+                         speaker->key(),
+                         answer ? answer->reason : *speaker->WaitsFor(),
+                         answer,
+                         speaker->is<state::Queued>() ? queue.classes().Of(workload)->id : 0,
+                         speaker->is<state::Blocked>()
+                             ? ExpectedStart()
+                             : speaker->told().start.value_or(ExpectedStart())};
+}
+
+BalanceView ViewOf(const ClusterState& cluster, TeamUsage usage) {
+  const Team& team = *usage.team;
+  const Account& account = cluster.AccountOf(team);
+  BalanceView view = BalanceView::Of(*team.allocation(), account.status());
+  view.burn = account.burn();
+  view.runs_out = account.WhenEmpty();
+  view.in_use = std::move(usage.in_use);
+  view.borrowed = std::move(usage.borrowed);
+  view.valid = team.mistake.empty();
+  view.guarantee_fits = usage.overcommitment.empty();
+  view.namespaces.clear();
+  for (const Tenant* tenant : cluster.TenantsOf(team)) view.namespaces.push_back(tenant->name());
+  return view;
+}
+
+// If nothing else were to start.
+Time EarliestStart(const Transaction& what_if, const SearchQuery& query, const Obstacle& obstacle) {
+  if (obstacle.failure == FitFailure::kBalance) return obstacle.until;
+  if (obstacle.failure != FitFailure::kRoom) return kNever;
+  Search search(what_if, query);
+  const std::optional<Forecast> forecast = SoonestFor(search, *obstacle.candidate);
+  return forecast && forecast->declared ? forecast->ready : kNever;
 }
 
 }  // namespace
@@ -32,22 +87,43 @@ WaitingView Waiting(const ClusterState& cluster, const Queue& queue) {
   return {queue.waiting(), cluster.now() - oldest};
 }
 
-std::vector<QueueRow> Rows(const Queue& queue, const Reporter& reporter, std::string_view ns,
-                           size_t most) {
-  std::vector<QueueRow> rows;
-  for (const auto& [key, queued] : queue.classes().in_order()) {
-    if (rows.size() == most) break;
-    const QueuedPod& first = queued->head().first();
-    if (!ns.empty() && first.ref().ns != ns) continue;
-    QueueRow& row =
-        rows.emplace_back(QueueRow{first.ref(), queued->pods(), key.priority, key.since});
-    if (const Explanation* explanation = reporter.ExplanationOf(queued->id)) {
-      row.reason = explanation->reason;
-      row.message = explanation->message;
-      row.expected_start = explanation->earliest;
-    }
+Sliced<QueueListing> List(const ClusterState& cluster, const Queue& queue,
+                          const Reporter& reporter) {
+  QueueListing listing{cluster.now()};
+  listing.workloads.reserve(queue.pods().size());
+  for (Workload::Id id; const Workload* workload = queue.WorkloadAfter(id);) {
+    id = workload->id();
+    cluster.CountSteps(kStepsPerGlance * (std::ssize(workload->members()) + 1));
+    if (auto waiting = ViewOf(*workload, queue, reporter))
+      listing.workloads.push_back(std::move(*waiting));
+    co_yield kPause;
   }
-  return rows;
+  co_return listing;
+}
+
+std::optional<NodeView> NodeNamed(const ClusterState& cluster, const Queue& queue,
+                                  std::string_view name) {
+  const std::optional<NodeId> id = cluster.graph().Find(name);
+  if (!id) return std::nullopt;
+  const Node& node = cluster.graph().node(*id);
+  const auto ref_of = [&](PodSerial serial) {
+    return queue.pods().contains(serial) ? queue.pods().at(serial).ref() : PodRef();
+  };
+
+  NodeView view{.taints = node.spec.taints};
+  for (const Hold* hold : node.holds) {
+    const Booking& booking = ClusterState::BookingOf(hold);
+    PodRef pod = booking.pod();
+    if (booking.ticket) pod.name = ref_of(booking.holder).name;
+    view.holders.push_back({std::move(pod), booking.shape,
+                            booking.footprint.total.WithoutTypeCounters(), booking.since,
+                            booking.until, booking.ticket});
+  }
+  if (const Reservation* reserved = cluster.reservations().On(*id)) {
+    view.reservation = {reserved->expires == kNever ? ref_of(reserved->holder.serial) : PodRef(),
+                        reserved->ready};
+  }
+  return view;
 }
 
 NodesView Nodes(const ClusterState& cluster) {
@@ -99,22 +175,17 @@ std::vector<ResourceTotal> Totals(const ClusterState& cluster) {
 
 std::vector<BalanceView> Balances(const ClusterState& cluster) {
   std::vector<BalanceView> balances;
-  for (TeamUsage& usage : UsageOfTeams(cluster)) {
-    const Team& team = *usage.team;
-    const Account& account = cluster.AccountOf(team);
-    const AllocationSpec& spec = team.spec();
-    const AllocationStatus status = account.status();
-    BalanceView& view = balances.emplace_back(
-        BalanceView{team.name(), status.balance, status.reserved, status.used, spec.max, spec.rate,
-                    account.burn(), account.WhenEmpty(), spec.budgeted, std::move(usage.in_use),
-                    std::move(usage.borrowed)});
-    for (const Line& line : team.guarantees) view.guaranteed.Add(line.resource, line.amount);
-    for (const Line& line : team.limits) view.limit.Add(line.resource, line.amount);
-    view.valid = team.mistake.empty();
-    view.guarantee_fits = usage.overcommitment.empty();
-    for (const Tenant* tenant : cluster.TenantsOf(team)) view.namespaces.push_back(tenant->name());
-  }
+  for (TeamUsage& usage : UsageOfTeams(cluster))
+    balances.push_back(ViewOf(cluster, std::move(usage)));
   return balances;
+}
+
+Statement StatementOf(const ClusterState& cluster, UsageLedger& usage, const std::string& ns) {
+  Statement statement{.now = cluster.now(), .usage = usage.RecordsOf(ns)};
+  if (const TeamPtr team = cluster.teams().OwnerOf(ns)) {
+    statement.balance = ViewOf(cluster, UsageOfTeam(cluster, *team));
+  }
+  return statement;
 }
 
 std::optional<TicketView> TicketOf(const Queue& queue, const std::string& id) {
@@ -141,12 +212,16 @@ Diagnosis Diagnose(ClusterState& cluster, const PreparedPtr& prepared) {
   const Transaction what_if(cluster);
   const std::vector<Obstacle> obstacles = FindObstacles(what_if, query).Finish();
   Diagnosis diagnosis{{}, Summarize(obstacles, *prepared, /*with_free_amounts=*/true).message};
+  Time earliest = kNever;
   for (const Obstacle& obstacle : obstacles) {
+    earliest = std::min(earliest, EarliestStart(what_if, query, obstacle));
     diagnosis.verdicts.push_back({obstacle.candidate->mix.label,
                                   ContainerGets(*prepared, *obstacle.candidate),
                                   obstacle.failure == FitFailure::kNone,
                                   Describe(obstacle, *prepared, /*with_free_amounts=*/true)});
   }
+  if (earliest != kNever)
+    diagnosis.summary += StartNote({std::chrono::ceil<std::chrono::seconds>(earliest)});
   return diagnosis;
 }
 

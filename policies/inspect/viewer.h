@@ -3,14 +3,18 @@
 #pragma once
 
 #include "policies/cycle/reporter.h"
+#include "policies/state/usage_ledger.h"
 #include "policies/views.h"
 
 namespace orslot::view {
 
 QueueSummary Summary(const ClusterState& cluster, const Queue& queue);
 WaitingView Waiting(const ClusterState& cluster, const Queue& queue);
-std::vector<QueueRow> Rows(const Queue& queue, const Reporter& reporter, std::string_view ns,
-                           size_t most);
+Sliced<QueueListing> List(const ClusterState& cluster, const Queue& queue,
+                          const Reporter& reporter);
+std::optional<NodeView> NodeNamed(const ClusterState& cluster, const Queue& queue,
+                                  std::string_view name);
+Statement StatementOf(const ClusterState& cluster, UsageLedger& usage, const std::string& ns);
 NodesView Nodes(const ClusterState& cluster);
 std::vector<ResourceTotal> Totals(const ClusterState& cluster);
 std::vector<BalanceView> Balances(const ClusterState& cluster);

@@ -192,7 +192,10 @@ QueuedPod& Observer::Adopt(const Pod& pod, Observation observed) {
   QueuedPod& added = queue_.Add(std::move(observed), std::move(attempts),
                                 claimed ? PodState(state::Queued{}) : state::Unclaimed{});
   if (added.workload().is_group()) queue_.NoteArrival(added);
-  if (!condition.message.empty()) queue_.SetTold(added, {{}, condition.message, condition.since});
+  queue_.Tell(added, [&](Told& told) {
+    told.message = condition.message;
+    told.since = condition.since;
+  });
   reconciler_.Reconcile(added);
   return added;
 }

@@ -15,11 +15,6 @@ constexpr Duration kSoonestRetry = 1s;
 // Victims get their grace period, and kube-scheduler its backoff.
 constexpr Duration kPreemptionTimeout = 10min;
 
-bool IsBlocked(const QueuedPod& pod) {
-  return !pod.observed().problem.empty() || !pod.observed().missing_claim.empty() ||
-         pod.pending().other_gates;
-}
-
 }  // namespace
 
 Duration BindTimeout(const QueuedPod& pod, const SchedulerConfig& config) {
@@ -68,8 +63,9 @@ void Reconciler::Reconcile(QueuedPod& pod) {
   if (!pod.exists()) return;
   if (pod.pending().replacing) {
     replacement_.Resume(pod);
-  } else if (IsBlocked(pod)) {
-    if (pod.ticket() != nullptr) tickets_.Return(pod, "another gate or its request holds the pod");
+  } else if (pod.is_kept_back()) {
+    if (pod.ticket() != nullptr)
+      tickets_.Return(pod, "a Hold, another gate or its request keeps the pod back");
     queue_.Move(pod, state::Blocked{});
   } else {
     Advance(pod);

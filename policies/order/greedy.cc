@@ -1,6 +1,6 @@
-// `greedy`: by priority, then successors in running groups, then those that pay before those that
-// do not, then by the namespaces' fair shares, then by age. A workload that does not fit holds up
-// nobody.
+// `greedy`: by priority, then what has been bumped, then successors in running groups, then those
+// that pay before those that do not, then by the namespaces' fair shares, then by age. A workload
+// that does not fit holds up nobody.
 //
 // Of namespaces that pay, the one with the fullest balance goes first, and then the one that has
 // lately used least against its rate, or with none, against the price of its guarantee. The others
@@ -22,16 +22,17 @@ class Greedy : public QueueOrder {
   explicit Greedy(const ClusterState& cluster) : cluster_(cluster) {}
 
   void Push(Contender contender) override {
-    Tier& tier = tiers_[{contender.key.priority, contender.key.rejoins, contender.funded}];
+    const QueueKey key = contender.key;
+    Tier& tier = tiers_[{key.priority, key.bumped, key.rejoins, contender.funded}];
     Lane& lane = tier.lanes[&contender.tenant->team()];
     if (!lane.tenant) lane.tenant = contender.tenant;
     if (lane.waiting.empty() && !std::exchange(lane.listed, true)) tier.unranked.push_back(&lane);
-    lane.waiting.emplace(contender.key, std::move(contender));
+    lane.waiting.emplace(key, std::move(contender));
   }
 
   std::optional<Contender> Pop() override {
     for (; !tiers_.empty(); tiers_.erase(tiers_.begin())) {
-      const bool funded = get<2>(tiers_.begin()->first);
+      const bool funded = get<3>(tiers_.begin()->first);
       Tier& tier = tiers_.begin()->second;
       if (!std::exchange(tier.open, true) && !funded) ShareOut(tier);
       // A lane's rank changes only when it is served, so only then is it sorted in again.
@@ -100,8 +101,8 @@ class Greedy : public QueueOrder {
   }
 
   const ClusterState& cluster_;
-  // By priority, QueueKey::rejoins and funding.
-  std::map<std::tuple<int32_t, bool, bool>, Tier, std::greater<>> tiers_;
+  // By priority, bump, QueueKey::rejoins and funding.
+  std::map<std::tuple<int32_t, Time, bool, bool>, Tier, std::greater<>> tiers_;
 };
 
 }  // namespace

@@ -38,23 +38,23 @@ void GpuDemand::Observe(const PreparedRequest& prepared) {
   if (counted_version_ != graph_.kinds_version()) CountGpus();
 
   const Resources& total = (*first)->demand.total;
-  samples_.push_back(
+  memory_.samples.push_back(
       {total[config_.gpu_resource], total[kCpu], total[kMemory], AcceptedModels(prepared)});
-  if (samples_.size() > kSamplesKept) samples_.pop_front();
-  if (++unlearned_ * kNewOneIn < samples_.size()) return;
-  unlearned_ = 0;
-  cpu_per_gpu_ = MedianPerGpu(&Sample::cpu);
-  memory_per_gpu_ = MedianPerGpu(&Sample::memory);
+  if (memory_.samples.size() > kSamplesKept) memory_.samples.pop_front();
+  if (++memory_.unlearned * kNewOneIn < memory_.samples.size()) return;
+  memory_.unlearned = 0;
+  memory_.cpu_per_gpu = MedianPerGpu(&Sample::cpu);
+  memory_.memory_per_gpu = MedianPerGpu(&Sample::memory);
   LearnLeftovers();
   LearnScarcity();
 }
 
 double GpuDemand::Scarcity(const NodeKind& kind) const {
-  if (scarcity_.empty()) return 0;
+  if (memory_.scarcity.empty()) return 0;
   const auto model = kind.labels.find(config_.gpu_model_label);
   if (model == kind.labels.end()) return 0;
-  const auto found = scarcity_.find(model->second);
-  return found != scarcity_.end() ? found->second : 0;
+  const auto found = memory_.scarcity.find(model->second);
+  return found != memory_.scarcity.end() ? found->second : 0;
 }
 
 void GpuDemand::CountGpus() {
@@ -87,7 +87,7 @@ std::vector<std::string> GpuDemand::AcceptedModels(const PreparedRequest& prepar
 double GpuDemand::MedianPerGpu(Amount Sample::*resource) const {
   std::map<double, double> gpus_by_ratio;
   double to_go = 0;
-  for (const Sample& sample : samples_) {
+  for (const Sample& sample : memory_.samples) {
     const auto gpus = static_cast<double>(sample.gpus);
     gpus_by_ratio[static_cast<double>(sample.*resource) / gpus] += gpus;
     to_go += gpus / 2;
@@ -103,38 +103,39 @@ double GpuDemand::MedianPerGpu(Amount Sample::*resource) const {
 // leaves nothing: any pod can have it.
 void GpuDemand::LearnLeftovers() {
   std::array<double, kCardSteps + 1> pods_by_size{};
-  for (const Sample& sample : samples_) {
+  for (const Sample& sample : memory_.samples) {
     ++pods_by_size[(std::min(sample.gpus, kUnit) + kCardStep - 1) / kCardStep];
   }
   for (size_t free = 1; free < kCardSteps; ++free) {
-    double weight = kGivingUp * static_cast<double>(samples_.size());
+    double weight = kGivingUp * static_cast<double>(memory_.samples.size());
     double sum = weight * static_cast<double>(free * kCardStep);
     for (size_t size = 1; size <= free; ++size) {
       weight += pods_by_size[size];
-      sum += pods_by_size[size] * leftovers_[free - size];
+      sum += pods_by_size[size] * memory_.leftovers[free - size];
     }
-    leftovers_[free] = sum / weight;
+    memory_.leftovers[free] = sum / weight;
   }
 }
 
 void GpuDemand::LearnScarcity() {
   std::map<std::vector<std::string>, double> asked_by_models;
   double asked = 0;
-  for (const Sample& sample : samples_) {
+  for (const Sample& sample : memory_.samples) {
     asked_by_models[sample.models] += static_cast<double>(sample.gpus);
     asked += static_cast<double>(sample.gpus);
   }
   double capacity = 0;
   for (const auto& [model, gpus] : gpus_by_model_) capacity += gpus;
 
-  scarcity_.clear();
+  memory_.scarcity.clear();
   for (const auto& [models, gpus] : asked_by_models) {
     double supply = 0;
     for (const std::string& model : models) {
       if (gpus_by_model_.contains(model)) supply += gpus_by_model_.at(model);
     }
     if (supply == 0) continue;
-    for (const std::string& model : models) scarcity_[model] += gpus / asked / (supply / capacity);
+    for (const std::string& model : models)
+      memory_.scarcity[model] += gpus / asked / (supply / capacity);
   }
 }
 

@@ -27,6 +27,10 @@ class LeastWaste : public Placement {
       : gpu_(config.gpu_resource), prices_(config.prices), expected_(config, graph) {}
 
   void Observe(const PreparedRequest& prepared) override { expected_.Observe(prepared); }
+  std::any Memory() const override { return expected_.memory(); }
+  void Recall(const std::any& memory) override {
+    expected_.Recall(std::any_cast<GpuDemand::Memory>(memory));
+  }
 
   double Score(const Demand& demand, const NodeKind& kind, const Room& room) const override {
     return Waste(demand, kind, room) + TieBreak(demand, kind);

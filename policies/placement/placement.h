@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include <any>
 #include "model/graph/graph.h"
 #include "policies/config.h"
 
@@ -17,6 +18,10 @@ class Placement {
 
   // Called once for each pod as it arrives, before it is placed.
   virtual void Observe(const PreparedRequest& /*prepared*/) {}
+
+  // What it has learned from those, for another of its kind to go on from.
+  virtual std::any Memory() const { return {}; }
+  virtual void Recall(const std::any& /*memory*/) {}
 
   // Lower is better; ties go to the earlier node. `demand` fits `room`. Called once for each
   // distinct room in a search, up to thousands of times.

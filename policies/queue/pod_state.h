@@ -47,7 +47,7 @@ struct Admitted {
 // The webhook did not see it, so it may be for a scheduler that never asks us.
 struct Unclaimed {};
 
-// By another controller's gate, or by a request that cannot be read.
+// By a Hold, by another controller's gate, or by a request that cannot be read.
 struct Blocked {};
 
 // The one state in which the queue tries it.

@@ -45,6 +45,7 @@ QueuedPod& Queue::Add(Observation observed, Attempts attempts, PodState state) {
   const PodSerial serial = next_serial_++;
   QueuedPod added(serial, std::move(observed), std::move(attempts), std::move(state));
   QueuedPod& pod = pods_.emplace(serial, std::move(added)).first->second;
+  pod.marks_ = directives_.MarksOf(pod.ref().ns, pod.pending());
   SetNames(pod, true);
   SetStateNames(pod, true);
   Refile(pod);
@@ -104,6 +105,7 @@ Observation Queue::Observe(QueuedPod& pod, Observation observed) {
   if (renamed) SetNames(pod, false);
   SetStateNames(pod, false);
   std::swap(pod.observed_, observed);
+  pod.marks_ = directives_.MarksOf(pod.ref().ns, pod.pending());
   if (renamed) SetNames(pod, true);
   SetStateNames(pod, true);
   Refile(pod);
@@ -114,9 +116,12 @@ Observation Queue::Observe(QueuedPod& pod, Observation observed) {
   return observed;
 }
 
-void Queue::SetTold(QueuedPod& pod, Told told) {
-  pod.told_ = std::move(told);
-  SetCounts(pod, pod.filed_.quota_usage, pod.WaitsFor());
+bool Queue::Remark(QueuedPod& pod) {
+  const Marks marks = directives_.MarksOf(pod.ref().ns, pod.pending());
+  if (std::exchange(pod.marks_, marks) == marks) return false;
+  Refile(pod);
+  ++version_;
+  return true;
 }
 
 void Queue::NoteArrival(QueuedPod& pod) {
@@ -205,6 +210,11 @@ QueuedPod* Queue::FindVacancy(const std::string& key, bool filled) const {
 const Workload* Queue::FindGroup(const std::string& key) const {
   const auto found = workloads_.find({key, 0});
   return found != workloads_.end() ? &found->second : nullptr;
+}
+
+const Workload* Queue::WorkloadAfter(const Workload::Id& id) const {
+  const auto next = workloads_.upper_bound(id);
+  return next != workloads_.end() ? &next->second : nullptr;
 }
 
 Workload::Circumstances Queue::CircumstancesOf(const std::string& key) const {
@@ -311,9 +321,9 @@ void Queue::SetCounts(QueuedPod& pod, Resources usage, std::optional<WaitReason>
   const std::string& ns = pod.requirements().ns;
   if (before && --waiting_[{ns, *before}] == 0) waiting_.erase({ns, *before});
   if (reason) ++waiting_[{ns, *reason}];
-  if (reason != WaitReason::kBlocked) return;
-  untold_.insert(pod.serial());
-  ++version_;
+  const auto is_out = [](std::optional<WaitReason> it) { return it && IsOutOfTheQueue(*it); };
+  if (is_out(reason)) untold_.insert(pod.serial());
+  if (is_out(reason) || is_out(before)) ++version_;
 }
 
 Workload& Queue::WorkloadWith(const Workload::Id& id) {

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "policies/queue/classes.h"
+#include "policies/queue/directives.h"
 
 namespace orslot {
 
@@ -45,7 +46,15 @@ class Queue {
     edit(pod.attempts_);
     Refile(pod);
   }
-  void SetTold(QueuedPod& pod, Told told);
+  template <typename Edit>
+  void Tell(QueuedPod& pod, Edit edit) {
+    edit(pod.told_);
+    SetCounts(pod, pod.filed_.quota_usage, pod.WaitsFor());
+  }
+  // Brings its marks up to date with the directives. Returns whether they have changed.
+  bool Remark(QueuedPod& pod);
+  // The next pod that is added gets this serial, which must be no lower than next_serial().
+  void SkipTo(PodSerial serial) { next_serial_ = serial; }
 
   // Changing what pods share.
 
@@ -83,6 +92,8 @@ class Queue {
   // The oldest that is Expected under this Vacancy::key, or with `filled`, Admitted under it.
   QueuedPod* FindVacancy(const std::string& key, bool filled = false) const;
   const Workload* FindGroup(const std::string& key) const;
+  // For a walk that pauses: the one after `id`, which need not exist. An empty id is before all.
+  const Workload* WorkloadAfter(const Workload::Id& id) const;
   bool HasPodsOf(const std::string& owner) const { return owners_.contains(owner); }
   // What a group with this key would be without members.
   Workload::Circumstances CircumstancesOf(const std::string& key) const;
@@ -106,6 +117,8 @@ class Queue {
   PodSerial next_serial() const { return next_serial_; }
   const std::unordered_map<PodSerial, QueuedPod>& pods() const { return pods_; }
   const std::map<Workload::Id, Workload>& workloads() const { return workloads_; }
+  Directives& directives() { return directives_; }
+  const Directives& directives() const { return directives_; }
   const Classes& classes() const { return classes_; }
   Requeuer& requeuer() { return requeuer_; }
   const Requeuer& requeuer() const { return requeuer_; }
@@ -139,6 +152,7 @@ class Queue {
   std::map<Workload::Id, Workload> workloads_;
   std::unordered_map<std::string, Siblings> owners_;
   std::unordered_map<std::string, Declaration> declarations_;
+  Directives directives_;
   Requeuer requeuer_;
   Classes classes_{cluster_, requeuer_};
 

@@ -99,11 +99,10 @@ Resources QueuedPod::QuotaUsage() const {
 }
 
 std::optional<WaitReason> QueuedPod::WaitsFor() const {
-  if (is<state::Blocked>()) return WaitReason::kBlocked;
+  if (is<state::Blocked>()) return marks_.held ? WaitReason::kHeld : WaitReason::kBlocked;
   if (!is<state::Queued, state::Backoff, state::Exposing, state::Clearing, state::Assigned>())
     return std::nullopt;
-  return told_.reason && told_.reason != WaitReason::kBlocked ? told_.reason
-                                                              : WaitReason::kCapacity;
+  return told_.reason && !IsOutOfTheQueue(*told_.reason) ? told_.reason : WaitReason::kCapacity;
 }
 
 bool QueuedPod::IsExposed() const {
@@ -145,6 +144,8 @@ Observation Unborn(const Observation& observed) {
                                                        .source = like.source,
                                                        .affinity = like.affinity,
                                                        .owner = like.owner,
+                                                       .subject = like.subject,
+                                                       .group_name = like.group_name,
                                                        .minds_other_pods = like.minds_other_pods}),
           .named = false};
 }

@@ -11,6 +11,7 @@
 
 #include "policies/assign/query.h"
 #include "policies/queue/pod_state.h"
+#include "policies/views.h"
 
 namespace orslot {
 
@@ -67,9 +68,13 @@ struct Attempts {
   }
 };
 
-// What its condition says.
+// What users are told of it.
 struct Told {
-  std::optional<WaitReason> reason;  // Empty until this Scheduler has worked it out.
+  std::optional<WaitReason> reason;    // Empty until this Scheduler has worked it out.
+  std::optional<ExpectedStart> start;  // Empty until there has been a forecast.
+
+  // What its condition says, which may lag.
+  std::optional<WaitReason> written_reason;
   std::string message;
   Time since;
 };
@@ -146,9 +151,11 @@ class QueuedPod {
 
   PodSerial serial() const { return serial_; }
   QueueKey key() const {
-    return {requirements().priority, attempts_.lineage.since, serial_, attempts_.rejoins};
+    return {requirements().priority, attempts_.lineage.since, serial_, attempts_.rejoins,
+            marks_.bumped};
   }
   const Attempts& attempts() const { return attempts_; }
+  const Marks& marks() const { return marks_; }
   const Told& told() const { return told_; }
   const Workload& workload() const { return *filed_.workload; }
   const Membership& membership() const { return filed_.membership; }
@@ -187,6 +194,11 @@ class QueuedPod {
   bool preempts_by_kube_scheduler() const {
     return pending().group.key.empty() && (has_unmodelled_needs() || requirements().advisory);
   }
+  // Whether it belongs in state::Blocked.
+  bool is_kept_back() const {
+    return marks_.held || pending().other_gates || !observed_.problem.empty() ||
+           !observed_.missing_claim.empty();
+  }
   bool has_refusals() const {
     return attempts_.lineage.tried != 0 || !attempts_.refused_nodes.empty();
   }
@@ -222,6 +234,7 @@ class QueuedPod {
   const PodSerial serial_;
   Observation observed_;
   Attempts attempts_;
+  Marks marks_;
   Told told_;
   PodState state_;
   Filing filed_;

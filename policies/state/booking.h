@@ -10,7 +10,7 @@
 
 #include "model/graph/graph.h"
 #include "model/pod/pod.h"
-#include "policies/state/queue_key.h"
+#include "policies/queue_key.h"
 #include "policies/state/tenant.h"
 
 namespace orslot {
@@ -40,6 +40,8 @@ struct Booking : Hold {
   // Of a bound pod.
   std::string_view uid;
   std::string name;
+  std::string shape;  // Its label; empty if another scheduler bound it.
+  Kin kin{};
   std::optional<Resources> differing_requests;  // Most are the footprint's, and are not kept twice.
   bool repels = false;                          // As Pod::repels.
   bool shares_claim = false;                    // As CarriedDevices::shared.

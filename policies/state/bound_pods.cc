@@ -37,6 +37,7 @@ std::optional<NodeId> BoundPods::Set(const Pod& pod) {
     return std::nullopt;
   }
 
+  if (!bound.charged_from) bound.usage_labels = pod.usage_labels;
   Footprint footprint = FootprintOf(pod);
   const Resources* requests = &pod.requests;
   Resources with_devices;
@@ -65,6 +66,7 @@ std::optional<NodeId> BoundPods::Set(const Pod& pod) {
                     {.estimate = cluster_.EstimateFor(bound.duration)}};
     booking.uid = entry.first;
     booking.name = pod.ref.name;
+    if (pod.grant) booking.shape = pod.grant->shape;
     if (booking.footprint.total != *requests) booking.differing_requests = *requests;
     booking.disruption = pod.disruption;
     booking.doomed = doomed;
@@ -76,6 +78,7 @@ std::optional<NodeId> BoundPods::Set(const Pod& pod) {
   }
   bound.booking->endless = pod.endless && !pod.deleting;
   bound.booking->repels = pod.repels;
+  bound.booking->kin = pod.kin;
   bound.booking->shares_claim = bound.claimant && bound.claimant->devices.shared;
   Follow(*bound.booking, pod.disruption);
   if (pod.movable) movable_[entry.first] = pod.movable;
@@ -106,9 +109,14 @@ void BoundPods::Reprice(NodeId node) {
   if (!metering_) return;
   for (const Hold* hold : std::vector(cluster_.graph().node(node).holds)) {
     const Rate rate = cluster_.RateOf(hold->footprint.total, node);
-    if (hold->ticket || ClusterState::BookingOf(hold).meter.rate == rate) continue;
-    Booking booking = ClusterState::BookingOf(hold);
-    BoundPod& bound = pods_.at(std::string(booking.uid));
+    if (hold->ticket) continue;
+    BoundPod& bound = pods_.at(std::string(ClusterState::BookingOf(hold).uid));
+    const bool same_model =
+        bound.usage.line == nullptr ||
+        bound.usage.line->first.model ==
+            GpuModelOf(hold->footprint.total, cluster_.graph().kind(node), cluster_.config());
+    if (bound.booking->meter.rate == rate && same_model) continue;
+    Booking booking = *bound.booking;
     const std::string group = booking.gang != nullptr ? std::exchange(booking.gang, {})->key : "";
     Release(bound, cluster_.now());
     Book(bound, std::move(booking), group);
@@ -131,23 +139,30 @@ void BoundPods::StartMeters() {
     BoundPod& bound = enrolled.entry->second;
     if (bound.booking) runs.push_back({&*bound.booking, bound.charged_from});
   }
+  const NodeKind unknown;
   for (auto& [uid, run] : past_runs_) {
     Booking& booking = run.booking;
+    const std::optional<NodeId> node = cluster_.graph().Find(run.node);
+    const NodeKind& kind = node ? cluster_.graph().kind(*node) : unknown;
+    booking.uid = uid;
+    booking.meter = {cluster_.config().prices.RateOn(kind, booking.footprint.total),
+                     cluster_.EstimateFor({})};
+    usage_.StopMeter(booking, usage_.StartMeter(booking, kind, run.usage_labels.get(), run.from),
+                     run.to);
+
     const Tenant& tenant = *booking.tenant;
     if (tenant.allocation() == nullptr || run.to <= std::max(run.from, tenant.charged_from()))
       continue;
-    const std::optional<NodeId> node = cluster_.graph().Find(run.node);
-    const Resources& held = booking.footprint.total;
-    booking.uid = uid;
-    booking.meter = {
-        node ? cluster_.RateOf(held, *node) : cluster_.config().prices.RateOf(held, {}),
-        cluster_.EstimateFor({})};
     runs.push_back({&booking, run.from, run.to});
-    LogCharge(booking, run.from, run.to);
+    LogCharge(booking, run.node, kind, run.from, run.to);
   }
   cluster_.ReplayMeters(runs);
   past_runs_.clear();
   metering_ = true;
+  for (const Enrolled& enrolled : roll_) {
+    BoundPod& bound = enrolled.entry->second;
+    if (bound.booking && bound.charged_from) CountUsage(bound, *bound.charged_from);
+  }
 }
 
 void BoundPods::Run() {
@@ -181,6 +196,11 @@ void BoundPods::Spare(const std::string& uid, Time until) {
   });
 }
 
+void BoundPods::RecallCover(const std::string& uid, bool at_home) {
+  Booking& booking = *pods_.at(uid).booking;
+  booking.standing = {&booking.team(), at_home};
+}
+
 const Booking* BoundPods::BookingOf(const std::string& uid) const {
   const auto entry = pods_.find(uid);
   return entry != pods_.end() && entry->second.booking ? &*entry->second.booking : nullptr;
@@ -208,7 +228,10 @@ void BoundPods::Erase(Entry& entry) {
 void BoundPods::Book(BoundPod& bound, Booking booking, const std::string& group) {
   const Booking& booked = bound.booking.emplace(std::move(booking));
   cluster_.Book(*bound.booking, group);
-  if (bound.charged_from && metering_) cluster_.StartMeter(*bound.booking, cluster_.now());
+  if (bound.charged_from && metering_) {
+    cluster_.StartMeter(*bound.booking, cluster_.now());
+    CountUsage(bound, cluster_.now());
+  }
   if (booked.disruption.marked) marked_.insert(booked.uid);
   if (bound.started || !booked.disruption.ours) return;
   const SchedulerConfig& config = cluster_.config();
@@ -218,7 +241,12 @@ void BoundPods::Book(BoundPod& bound, Booking booking, const std::string& group)
 
 void BoundPods::Release(BoundPod& bound, Time at) {
   Booking& booking = *bound.booking;
-  if (booking.meter.started) LogCharge(booking, *booking.meter.started, at);
+  if (booking.meter.started) {
+    const Graph& graph = cluster_.graph();
+    LogCharge(booking, graph.node(booking.node).spec.name, graph.kind(booking.node),
+              *booking.meter.started, at);
+    usage_.StopMeter(booking, std::exchange(bound.usage, {}), at);
+  }
   SetDue(bound, kNever);
   overdue_.erase(booking.uid);
   marked_.erase(booking.uid);
@@ -240,7 +268,9 @@ void BoundPods::NoteStart(BoundPod& bound, Time at) {
 
 void BoundPods::StartCharging(BoundPod& bound, Time at) {
   bound.charged_from = at;
-  if (metering_) cluster_.StartMeter(*bound.booking, at);
+  if (!metering_) return;
+  cluster_.StartMeter(*bound.booking, at);
+  CountUsage(bound, at);
 }
 
 void BoundPods::SetDue(BoundPod& bound, Time due) {
@@ -265,10 +295,16 @@ void BoundPods::End(BoundPod& bound, const Pod& pod) {
   if (!metering_ && pod.finished && from <= *pod.finished) {
     Booking booking{{.footprint = FootprintOf(pod)}, cluster_.TenantNamed(pod.ref.ns)};
     booking.name = pod.ref.name;
+    if (pod.grant) booking.shape = pod.grant->shape;
     past_runs_[pod.ref.uid] = {std::move(booking), pod.node, from,
-                               std::min(*pod.finished, cluster_.now())};
+                               std::min(*pod.finished, cluster_.now()), pod.usage_labels};
+  }
+  if (pod.phase == Pod::Phase::kSucceeded && !pod.deleting && (bound.booking || !metering_) &&
+      pod.started > Time() && pod.finished > pod.started) {
+    run_times_.Learn(pod.kin, pod.grant ? pod.grant->shape : "", *pod.finished - *pod.started);
   }
   if (!bound.booking) return;
+  if (!bound.charged_from) bound.usage_labels = pod.usage_labels;
   if (pod.started && !bound.started) NoteStart(bound, start);
   if (!bound.charged_from && pod.grant && pod.phase == Pod::Phase::kFailed) {
     outbox_.Emit(action::Notice{"Pod", pod.ref, true, "NeverStarted",
@@ -277,11 +313,22 @@ void BoundPods::End(BoundPod& bound, const Pod& pod) {
   Release(bound, pod.finish_is_exact ? Observed(pod.finished) : cluster_.now());
 }
 
-void BoundPods::LogCharge(const Booking& booking, Time from, Time to) {
+void BoundPods::CountUsage(BoundPod& bound, Time from) {
+  const Booking& booking = *bound.booking;
+  bound.usage = usage_.StartMeter(booking, cluster_.graph().kind(booking.node),
+                                  bound.usage_labels.get(), from);
+}
+
+void BoundPods::LogCharge(const Booking& booking, const std::string& node, const NodeKind& kind,
+                          Time from, Time to) {
   const Allocation* allocation = booking.tenant->allocation();
   if (allocation == nullptr) return;
   from = std::max(from, allocation->created.value_or(from));
-  outbox_.Emit(action::Charged{booking.pod(), booking.meter.rate, from, std::max(from, to)});
+  Resources held = booking.footprint.total.WithoutTypeCounters();
+  held.Erase(kPods);
+  outbox_.Emit(action::Charged{
+      booking.pod(), booking.meter.rate, from, std::max(from, to), booking.shape, node,
+      GpuModelOf(booking.footprint.total, kind, cluster_.config()), std::move(held)});
 }
 
 Time BoundPods::Observed(std::optional<Time> stamp) const {

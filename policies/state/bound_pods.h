@@ -12,12 +12,15 @@
 #include "policies/state/claims.h"
 #include "policies/state/cluster_state.h"
 #include "policies/state/outbox.h"
+#include "policies/state/run_times.h"
+#include "policies/state/usage_ledger.h"
 
 namespace orslot {
 
 class BoundPods {
  public:
-  BoundPods(ClusterState& cluster, Outbox& outbox) : cluster_(cluster), outbox_(outbox) {}
+  BoundPods(ClusterState& cluster, UsageLedger& usage, Outbox& outbox)
+      : cluster_(cluster), usage_(usage), outbox_(outbox) {}
 
   // Takes the latest of a bound pod. Returns its node if it holds more there than before. A pod
   // that is first seen after its end is not charged, since it may have been already.
@@ -25,7 +28,7 @@ class BoundPods {
   // What the pod's claims have been allocated, in place of what its grant foresaw. Returns as Set.
   std::optional<NodeId> SetDevices(const std::string& uid, CarriedDevices devices);
   void Remove(const std::string& uid);
-  // The node's labels, and so perhaps its prices, have changed.
+  // The node's labels, and so perhaps its prices or its GPU model, have changed.
   void Reprice(NodeId node);
 
   void BeginList() { ++listing_; }
@@ -49,10 +52,14 @@ class BoundPods {
   void Doom(const std::string& uid);
   void Spare(const std::string& uid, Time until);
 
+  // Just after StartMeters: a guarantee covered it in another Scheduler, and still will if it can.
+  void RecallCover(const std::string& uid, bool at_home);
+
   // A group's member that has succeeded stays known, since it still counts for its group.
   bool Has(const std::string& uid) const { return pods_.contains(uid); }
   // Null if it is unknown or has ended.
   const Booking* BookingOf(const std::string& uid) const;
+  const RunTimes& run_times() const { return run_times_; }
 
  private:
   struct Claimant {
@@ -66,6 +73,8 @@ class BoundPods {
     std::optional<Time> charged_from;  // Its start, or the end of its grace if that came first.
     Time due = kNever;                 // Among the `unstarted_`.
     std::optional<Duration> duration;
+    std::shared_ptr<const Labels> usage_labels;
+    UsageBook::Meter usage;
     uint32_t place = 0;  // On the roll.
   };
   struct PastRun {
@@ -73,6 +82,7 @@ class BoundPods {
     std::string node;
     Time from;
     Time to;
+    std::shared_ptr<const Labels> usage_labels;
   };
   using Entry = std::unordered_map<std::string, BoundPod>::value_type;
   // What is asked of every pod at once. Walking `pods_` would hold the verbs up far longer.
@@ -90,11 +100,15 @@ class BoundPods {
   void SetDue(BoundPod& bound, Time due);
   void Follow(Booking& booking, const Disruption& disruption);
   void End(BoundPod& bound, const Pod& pod);
-  void LogCharge(const Booking& booking, Time from, Time to);
+  void CountUsage(BoundPod& bound, Time from);
+  void LogCharge(const Booking& booking, const std::string& node, const NodeKind& kind, Time from,
+                 Time to);
   Time Observed(std::optional<Time> stamp) const;
 
   ClusterState& cluster_;
+  UsageLedger& usage_;
   Outbox& outbox_;
+  RunTimes run_times_;
   std::unordered_map<std::string, BoundPod> pods_;
   std::vector<Enrolled> roll_;
   std::set<std::pair<Time, std::string_view>> unstarted_;  // By when Run must see to them.

@@ -157,11 +157,13 @@ void ClusterState::ForgetUnusedTenants() {
 void ClusterState::SetQuota(Quota quota) {
   Tenant& tenant = *TenantNamed(quota.ns);
   tenant.constraints_.quotas[std::string(quota.name)] = std::move(quota);
+  ++outlook_changes_;
   changes_.loosened.insert(tenant.name());
 }
 
 void ClusterState::RemoveQuota(const std::string& ns, const std::string& name) {
   TenantNamed(ns)->constraints_.quotas.erase(name);
+  ++outlook_changes_;
   changes_.loosened.insert(ns);
 }
 
@@ -299,6 +301,7 @@ void ClusterState::SetDeclaredEnd(Booking& booking, Time until) {
   if (booking.until != kNever)
     tenant.declared_ends_.erase(tenant.declared_ends_.find(booking.until));
   booking.until = until;
+  ++outlook_changes_;
   if (until != kNever) tenant.declared_ends_.insert(until);
 
   if (!was_overrunning || tenant.overrunning(now_)) return;

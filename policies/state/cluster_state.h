@@ -69,6 +69,8 @@ class ClusterState {
   static const Booking& BookingOf(const Hold* hold) { return static_cast<const Booking&>(*hold); }
   // Grows with each change to a node, a booking or who may be evicted.
   uint64_t bookings_version() const { return graph_.version() + amendments_; }
+  // As that, and with each change to a declared end or a quota.
+  uint64_t outlook_version() const { return bookings_version() + outlook_changes_; }
   // Grows when a team with a `maxDebt` may come to it sooner.
   uint64_t debts_version() const { return debts_version_; }
   // Of the bookings; empty if there are none.
@@ -150,6 +152,11 @@ class ClusterState {
   void WatchCongestion() { congestion_.Watch(now_); }
   // Once for each pod, so that placement can learn what is asked for.
   void NoteArrival(const PreparedRequest& request) { placement_->Observe(request); }
+  // What another has learned.
+  void Recall(Congestion::Memory congestion, const std::any& placement) {
+    congestion_.Recall(std::move(congestion));
+    placement_->Recall(placement);
+  }
 
  private:
   TeamPtr NewTeam() const;
@@ -175,6 +182,7 @@ class ClusterState {
   mutable Guarantees guarantees_{graph_};
   mutable bool terms_changed_ = false;  // So that both must be worked out afresh.
   uint64_t amendments_ = 0;
+  uint64_t outlook_changes_ = 0;
   uint64_t debts_version_ = 0;
   std::set<std::string> borrowers_;
   std::unordered_map<std::string, Gang> gangs_;

@@ -14,16 +14,16 @@ constexpr double kNegligible = 1e-9;
 }  // namespace
 
 void Congestion::Watch(Time now) {
-  if (measured_) return;
-  measured_ = now;
+  if (memory_.measured) return;
+  memory_.measured = now;
   Measure(kNegligible);  // It stands until there is any other.
 }
 
 void Congestion::Advance(Time now) {
-  if (!measured_ || now - *measured_ < kBetweenMeasures) return;
-  const double kept = std::exp2(-Seconds(now - *measured_) / Seconds(kHalfLife));
-  measured_ = now;
-  for (auto& [model, pool] : pools_) {
+  if (!memory_.measured || now - *memory_.measured < kBetweenMeasures) return;
+  const double kept = std::exp2(-Seconds(now - *memory_.measured) / Seconds(kHalfLife));
+  memory_.measured = now;
+  for (auto& [model, pool] : memory_.pools) {
     for (auto& [name, load] : pool) {
       load = {load.capacity * kept, load.held * kept, load.holders * kept};
     }
@@ -32,8 +32,8 @@ void Congestion::Advance(Time now) {
 }
 
 double Congestion::Surcharge(const Resources& resources, const NodeKind& kind) const {
-  const auto pool = pools_.find(PoolOf(kind));
-  if (pool == pools_.end()) return 0;
+  const auto pool = memory_.pools.find(PoolOf(kind));
+  if (pool == memory_.pools.end()) return 0;
   double most = 0;
   for (const auto& [name, amount] : resources) {
     const auto found = pool->second.find(name);
@@ -54,7 +54,7 @@ std::string_view Congestion::PoolOf(const NodeKind& kind) const {
 void Congestion::Measure(double weight) {
   for (const NodeId node : graph_.ids()) {
     const NodeKind& kind = graph_.kind(node);
-    Pool& pool = pools_[std::string(PoolOf(kind))];
+    Pool& pool = memory_.pools[std::string(PoolOf(kind))];
     for (const auto& [name, capacity] : kind.empty.free) {
       Load& load = pool[name];
       load.capacity += weight * static_cast<double>(capacity);

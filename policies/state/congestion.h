@@ -13,6 +13,19 @@ namespace orslot {
 
 class Congestion {
  public:
+  // Of one resource in one pool. Sums over time, in which older moments weigh less.
+  struct Load {
+    double capacity = 0;
+    double held = 0;
+    double holders = 0;
+  };
+  using Pool = std::map<std::string, Load, std::less<>>;
+
+  struct Memory {
+    std::optional<Time> measured;
+    std::map<std::string, Pool, std::less<>> pools;
+  };
+
   // Keeps both.
   Congestion(const Graph& graph, const std::string& gpu_model_label)
       : graph_(graph), label_(gpu_model_label) {}
@@ -27,22 +40,16 @@ class Congestion {
   // use, for the resource where that is most. So a pool that is half idle is nearly free.
   double Surcharge(const Resources& resources, const NodeKind& kind) const;
 
- private:
-  // Of one resource in one pool. Sums over time, in which older moments weigh less.
-  struct Load {
-    double capacity = 0;
-    double held = 0;
-    double holders = 0;
-  };
-  using Pool = std::map<std::string, Load, std::less<>>;
+  const Memory& memory() const { return memory_; }
+  void Recall(Memory memory) { memory_ = std::move(memory); }
 
+ private:
   std::string_view PoolOf(const NodeKind& kind) const;
   void Measure(double weight);
 
   const Graph& graph_;
   const std::string& label_;
-  std::optional<Time> measured_;
-  std::map<std::string, Pool, std::less<>> pools_;
+  Memory memory_;
 };
 
 }  // namespace orslot

@@ -27,13 +27,14 @@ auto Surroundings(const AllocationStatus& status) {
 
 }  // namespace
 
-void Ledger::Set(const Allocation& allocation, bool reload) {
+bool Ledger::Set(const Allocation& allocation, bool reload) {
   const TeamPtr known = cluster_.teams().Find(allocation.name);
   const bool is_new = reload || !known || known->allocation()->uid != allocation.uid;
-  if (!is_new && known->spec() == allocation.spec) return;  // The echo of our own write.
+  if (!is_new && known->spec() == allocation.spec) return false;  // The echo of our own write.
   if (is_new) saved_[allocation.name] = {Time(), allocation.status.value_or(AllocationStatus())};
   cluster_.SetAllocation(allocation, is_new);
   SaveSoon();
+  return true;
 }
 
 void Ledger::Remove(const std::string& name) {

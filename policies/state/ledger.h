@@ -14,8 +14,9 @@ class Ledger {
  public:
   Ledger(ClusterState& cluster, Outbox& outbox) : cluster_(cluster), outbox_(outbox) {}
 
-  // With `reload`, the object's status replaces whatever the account knew.
-  void Set(const Allocation& allocation, bool reload);
+  // With `reload`, the object's status replaces whatever the account knew. Returns false if nothing
+  // changed.
+  bool Set(const Allocation& allocation, bool reload);
   void Remove(const std::string& name);
   // Takes every account back to its object's status.
   void Reload();

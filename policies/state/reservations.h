@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "model/graph/graph.h"
-#include "policies/state/queue_key.h"
+#include "policies/queue_key.h"
 
 namespace orslot {
 

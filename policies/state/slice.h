@@ -18,8 +18,9 @@
 
 namespace orslot {
 
-// What looking at one node, and handling one pod or class, count as.
+// What looking at one node, looking at one pod, and handling one pod or class count as.
 inline constexpr int64_t kStepsPerNode = 20;
+inline constexpr int64_t kStepsPerGlance = 400;
 inline constexpr int64_t kStepsPerPod = 2000;
 
 // The steps that one turn of the Scheduler may take.

@@ -4,6 +4,23 @@
 #include <map>
 
 namespace orslot {
+namespace {
+
+TeamUsage UsageOf(const Team& team, const Resources& held, const Pools& pools) {
+  TeamUsage usage{.team = &team, .overcommitment = pools.Overcommitment(team)};
+  Resources beyond = held;
+  for (const Line& line : team.guarantees)
+    beyond.Add(line.resource, -std::min(line.used, line.amount));
+  for (const auto& [resource, amount] : held) {
+    if (amount == 0 || resource == kPods || IsTypeCounter(resource)) continue;
+    usage.in_use.Set(resource, amount);
+    if (beyond[resource] > 0 && pools.IsGuaranteed(resource))
+      usage.borrowed.Set(resource, beyond[resource]);
+  }
+  return usage;
+}
+
+}  // namespace
 
 std::vector<TeamUsage> UsageOfTeams(const ClusterState& cluster) {
   const Pools& pools = cluster.guarantees().pools();
@@ -15,21 +32,18 @@ std::vector<TeamUsage> UsageOfTeams(const ClusterState& cluster) {
   }
   std::vector<TeamUsage> usages;
   for (const auto& [name, team] : cluster.teams().by_name()) {
-    TeamUsage& usage = usages.emplace_back(TeamUsage{team.get()});
-    usage.overcommitment = pools.Overcommitment(*team);
-    Resources beyond = held[team.get()];
-    for (const Line& line : team->guarantees) {
-      beyond.Add(line.resource, -std::min(line.used, line.amount));
-    }
-    for (const auto& [resource, amount] : held[team.get()]) {
-      if (amount == 0 || resource == kPods || IsTypeCounter(resource)) continue;
-      usage.in_use.Set(resource, amount);
-      if (beyond[resource] > 0 && pools.IsGuaranteed(resource)) {
-        usage.borrowed.Set(resource, beyond[resource]);
-      }
-    }
+    usages.push_back(UsageOf(*team, held[team.get()], pools));
   }
   return usages;
+}
+
+TeamUsage UsageOfTeam(const ClusterState& cluster, const Team& team) {
+  const Pools& pools = cluster.guarantees().pools();
+  Resources held;
+  for (const auto& [name, other] : cluster.teams().by_name()) {
+    if (other->IsWithin(team)) held += other->held;
+  }
+  return UsageOf(team, held, pools);
 }
 
 }  // namespace orslot

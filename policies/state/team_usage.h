@@ -19,5 +19,6 @@ struct TeamUsage {
 
 // Of those that have an Allocation, by name.
 std::vector<TeamUsage> UsageOfTeams(const ClusterState& cluster);
+TeamUsage UsageOfTeam(const ClusterState& cluster, const Team& team);
 
 }  // namespace orslot

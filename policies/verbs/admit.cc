@@ -28,7 +28,8 @@ class Admission {
         // It will fail as AlreadyExists, unless our watch lags. Then the gate makes it safe.
         doomed_(namesake_ != nullptr && namesake_->exists() && !namesake_->leaving()),
         keeps_(granting && !creation.dry_run && !doomed_),
-        may_start_(granting && !pending_.other_gates &&
+        marks_(queue_.directives().MarksOf(pod.ref.ns, pending_)),
+        may_start_(granting && !pending_.other_gates && !marks_.held &&
                    !context.lifecycle.observer.AwaitsClaims(pending_)) {}
 
   AdmissionResponse Decide(bool judges) {
@@ -111,7 +112,8 @@ class Admission {
     return {observed_.prepared,
             {.allowed = timely & ~lineage.tried, .may_evict = true},
             {observed_.prepared->requirements().priority, lineage.since,
-             place_ != nullptr ? place_->serial() : queue_.next_serial(), newcomer.rejoins()}};
+             place_ != nullptr ? place_->serial() : queue_.next_serial(), newcomer.rejoins(),
+             marks_.bumped}};
   }
 
   bool Plan(const Newcomer& newcomer, Transaction& what_if) {
@@ -211,6 +213,7 @@ class Admission {
   QueuedPod* const namesake_;
   const bool doomed_;
   const bool keeps_;
+  const Marks marks_;
   const bool may_start_;
   QueuedPod* place_ = nullptr;  // Its entry, if the queue has one for it already.
   std::optional<AppliedShape> applied_;

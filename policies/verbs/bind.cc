@@ -126,7 +126,8 @@ void Bound(const VerbContext& context, const std::string& uid, Outcome outcome) 
                       .checkpoint = pending.checkpoint,
                       .waited_since = pod->attempts().lineage.since,
                       .owner = pending.owner.uid_hash(),
-                      .place = pending.owner.place_hash()}});
+                      .place = pending.owner.place_hash()},
+       .kin = pending.kin});
 }
 
 }  // namespace orslot::verb

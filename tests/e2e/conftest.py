@@ -17,6 +17,7 @@ from tests.e2e.harness.default_scheduler import DefaultScheduler
 from tests.e2e.harness.dra import Dra
 from tests.e2e.harness.other_webhook import other_webhook
 from tests.e2e.harness.proxy import FaultProxy
+from tests.e2e.harness.terminal import Terminal
 
 
 @pytest.fixture(scope="session")
@@ -145,6 +146,12 @@ def start_orslot(cluster, installation, servers, tmp_path):
         return server
 
     return start
+
+
+@pytest.fixture
+def terminal(cluster, tmp_path):
+    """The command line of an administrator, whose context is the test's namespace."""
+    return Terminal(tmp_path, cluster.api, cluster.namespace)
 
 
 @pytest.fixture

@@ -10,10 +10,19 @@ MAY_USE = {
     "model": set(),
     "policies": {"model"},
     "simulator": {"model", "policies"},
-    "extender": {"model", "policies"},
+    "extender": {"model", "policies", "simulator"},
     "cli": {"model", "policies", "simulator", "extender"},
 }
-INSIDE_THE_SCHEDULER = ["state", "assign", "queue", "lifecycle", "cycle", "verbs", "inspect"]
+INSIDE_THE_SCHEDULER = [
+    "state",
+    "assign",
+    "queue",
+    "lifecycle",
+    "cycle",
+    "verbs",
+    "inspect",
+    "rehearsal",
+]
 
 
 def sources(*layers):

@@ -30,7 +30,8 @@ rules:
   - apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io, scheduling.volcano.sh]
     resources: [podgroups]
     verbs: [list, watch]
-  - {apiGroups: [orslot.io], resources: [allocations], verbs: [list, watch]}
+  - {apiGroups: [orslot.io], resources: [allocations, holds, bumps], verbs: [list, watch]}
+  - {apiGroups: [orslot.io], resources: [usagerecords, reports], verbs: [list, watch, create, patch, delete]}
   - {apiGroups: [orslot.io], resources: [shapeprofiles], verbs: [get, list, watch]}
   - {apiGroups: [orslot.io], resources: [allocations/status, shapeprofiles/status], verbs: [patch]}
   - {apiGroups: [topology.node.k8s.io], resources: [noderesourcetopologies], verbs: [list, watch]}

@@ -4,6 +4,7 @@
 
 #include "policies/codec/annotations.h"
 #include "policies/codec/fields.h"
+#include "policies/codec/pod_reader.h"
 
 namespace orslot {
 
@@ -35,8 +36,8 @@ int ReadPodCount(Value count, int unset) {
 
 bool HasRequest(Value pod_template) {
   const Value annotations = AnnotationsOf(pod_template);
-  return annotations[annotation::kWorkers] || annotations[annotation::kOrSlot] ||
-         annotations[annotation::kBareOrSlot] || annotations[annotation::kProfile];
+  return annotations[annotation::kWorkers] || annotations[annotation::kProfile] ||
+         HasShapes(pod_template);
 }
 
 }  // namespace orslot

@@ -14,11 +14,12 @@ from deploy.local.control_plane import ControlPlane
 from deploy.local.objects import GPU_TAINT, holds_room, name_of, node_of, uid_of, why_waiting
 from deploy.local.waiting import wait_until
 
-_CLUSTER_SCOPED = ("Allocation", "Node")
+_CLUSTER_SCOPED = ("Allocation", "Node", "UsageRecord")
 _OWNERS = ("CronJob", "Job", "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet")
 _NAMESPACED = (
     *_OWNERS,
     *("Pod", "LimitRange", "ResourceQuota", "PersistentVolumeClaim", "PodDisruptionBudget"),
+    *("Hold", "Bump", "Report"),
 )
 _serial_numbers = itertools.count(1)
 
@@ -164,19 +165,23 @@ class Cluster:
             return error.message
         return str(wait_until(lambda: why_waiting(self.pod(created)), "a reason")["message"])
 
-    def tenant(self, namespace: str = "", extra_rules: Sequence[Json] = ()) -> Api:
-        """A user with the `edit` role in the namespace."""
+    def tenant(
+        self, namespace: str = "", extra_rules: Sequence[Json] = (), role: str = "edit"
+    ) -> Api:
+        """A user with one of Kubernetes' own roles in the namespace."""
         namespace = namespace or self.namespace
-        self.api.create(objects.make("ServiceAccount", "tenant", namespace))
-        self.api.create(objects.make("Role", "extra", namespace, rules=list(extra_rules)))
-        subjects = [{"kind": "ServiceAccount", "name": "tenant", "namespace": namespace}]
-        for kind, name in [("Role", "extra"), ("ClusterRole", "edit")]:
-            role = {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": name}
+        user = "tenant" if role == "edit" else role
+        self.api.create(objects.make("ServiceAccount", user, namespace))
+        self.api.create(objects.make("Role", user, namespace, rules=list(extra_rules)))
+        subjects = [{"kind": "ServiceAccount", "name": user, "namespace": namespace}]
+        for kind, name in [("Role", user), ("ClusterRole", role)]:
+            bound = {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": name}
+            binding = f"{user}-{kind.lower()}"
             self.api.create(
-                objects.make("RoleBinding", name, namespace, roleRef=role, subjects=subjects)
+                objects.make("RoleBinding", binding, namespace, roleRef=bound, subjects=subjects)
             )
-        tenant = self.plane.as_service_account(namespace, "tenant")
-        attributes = {"namespace": namespace, "verb": "create", "resource": "pods"}
+        tenant = self.plane.as_service_account(namespace, user)
+        attributes = {"namespace": namespace, "verb": "list", "resource": "pods"}
         review = {"spec": {"resourceAttributes": attributes}}
         path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
         wait_until(lambda: tenant.request("POST", path, review)["status"]["allowed"], "the role")

@@ -55,7 +55,7 @@ TEST(RealNodes, APodWaitsWhileTheDevicePluginRestarts) {
   world.SetNode(restarting);
   world.Apply({"work", Only("gpu: 2")});
   EXPECT_THAT(world.Why("work"), HasSubstr("device plugin"));
-  EXPECT_EQ(world.scheduler().Rows("", 1).at(0).reason, WaitReason::kCapacity);
+  EXPECT_EQ(world.scheduler().List()->workloads.at(0).reason, WaitReason::kCapacity);
   EXPECT_THAT(world.TryInVain({"more", Only("gpu: 3")}, true).refusal, HasSubstr("never"));
   world.SetNode(NodeWith("n", 8, 2));
   world.Settle();

@@ -134,7 +134,8 @@ TEST_F(QueueTest, ARefusalIsUndoneJustByTheEventsThatItNames) {
 TEST_F(QueueTest, TheSafetyNetFindsAndCountsWhatNoEventHasWoken) {
   Outbox outbox;
   PreparedRequests requests(cluster_);
-  BoundPods bound(cluster_, outbox);
+  UsageLedger usage(cluster_, outbox);
+  BoundPods bound(cluster_, usage, outbox);
   Claims claims(cluster_.config());
   Lifecycle parts(cluster_, requests, claims, bound, queue_, outbox);
   Preemptor preemptor(cluster_, queue_, parts.tickets, parts.clearance, outbox);

@@ -155,6 +155,16 @@ void World::SetAllocation(const std::string& ns, const std::optional<AllocationS
   RetryCreations();
 }
 
+void World::Direct(Directive::Kind kind, const Subject& subject, const std::string& ns) {
+  scheduler_->SetDirective(
+      directives_[{kind, subject}] = {kind, ns, subject.kind + subject.name, subject, now_});
+}
+
+void World::Withdraw(Directive::Kind kind, const Subject& subject) {
+  const Directive directive = directives_.extract({kind, subject}).mapped();
+  scheduler_->RemoveDirective(kind, directive.ns, directive.name);
+}
+
 void World::SetMinAvailable(const std::string& ns, int pods) {
   budgets_.SetMinAvailable(ns, pods);
   PublishBudget(ns);
@@ -171,6 +181,8 @@ void World::Restart() {
   ListPods();
   for (const auto& [name, node] : nodes_) scheduler_->SetNode(node);
   for (const auto& [ns, allocation] : allocations_) scheduler_->SetAllocation(allocation);
+  for (const auto& [key, record] : usage_) scheduler_->SetUsage(record);
+  for (const auto& [key, directive] : directives_) scheduler_->SetDirective(directive);
   while (!watch_.empty()) Pop(watch_)();
   scheduler_->Start();
 }
@@ -336,6 +348,10 @@ void World::Perform(const Action& action) {
           const auto saved = allocations_.find(kind.name);
           if (saved != allocations_.end() && saved->second.uid == kind.uid)
             saved->second.status = kind.status;
+        } else if constexpr (std::is_same_v<Kind, action::SaveUsage>) {
+          usage_[{kind.record.ns, kind.record.month}] = kind.record;
+        } else if constexpr (std::is_same_v<Kind, action::DeleteUsage>) {
+          usage_.erase({kind.ns, kind.month});
         } else if constexpr (std::is_same_v<Kind, action::ResumeBinds>) {
           for (const auto& [uid, until] : parked_) to_bind_.insert(uid);
           parked_.clear();

@@ -67,6 +67,8 @@ class World {
   // Of the namespace's requests. Empty for none.
   void SetQuota(const std::string& ns, const Resources& hard);
   void SetAllocation(const std::string& ns, const std::optional<AllocationSpec>& spec);
+  void Direct(Directive::Kind kind, const Subject& subject, const std::string& ns = "team");
+  void Withdraw(Directive::Kind kind, const Subject& subject);
   void SetMinAvailable(const std::string& ns, int pods);
 
   // What happens to orslot.
@@ -103,6 +105,7 @@ class World {
   const std::map<std::string, NodeSpec>& nodes() const { return nodes_; }
   const std::map<std::string, Resources>& quotas() const { return quotas_; }
   const std::map<std::string, Allocation>& allocations() const { return allocations_; }
+  const std::map<std::pair<std::string, Month>, UsageRecord>& usage() const { return usage_; }
   // What must never happen, and has.
   const std::vector<std::string>& offences() const { return offences_; }
   const std::vector<Action>& actions() const { return actions_; }
@@ -165,6 +168,8 @@ class World {
   std::map<std::string, NodeSpec> nodes_;
   std::map<std::string, Resources> quotas_;
   std::map<std::string, Allocation> allocations_;
+  std::map<std::pair<std::string, Month>, UsageRecord> usage_;
+  std::map<std::pair<Directive::Kind, Subject>, Directive> directives_;
   std::set<std::string> rivals_;
   std::string creating_;
   std::multimap<Time, PodRef> terminating_;

@@ -16,11 +16,12 @@ struct QueueKey {
   Time since;
   PodSerial serial = 0;
   bool rejoins = false;  // It takes the place of a member that a running group has lost.
+  Time bumped;           // As Marks::bumped. The latest goes first.
 
   bool operator==(const QueueKey&) const = default;
   bool operator<(const QueueKey& other) const {
-    return std::tie(other.priority, other.rejoins, since, serial) <
-           std::tie(priority, rejoins, other.since, other.serial);
+    return std::tie(other.priority, other.bumped, other.rejoins, since, serial) <
+           std::tie(priority, bumped, rejoins, other.since, other.serial);
   }
 };
 

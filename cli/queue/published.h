@@ -1,0 +1,21 @@
+// The queue, as orslot has published it.
+
+#pragma once
+
+#include <vector>
+#include "cli/live_cluster.h"
+#include "model/text/json.h"
+#include "policies/codec/report_object.h"
+
+namespace orslot {
+
+// Of the cluster's namespace, by position. Warns if it is old.
+std::vector<QueueEntry> ReadQueue(LiveCluster& cluster);
+
+// A group of pods without a controller goes by its group's name.
+const Subject& NameOf(const WaitingWorkload& workload);
+// "job/train"
+std::string ToString(const Subject& subject);
+JsonObject ToJson(const QueueEntry& entry);
+
+}  // namespace orslot

@@ -1,0 +1,112 @@
+#include "cli/queue/target.h"
+
+#include <fmt/format.h>
+#include <algorithm>
+#include <array>
+#include "cli/queue/published.h"
+#include "extender/writes/bodies.h"
+#include "model/text/error.h"
+#include "model/text/letter_case.h"
+#include "model/text/text.h"
+#include "policies/codec/fields.h"
+#include "policies/codec/owners.h"
+#include "policies/codec/pod_reader.h"
+#include "policies/codec/subject.h"
+
+namespace orslot {
+namespace {
+
+struct Kind {
+  std::string_view name;
+  std::string_view api_version;  // Empty if it has no object.
+  std::string_view short_name;
+};
+
+constexpr std::array kKinds = {
+    Kind{"Pod", "v1", "po"},
+    Kind{"Job", "batch/v1"},
+    Kind{"Deployment", "apps/v1", "deploy"},
+    Kind{"ReplicaSet", "apps/v1", "rs"},
+    Kind{"StatefulSet", "apps/v1", "sts"},
+    Kind{"JobSet", "jobset.x-k8s.io/v1alpha2"},
+    Kind{"LeaderWorkerSet", "leaderworkerset.x-k8s.io/v1", "lws"},
+    Kind{"MPIJob", "kubeflow.org/v2beta1"},
+    Kind{"PyTorchJob", "kubeflow.org/v1"},
+    Kind{"RayCluster", "ray.io/v1"},
+    Kind{"PodGroup", "", "pg"},
+    Kind{"Group"},
+};
+
+// By any of kubectl's spellings, such as "jobs.batch". Null if it is none of these.
+const Kind* KindNamed(std::string_view typed) {
+  const std::string word = ToLower(typed.substr(0, typed.find('.')));
+  const auto* const found = std::ranges::find_if(kKinds, [&](const Kind& kind) {
+    return word == ToLower(kind.name) || word == ToLower(kind.name) + 's' ||
+           (!word.empty() && word == kind.short_name);
+  });
+  return found != kKinds.end() ? found : nullptr;
+}
+
+std::string PathTo(const Kind& kind, const std::string& ns, const std::string& name) {
+  const ObjectRef object{.api_version = std::string(kind.api_version), .name = name};
+  return PathOf(object, ns, ToLower(kind.name) + 's');
+}
+
+// For what has no object, or one that we do not know how to find, only its waiting pods tell.
+Target FindInQueue(LiveCluster& cluster, const Subject& typed) {
+  for (const QueueEntry& entry : ReadQueue(cluster)) {
+    for (const Subject& subject : {entry.workload.subject, entry.workload.group_name}) {
+      if (ToString(subject) == ToString(typed)) return {subject, subject};
+    }
+  }
+  if (KindNamed(typed.kind) != nullptr) {
+    throw InputError(fmt::format("no pod of {} waits{}", Quote(ToString(typed)), cluster.Where()));
+  }
+  throw InputError(fmt::format(
+      "no pod of {} waits{}; name a pod, or a kind and name as `orslot queue` shows them",
+      Quote(ToString(typed)), cluster.Where()));
+}
+
+Subject GroupNameIn(Value pod) {
+  const Pod read = PodReader({}).Read(pod);
+  return read.pending ? read.pending->group_name : Subject();
+}
+
+ObjectRef FindOwner(LiveCluster& cluster, Value object, const Subject& owner) {
+  const ObjectRef controller = RefTo(ControllerOf(object));
+  if (Subject{controller.kind, controller.name} == owner) return controller;
+  HttpResponse read =
+      cluster.api().Call({.path = PathTo(*KindNamed(owner.kind), cluster.ns(), owner.name)});
+  return read.ok() ? RefTo(Document::ParseJson(std::move(read.body)).root()) : ObjectRef();
+}
+
+}  // namespace
+
+Target FindTarget(LiveCluster& cluster, std::string_view argument) {
+  const size_t slash = argument.find('/');
+  const bool has_kind = slash != std::string_view::npos;
+  Subject typed{std::string(has_kind ? argument.substr(0, slash) : "pod"),
+                std::string(has_kind ? argument.substr(slash + 1) : argument)};
+  if (typed.kind.empty() || typed.name.empty() || typed.name == "." || typed.name == "..") {
+    throw InputError("expected KIND/NAME, such as job/train, not " + Quote(argument));
+  }
+  const Kind* const kind = KindNamed(typed.kind);
+  if (kind != nullptr) typed.kind = kind->name;
+  if (kind == nullptr || kind->api_version.empty()) return FindInQueue(cluster, typed);
+
+  const std::optional<Document> read =
+      cluster.Call({.path = PathTo(*kind, cluster.ns(), typed.name)},
+                   "read " + Quote(ToString(typed)) + cluster.Where());
+  if (!read)
+    throw InputError(fmt::format("{} was not found{}", Quote(ToString(typed)), cluster.Where()));
+  const Value object = read->root();
+  const Subject subject = SubjectOfObject(object);
+  return {typed,
+          subject,
+          subject == typed ? RefTo(object) : FindOwner(cluster, object, subject),
+          ReadTime(object["metadata"]["creationTimestamp"]).value_or(Time()),
+          object["spec"]["nodeName"].str(),
+          typed.kind == "Pod" ? GroupNameIn(object) : Subject()};
+}
+
+}  // namespace orslot

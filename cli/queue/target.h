@@ -1,0 +1,30 @@
+// The KIND/NAME that a user has typed.
+
+#pragma once
+
+#include <optional>
+#include <string>
+#include "cli/live_cluster.h"
+#include "model/pod/pod.h"
+
+namespace orslot {
+
+struct Target {
+  Subject typed;  // With its kind as Kubernetes spells it, where that is known.
+  // What its pods belong to, which may be an owner of what was typed.
+  Subject subject;
+  ObjectRef object;  // The subject's. Its UID is empty if it has none, or cannot be read.
+  Time created;
+  // Of a pod.
+  std::string node;
+  Subject group_name;
+};
+
+// A NAME alone is a pod's. Throws InputError, also if there is no such object.
+Target FindTarget(LiveCluster& cluster, std::string_view argument);
+
+inline Flag TargetFlag(std::string& argument) {
+  return {"WORKLOAD", &argument, "KIND/NAME", "Such as job/train or pod/render", true};
+}
+
+}  // namespace orslot

@@ -1,0 +1,162 @@
+#include "cli/record/recording.h"
+
+#include <fmt/format.h>
+#include <algorithm>
+#include <set>
+#include "policies/codec/annotations.h"
+#include "policies/codec/fields.h"
+#include "policies/codec/owners.h"
+#include "simulator/workload.h"
+
+namespace orslot {
+namespace {
+
+// Those of these members that it has.
+JsonObject Only(Value object, std::initializer_list<std::string_view> keys) {
+  JsonObject kept;
+  for (const std::string_view key : keys) {
+    if (object[key]) kept.Add(key, object[key]);
+  }
+  return kept;
+}
+
+JsonObject RequestsOf(const Pod& pod) {
+  Resources requests = pod.requests;
+  requests.Erase(kPods);
+  return ToJson(requests);
+}
+
+JsonObject JobOf(Value object, const Pod& pod) {
+  const Value spec = object["spec"];
+  JsonObject job = Only(spec, {"nodeSelector", "tolerations"});
+  job.Add("namespace", pod.ref.ns).Add("requests", RequestsOf(pod)).Add("priority", pod.priority);
+  if (const Value labels = object["metadata"]["labels"]) job.Add("labels", labels);
+  if (spec["affinity"]["nodeAffinity"])
+    job.Add("affinity", Only(spec["affinity"], {"nodeAffinity"}));
+  return job;
+}
+
+std::string BackgroundOf(Value object, const Pod& pod) {
+  const JsonObject container{{"name", "main"},
+                             {"resources", JsonObject{{"requests", RequestsOf(pod)}}}};
+  return JsonObject{
+      {"apiVersion", "v1"},
+      {"kind", "Pod"},
+      {"metadata", Only(object["metadata"], {"name", "namespace", "uid", "ownerReferences"})},
+      {"spec",
+       Only(object["spec"], {"nodeName", "priority"}).Add("containers", JsonArray{container})},
+      {"status", JsonObject{{"phase", "Running"}}}}
+      .text();
+}
+
+}  // namespace
+
+void Recording::SetNamespace(Value object) {
+  namespaces_.Add(JsonObject{{"apiVersion", "v1"},
+                             {"kind", "Namespace"},
+                             {"metadata", Only(object["metadata"], {"name", "labels"})}});
+}
+
+void Recording::SetNode(Value object) {
+  using namespace annotation;
+  JsonObject metadata = Only(object["metadata"], {"name", "labels"});
+  metadata.Add("annotations", Only(AnnotationsOf(object), {kTopology, kResources, kKeywords}));
+  // A node that is cordoned or not ready for a moment would be so for the whole simulation.
+  JsonArray taints;
+  for (const Value taint : object["spec"]["taints"]) {
+    if (!Taint{taint["key"].str(), taint["value"].str(), taint["effect"].str()}.IsPassing())
+      taints.Add(taint);
+  }
+  nodes_[ReadName(object)] =
+      JsonObject{{"apiVersion", "v1"},
+                 {"kind", "Node"},
+                 {"metadata", metadata},
+                 {"spec", JsonObject{{"taints", taints}}},
+                 {"status", Only(object["status"], {"capacity", "allocatable"})}};
+}
+
+void Recording::RemoveNode(Value object) {
+  KeepIfLargest();
+  nodes_.erase(ReadName(object));
+}
+
+void Recording::BeginNodeList() {
+  KeepIfLargest();
+  nodes_.clear();
+}
+
+void Recording::SetPod(Value object, Time now) {
+  const Pod pod = reader_.Read(object);
+  if (full() && !pods_.contains(pod.ref.uid)) return;
+  Entry& entry = pods_[pod.ref.uid];
+  entry.listing = listing_;
+  if (entry.ended) return;
+  entry.ref = pod.ref;
+  entry.job = JobOf(object, pod);
+  if ((pod.daemon || pod.endless) && !pod.node.empty())
+    entry.background = BackgroundOf(object, pod);
+  entry.daemon = pod.daemon;
+  entry.has_claims = pod.has_claims;
+  entry.created = pod.created;
+  if (pod.started && !entry.started)
+    entry.started = *pod.started != Time() ? *pod.started : std::max(pod.created, began_);
+  if (pod.phase != Pod::Phase::kLive) entry.ended = pod.finished.value_or(now);
+}
+
+void Recording::RemovePod(Value object, Time now) {
+  SetPod(object, now);
+  const auto entry = pods_.find(object["metadata"]["uid"].str());
+  if (entry != pods_.end() && !entry->second.ended) entry->second.ended = now;
+}
+
+void Recording::EndPodList(Time now) {
+  for (auto& [uid, entry] : pods_) {
+    if (entry.listing != listing_ && !entry.ended) entry.ended = now;
+  }
+}
+
+bool Recording::full() const { return pods_.size() >= kMaxJobs; }
+
+Recording::Files Recording::Write(Time now) const {
+  Files files;
+  JsonArray items = namespaces_;
+  for (const auto& [name, node] : nodes_.size() >= most_nodes_.size() ? nodes_ : most_nodes_) {
+    items.Add(node);
+    ++files.nodes;
+  }
+
+  std::multimap<Time, const Entry*> jobs;
+  for (const auto& [uid, entry] : pods_) {
+    const bool stays =
+        !entry.ended && !entry.background.empty() && (entry.daemon || entry.created < began_);
+    if (stays) items.Add(Json::Raw(entry.background));
+    if (stays || entry.daemon) continue;
+    if (entry.started) jobs.emplace(entry.created, &entry);
+    if (!entry.started) ++files.unstarted;
+  }
+  files.cluster =
+      JsonObject{{"apiVersion", "v1"}, {"kind", "List"}, {"items", items}}.text() + '\n';
+
+  std::map<std::string, int> namesakes;  // A StatefulSet uses a name again.
+  for (const auto& [created, entry] : jobs) {
+    const int earlier = namesakes[entry->ref.ToString()]++;
+    const Duration ran =
+        std::clamp(entry->ended.value_or(now) - *entry->started, Duration(0), kMaxDuration);
+    JsonObject line = entry->job;
+    line.Add("name",
+             earlier == 0 ? entry->ref.name : fmt::format("{}#{}", entry->ref.name, earlier + 1));
+    line.Add("arrival", Seconds(std::min(created - jobs.begin()->first, kMaxDuration)))
+        .Add("runTime", Seconds(ran));
+    files.workload += line.text() + '\n';
+    ++files.jobs;
+    files.unfinished += entry->ended ? 0 : 1;
+    files.with_claims += entry->has_claims ? 1 : 0;
+  }
+  return files;
+}
+
+void Recording::KeepIfLargest() {
+  if (nodes_.size() >= most_nodes_.size()) most_nodes_ = nodes_;
+}
+
+}  // namespace orslot

@@ -1,0 +1,84 @@
+#include "extender/reports/queue_reports.h"
+
+#include <fmt/format.h>
+#include "policies/codec/report_object.h"
+
+namespace orslot {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kBetweenWrites = 500ms;
+constexpr int kWritesAtOnce = 20;
+// Even if it has not changed, so that its readers can tell that it is current.
+constexpr Duration kRenewal = 1min;
+// A listing takes the Scheduler about a microsecond a workload.
+constexpr size_t kWorkloadsPerMillisecondOfRest = 20;
+
+std::string NameOfPage(size_t page) {
+  return page == 0 ? std::string(kQueueReport) : fmt::format("{}-{}", kQueueReport, page);
+}
+
+}  // namespace
+
+QueueReports::QueueReports(Listings& listings, ReportWriter& writer)
+    : listings_(listings), writer_(writer), pace_(kBetweenWrites, kWritesAtOnce) {}
+
+void QueueReports::Run(Time now) {
+  if (pace_.next() > now) return;
+  if (next_listing_ <= now) {
+    Follow(listings_.Current());
+    if (listing_)
+      next_listing_ = now + Duration(listing_->workloads.size() / kWorkloadsPerMillisecondOfRest);
+  }
+  if (!listing_) return;
+
+  std::multimap<Time, std::string> due;
+  for (const auto& [ns, published] : published_) {
+    if (!published.current || published.at + kRenewal <= now) due.emplace(published.at, ns);
+  }
+  for (auto next = due.begin(); next != due.end() && pace_.next() <= now; ++next) {
+    Published& published = published_[next->second];
+    Publish(next->second, published, now);
+    if (published.pages.empty() && published.indexes.empty()) published_.erase(next->second);
+  }
+}
+
+void QueueReports::Follow(std::shared_ptr<const QueueListing> listing) {
+  if (listing == listing_) return;
+  listing_ = std::move(listing);
+  for (auto& [ns, published] : published_) {
+    published.indexes.clear();
+    published.current = false;
+  }
+  for (size_t i = 0; listing_ && i < listing_->workloads.size(); ++i) {
+    published_[listing_->workloads[i].ns].indexes.push_back(i);
+  }
+}
+
+// All of its pages at once, so that they agree.
+void QueueReports::Publish(const std::string& ns, Published& published, Time now) {
+  const bool renews = published.at + kRenewal <= now;
+  const auto attempted = [&](bool done, int64_t weight) {
+    pace_.Spend(now, weight);
+    published.at = now;
+    published.current &= done;
+    return done;
+  };
+
+  published.current = true;
+  std::map<std::string, size_t> before = std::exchange(published.pages, {});
+  for (std::string& page : QueuePages(*listing_, published.indexes)) {
+    const std::string name = NameOfPage(published.pages.size());
+    const auto known = before.extract(name);
+    size_t& hash = published.pages[name] = std::hash<std::string>()(page);
+    if (known && known.mapped() == hash && !(renews && name == kQueueReport)) continue;
+    const int64_t weight = ReportWriter::WeightOf(page);
+    if (!attempted(writer_.Write(ns, name, kQueueReport, std::move(page), now), weight)) hash = 0;
+  }
+  for (const auto& [name, hash] : before) {
+    if (!attempted(writer_.Delete(ns, name), 1)) published.pages[name] = 0;
+  }
+}
+
+}  // namespace orslot

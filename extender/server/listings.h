@@ -1,0 +1,26 @@
+// The latest listing of the queue, which the status page and the reports share.
+
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include "extender/server/engine.h"
+
+namespace orslot {
+
+// Thread-safe.
+class Listings {
+ public:
+  explicit Listings(Engine& engine) : engine_(engine) {}
+
+  // Sorted. The same one for as long as nothing changes; null unless the Scheduler grants.
+  std::shared_ptr<const QueueListing> Current();
+
+ private:
+  Engine& engine_;
+  std::mutex mutex_;
+  uint64_t version_ = 0;
+  std::shared_ptr<const QueueListing> latest_;
+};
+
+}  // namespace orslot

@@ -1,0 +1,22 @@
+// What the viewer has chosen. It is kept in the address, so that a link shows the same.
+
+import { PAGE_SIZE } from "./dom.js";
+
+const view = new URLSearchParams(location.search);
+
+export const chosen = (key) => view.get(key) ?? "";
+
+export const offsetIn = (key) => Math.max(Math.floor(chosen(key) / PAGE_SIZE) || 0, 0) * PAGE_SIZE;
+
+// Whether any of these namespaces is shown.
+export const inView = (...namespaces) =>
+  chosen("namespace") === "" || namespaces.includes(chosen("namespace"));
+
+export function choose(changes) {
+  for (const [key, value] of Object.entries(changes)) {
+    if (value) view.set(key, value);
+    else view.delete(key);
+  }
+  history.replaceState(null, "", `?${view}`);
+  dispatchEvent(new CustomEvent("chosen", { detail: Object.keys(changes) }));
+}

@@ -1,0 +1,37 @@
+// What people call a workload, and what they can say of it.
+
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include "model/api/time.h"
+
+namespace orslot {
+
+// The object that a user has made: a Deployment, and not its ReplicaSet or its pod. So it outlasts
+// any replacement.
+struct Subject {
+  std::string kind;  // Empty for none.
+  std::string name;
+  auto operator<=>(const Subject&) const = default;
+};
+
+// A Hold or a Bump.
+struct Directive {
+  enum class Kind : uint8_t { kHold, kBump };
+
+  Kind kind = Kind::kHold;
+  std::string ns;
+  std::string name;
+  Subject subject;
+  Time given;
+};
+
+// What the directives say of one pod.
+struct Marks {
+  bool held = false;
+  Time bumped;  // The epoch if it is not.
+  bool operator==(const Marks&) const = default;
+};
+
+}  // namespace orslot

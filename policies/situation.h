@@ -1,0 +1,35 @@
+// A copy of what a Scheduler's next decisions depend on. Another Scheduler can go on from it, on
+// another thread, and so show when the waiting pods will start.
+
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+#include "model/pod/pod.h"
+
+namespace orslot {
+
+struct Situation {
+  struct Running {
+    Pod pod;
+    Time end = kNever;
+    bool guess = false;
+  };
+  struct Waiting {
+    Pod pod;
+    // By label, for the shapes that declare no duration. The empty label stands for any other.
+    std::map<std::string, Duration> guesses;
+  };
+  // What only a Scheduler can read.
+  struct Inside;
+
+  Time now;
+  std::vector<Running> running;
+  std::vector<Waiting> waiting;
+  std::vector<std::string> left_out;  // A pod's UID for each workload whose start cannot be told.
+  std::shared_ptr<const Inside> inside;
+};
+
+}  // namespace orslot

@@ -1,0 +1,50 @@
+#include "policies/state/run_times.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace orslot {
+namespace {
+
+constexpr size_t kRunsKept = 15;
+constexpr size_t kRecentFamilies = 10'000;
+
+size_t HashOf(std::string_view shape) { return std::hash<std::string_view>()(shape); }
+
+}  // namespace
+
+void RunTimes::Learn(const Kin& kin, std::string_view shape, Duration took) {
+  for (const Digest family : kin) {
+    if (family == 0) continue;
+    if (recent_.size() == kRecentFamilies) older_ = std::exchange(recent_, {});
+    recent_.insert(older_.extract(family));
+    std::vector<Run>& runs = recent_[family];
+    if (runs.size() == kRunsKept) runs.erase(runs.begin());
+    runs.push_back({HashOf(shape), took});
+  }
+}
+
+std::optional<Duration> RunTimes::Guess(const Kin& kin, std::string_view shape) const {
+  for (const bool any_shape : {false, true}) {
+    for (const Digest family : kin) {
+      const std::vector<Run>* runs = Find(family);
+      if (runs == nullptr) continue;
+      std::vector<Duration> times;
+      for (const Run& run : *runs) {
+        if (any_shape || run.shape == HashOf(shape)) times.push_back(run.took);
+      }
+      std::sort(times.begin(), times.end());
+      if (!times.empty()) return times[times.size() / 2];
+    }
+  }
+  return std::nullopt;
+}
+
+const std::vector<RunTimes::Run>* RunTimes::Find(Digest family) const {
+  for (const Runs* runs : {&recent_, &older_}) {
+    if (const auto found = runs->find(family); found != runs->end()) return &found->second;
+  }
+  return nullptr;
+}
+
+}  // namespace orslot

@@ -1,0 +1,86 @@
+"""`orslot record` on a cluster without orslot, and what `simulate` makes of its files."""
+
+import json
+import signal
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from deploy.local import REPOSITORY, kubelet, nodes, objects
+from deploy.local.control_plane import ControlPlane
+from deploy.local.objects import GPU, GPU_TAINT
+from deploy.local.waiting import wait_until
+from tests.e2e.harness.terminal import Terminal
+
+
+@pytest.fixture(scope="module")
+def bare(tmp_path_factory):
+    with ControlPlane(tmp_path_factory.mktemp("bare")) as plane:
+        plane.api.create(objects.node("gpu", cpu=8, gpus=1, taints=[GPU_TAINT]))
+        plane.api.create(objects.node("cpu", cpu=32))
+        nodes.wait_until_open(plane.api)
+        yield plane
+
+
+def user_with(plane, name, verbs):
+    rules = [{"apiGroups": [""], "resources": ["nodes", "pods"], "verbs": verbs}]
+    role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": name}
+    subjects = [{"kind": "ServiceAccount", "name": name, "namespace": "default"}]
+    plane.api.create(objects.make("ServiceAccount", name, "default"))
+    plane.api.create(objects.make("ClusterRole", name, rules=rules))
+    plane.api.create(objects.make("ClusterRoleBinding", name, roleRef=role, subjects=subjects))
+    user = plane.as_service_account("default", name)
+    review = {"spec": {"resourceAttributes": {"verb": "list", "resource": "pods"}}}
+    path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+    wait_until(lambda: user.request("POST", path, review)["status"]["allowed"], "the role")
+    return user
+
+
+def run_for_an_hour(api, name):
+    pod = objects.pod(name, namespace="default", requests={"cpu": 8, GPU: 1}, nodeName="gpu")
+    pod["spec"]["containers"][0]["env"] = [{"name": "PASSWORD", "value": "hunter2"}]
+    pod = kubelet.run(api, api.create(pod))
+    (status,) = pod["status"]["containerStatuses"]
+    status["state"]["running"]["startedAt"] = f"{datetime.now(UTC) - timedelta(hours=1):%FT%TZ}"
+    return api.patch(pod, {"status": {"containerStatuses": [status]}}, "status")
+
+
+def test_a_recording_needs_only_list_and_watch_and_shows_what_profiles_would_save(bare, tmp_path):
+    terminal = Terminal(tmp_path, user_with(bare, "recorder", ["list", "watch"]))
+    earlier = kubelet.end(bare.api, run_for_an_hour(bare.api, "train"))
+    recorder = terminal.start("record")
+    assert "Recording" in recorder.stderr.readline()
+    bare.api.delete(earlier)
+    bare.api.delete(run_for_an_hour(bare.api, "train"))
+    run_for_an_hour(bare.api, "unfinished")
+    bare.api.create(objects.pod("pending", namespace="default", requests={"cpu": 99}))
+    # A second recording has seen all of that by the time that it ends, and so has the first.
+    terminal.run("record", "--duration", "1s", "--cluster", "c", "--workload", "w")
+    recorder.send_signal(signal.SIGINT)
+    said, _ = recorder.communicate(timeout=30)
+
+    assert recorder.returncode == 0
+    assert (
+        "2 nodes to cluster.json, and 3 jobs" in said
+        and "end now: 1" in said
+        and "left out: 1" in said
+    )
+    lines = (terminal.home / "workload.jsonl").read_text()
+    assert "hunter2" not in lines
+    assert [round(json.loads(line)["runTime"] / 60) for line in lines.splitlines()] == [60] * 3
+    files = ["--cluster", "cluster.json", "--workload", "workload.jsonl"]
+    (plain,) = terminal.json("simulate", *files)["runs"]
+    assert plain["finished"] == 3 and plain["wait"]["worst"] == pytest.approx(7200, abs=60)
+    shaped, baseline = terminal.json(
+        "simulate", *files, "--profiles", REPOSITORY / "deploy/examples/profile.yaml"
+    )["runs"]
+    assert (shaped["shapes"], shaped["wait"]["worst"]) == ({"gpu": 1, "cpu": 2}, 0)
+    assert baseline["wait"] == plain["wait"]
+    assert "would be overwritten" in terminal.failure("record")
+
+
+def test_it_says_at_once_that_it_may_not_watch(bare, tmp_path):
+    terminal = Terminal(tmp_path, user_with(bare, "lister", ["list"]))
+
+    assert "no permission: you may not watch nodes" in terminal.failure("record")
+    assert sorted(path.name for path in terminal.home.iterdir()) == [".kube"]
