@@ -98,7 +98,7 @@ void Recording::SetPod(Value object, Time now) {
   entry.daemon = pod.daemon;
   entry.has_claims = pod.has_claims;
   entry.created = pod.created;
-  if (pod.started && !entry.started)
+  if (pod.started && (!entry.started || (*pod.started != Time() && pod.started < entry.started)))
     entry.started = *pod.started != Time() ? *pod.started : std::max(pod.created, began_);
   if (pod.phase != Pod::Phase::kLive) entry.ended = pod.finished.value_or(now);
 }

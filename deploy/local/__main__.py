@@ -61,7 +61,8 @@ Still running. In another terminal:
   export PATH={orslot_binary().parent}:{binaries.find("kubectl").parent}:$PATH
   kubectl get pods -o wide
 
-Bound pods are marked as running, and stay so until they are deleted. docs/tutorial.md goes on from here.
+Bound pods are marked as running, and stay so until they are deleted.
+docs/tutorial.md goes on from here.
 
 Status page  http://127.0.0.1:{server.ports.verbs}/
 Metrics      http://127.0.0.1:{server.ports.metrics}/metrics

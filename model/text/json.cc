@@ -14,7 +14,8 @@ void AppendString(std::string_view text, std::string& out) {
     const auto c = static_cast<unsigned char>(text[i]);
     if (c >= 0x20 && c != '"' && c != '\\') continue;
     out += text.substr(copied, i - copied);
-    out += c < 0x20 ? fmt::format("\\u{:04x}", c) : std::string{'\\', text[i]};
+    const char letter = c == '\t' ? 't' : (c == '\n' ? 'n' : text[i]);
+    out += letter < 0x20 ? fmt::format("\\u{:04x}", c) : std::string{'\\', letter};
     copied = i + 1;
   }
   out += text.substr(copied);

@@ -27,6 +27,10 @@ def minutes_until(time):
     return round((datetime.fromisoformat(time) - datetime.now(UTC)) / timedelta(minutes=1))
 
 
+def page_of(orslot):
+    return json.loads(exchange(orslot.ports.verbs, "/status.json")[1])
+
+
 def wait_starts(terminal, count):
     def starts():
         found = terminal.json("queue")["workloads"]
@@ -56,15 +60,11 @@ def test_the_condition_the_command_line_and_the_page_give_the_same_starts(cluste
     ]
     starts = [each["expectedStart"] for each in queue]
     assert list(map(minutes_until, starts)) == [120, 240, 360, 480, 600, 720]
-    page = json.loads(exchange(busy.ports.verbs, "/status.json")[1])
-    assert [row["expectedStart"] for row in page["pods"]] == starts
+    assert [row["expectedStart"] for row in page_of(busy)["pods"]] == starts
     for name, start in zip(names, starts, strict=True):
         wait_until(lambda n=name, s=start: cluster.wait_reason(n, "Capacity").endswith(s))
-    assert re.search(
-        rf"^2 +pod/pod-1 +1 +0 +\w+ +Capacity +{starts[1]} \(in 3h59m\)$|\(in 4h\)",
-        terminal.run("queue"),
-        re.M,
-    )
+    row = rf"\n2 +pod/pod-1 +1 +0 +\w+ +Capacity +{starts[1]} \(in (3h59m|4h)\)\n"
+    assert re.search(row, terminal.run("queue"))
 
 
 def test_starts_count_after_and_all_of_a_groups_nodes(cluster, start_orslot, terminal):
@@ -99,8 +99,7 @@ def test_a_duration_is_guessed_from_the_owners_earlier_pods_also_after_a_restart
         (waiting,) = wait_starts(terminal, 1)
         assert (minutes_until(waiting["expectedStart"]), waiting["guess"]) == (45, True)
         orslot.restart()
-        page = lambda: json.loads(exchange(orslot.ports.verbs, "/status.json")[1])  # noqa: E731
-        wait_until(lambda: page()["pods"][0]["guess"], "the guess to be made again")
+        wait_until(lambda: page_of(orslot)["pods"][0]["guess"], "the guess to be made again")
     wait_until(lambda: why_waiting(cluster.one_waiting())["message"].endswith("(a guess)"))
     assert "a guess" in terminal.run("why", "job/work")
 

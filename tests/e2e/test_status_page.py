@@ -89,7 +89,7 @@ def test_it_shows_guarantees_borrowing_and_evictions(cluster, start_orslot, page
     cluster.create(workloads.deployment(objects.pod("borrower", four, namespace=guest), 2))
     cluster.wait_counts(bound=2, namespace=guest)
     page.open(orslot)
-    assert page.rows("#teams")[0] == [guest, *(f"{GPU} {count}" for count in (1, 8, 7, 8))]
+    assert page.rows("#teams")[0] == [guest, *(f"GPUs {count}" for count in (1, 8, 7, 8))]
 
     cluster.submit("owner", four)
 
@@ -180,7 +180,7 @@ def test_each_pod_has_its_own_start_and_a_telephone_shows_it(start_offline, page
 
 @pytest.fixture
 def racks(start_offline):
-    """gpu-1 has 1 of 4 GPUs free and is reserved, gpu-2 has a taint and all free, cpu-1 has none."""
+    """gpu-1 is reserved with 1 GPU free, gpu-2 is idle and tainted, and cpu-1 has no GPU."""
     items = [
         node("gpu-1", gpus=4, labels={"orslot.io/rack": "East"}),
         node(

@@ -11,10 +11,10 @@ export function amount(resource, value) {
   return value < 2 ** 40 ? `${number(value / 2 ** 30)} GiB` : `${number(value / 2 ** 40)} TiB`;
 }
 
-export const amounts = (resources) =>
+export const amounts = (resources, gpuResource) =>
   Object.entries(resources)
     .filter(([name]) => name !== "pods")
-    .map(([name, value]) => `${name} ${amount(name, value)}`);
+    .map(([name, value]) => `${name === gpuResource ? "GPUs" : name} ${amount(name, value)}`);
 
 export function duration(seconds) {
   const units = [["d", 86400], ["h", 3600], ["m", 60], ["s", 1]];

@@ -148,7 +148,7 @@ export function drawDetail(status, detail) {
     table(detail.pods, "It has no pods.", [
       ["Pod", "name", nameOf],
       ["Shape", "name", (pod) => pod.shape],
-      ["Holds", "name", (pod) => amounts(pod.holds).join(", ")],
+      ["Holds", "name", (pod) => amounts(pod.holds, status.gpuResource).join(", ")],
       ["Age", "number", (pod) => (pod.since ? age(pod.since, status.now) : "")],
       ["Declared end", "number", (pod) => (pod.until ? countdown(pod.until, status.now) : "")],
     ]),

@@ -141,7 +141,8 @@ for (const [id, paging] of Object.entries(CONTROLS)) {
   const control = byId(id);
   const field = control.type === "checkbox" ? "checked" : "value";
   control[field] = chosen(id);
-  control.oninput = () => choose({ [id]: control[field], [paging]: 0 });
+  const event = control.matches("select") ? "change" : "input";
+  control.addEventListener(event, () => choose({ [id]: control[field], [paging]: 0 }));
 }
 addEventListener("chosen", ({ detail: keys }) => {
   if (status && keys.includes("nodesFrom")) drawNodes(status);

@@ -12,7 +12,8 @@ export function drawTeams(status, unknown) {
     ...(team.valid ? [] : [flagged(true, "its Allocation is not valid")]),
     ...(team.guaranteeFits ? [] : [flagged(true, "its guarantee does not fit")]),
   ]);
-  const column = (heading, key) => [heading, "name", (team) => lines(amounts(team[key]))];
+  const column = (heading, key) => [heading, "name", (team) =>
+    lines(amounts(team[key], status.gpuResource))];
   const rows = status.teams.filter((team) => inView(...team.namespaces));
   fill("teams", table(rows, unknown ?? "No Allocations.", [
     ["Team", "name", drawName],

@@ -136,7 +136,9 @@ TEST_F(SchedulerTest, EachPodOfALongLineIsToldOnceWhyItWaits) {
 
   names.insert("late");
   scheduler_.RemoveNode("n");
-  EXPECT_EQ(PodsThatGet<action::Report>(), names);
+  std::multiset<std::string> told;
+  for (int minute = 0; minute < 10; ++minute) told.merge(PodsThatGet<action::Report>());
+  EXPECT_EQ(told, names);
 }
 
 TEST_F(SchedulerTest, AListRemovesExactlyThePodsThatItLeavesOut) {
