@@ -2,7 +2,9 @@
 // says who may.
 
 #include <fmt/format.h>
+#include <map>
 #include <memory>
+#include <set>
 #include "cli/files.h"
 #include "cli/queue/published.h"
 #include "cli/queue/target.h"
@@ -11,6 +13,7 @@
 #include "model/text/error.h"
 #include "model/text/letter_case.h"
 #include "model/text/text.h"
+#include "policies/codec/fields.h"
 
 namespace orslot {
 namespace {
@@ -21,16 +24,15 @@ struct Options {
   bool undo = false;
 };
 
-// One Hold or Bump of one workload.
+// The Holds or the Bumps of one workload.
 class Order {
  public:
   Order(const Options& options, std::string kind)
-      : cluster_(options.cluster),
-        target_(FindTarget(cluster_, options.target)),
-        kind_(std::move(kind)) {}
+      : cluster_(options.cluster), argument_(options.target), kind_(std::move(kind)) {}
 
   // It belongs to the workload's object, and so goes with that.
   void Give(std::string_view verb) {
+    target_ = FindTarget(cluster_, argument_);
     if (target_.subject.kind == "Pod" && !target_.node.empty()) {
       throw InputError(fmt::format("{} does not wait: it is bound to {}", label(), target_.node));
     }
@@ -45,9 +47,43 @@ class Order {
     if (const std::string down = cluster_.WhyOrslotSeemsDown(); !down.empty()) Warn(down);
   }
 
-  // Returns whether there was one.
+  // Returns whether there was one. It may have outlasted its workload, or have any name.
   bool Withdraw(std::string_view verb) {
-    return cluster_.Call({"DELETE", path()}, Deed(verb)).has_value();
+    const Subject typed = ParseTarget(argument_);
+    std::multimap<std::string, std::string> given;  // Their names, by their subjects.
+    cluster_.List(PathOfOurs(ToLower(kind_) + 's', cluster_.ns()), Deed(verb), [&](Value each) {
+      given.emplace(ToString({each["spec"]["kind"].str(), each["spec"]["name"].str()}),
+                    ReadName(each));
+    });
+    target_ =
+        given.contains(ToString(typed)) ? Target{typed, typed} : FindTarget(cluster_, argument_);
+    bool any = false;
+    for (const auto& [subject, name] : given) {
+      if (subject != ToString(target_.subject)) {
+        others_.insert(subject);
+        continue;
+      }
+      cluster_.Call({"DELETE", PathOfOurs(ToLower(kind_) + 's', cluster_.ns(), name)}, Deed(verb));
+      any = true;
+    }
+    // So that one who may not is told that, and not that there was nothing to do.
+    return any || cluster_.Call({"DELETE", path()}, Deed(verb)).has_value();
+  }
+
+  // After Withdraw. A group and each of its members can have their own.
+  void WarnOfOthers() {
+    if (others_.empty()) return;
+    std::set<std::string> related = {ToString(target_.group_name)};
+    if (target_.subject.kind == "Group" || target_.subject.kind == "PodGroup") {
+      for (const QueueEntry& entry : ReadQueue(cluster_)) {
+        if (entry.workload.group_name != target_.subject) continue;
+        related.insert(ToString(entry.workload.subject));
+        for (const auto& pod : entry.workload.pods) related.insert("pod/" + pod.name);
+      }
+    }
+    for (const std::string& other : related) {
+      if (others_.contains(other)) Warn(fmt::format("{} has a {} of its own", Quote(other), kind_));
+    }
   }
 
   void Say(std::string_view outcome) const { Print(fmt::format("{} {}\n", label(), outcome)); }
@@ -68,8 +104,10 @@ class Order {
   }
 
   LiveCluster cluster_;
-  const Target target_;
+  const std::string argument_;
   const std::string kind_;
+  Target target_;
+  std::set<std::string> others_;
 };
 
 int Hold(const Options& options) {
@@ -82,6 +120,7 @@ int Hold(const Options& options) {
 int Release(const Options& options) {
   Order hold(options, "Hold");
   hold.Say(hold.Withdraw("release") ? "released" : "was not held");
+  hold.WarnOfOthers();
   return kExitOk;
 }
 

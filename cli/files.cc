@@ -15,7 +15,7 @@
 namespace orslot {
 namespace {
 
-constexpr size_t kLargestFile = size_t{2} << 30;
+constexpr size_t kLargestFile = size_t{512} << 20;
 
 }  // namespace
 
@@ -32,9 +32,10 @@ std::string ReadFile(const std::string& path) {
   std::string text;
   std::array<char, 1 << 16> block{};
   while (const size_t read = std::fread(block.data(), 1, block.size(), file)) {
+    if (text.size() + read > kLargestFile) {
+      throw InputError(NameOfFile(path) + ": past the limit of 512 MiB");
+    }
     text.append(block.data(), read);
-    if (text.size() > kLargestFile)
-      throw InputError(NameOfFile(path) + ": past the limit of 2 GiB");
   }
   if (std::ferror(file) != 0) fail();
   return text;

@@ -88,6 +88,10 @@ int main(int argc, char** argv) {
   } catch (const orslot::InputError& error) {
     std::fprintf(stderr, "orslot: %s\n", error.what());
     return orslot::kExitBadInput;
+  } catch (const std::bad_alloc&) {
+    std::fputs("orslot: out of memory: the input is too large for what this process may use\n",
+               stderr);
+    return orslot::kExitBadInput;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "orslot: failed: %s\n", error.what());
     return orslot::kExitNo;

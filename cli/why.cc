@@ -121,9 +121,11 @@ int Explain(const Options& options) {
     Print(JsonObject{{"namespace", cluster.ns()},
                      {"kind", target.typed.kind},
                      {"name", target.typed.name},
-                     {"waiting", false}}
+                     {"waiting", target.gated}}
               .text() +
           '\n');
+  } else if (target.gated) {
+    Print(name + " waits, but orslot has not reported on it yet.\n");
   } else if (target.node.empty()) {
     Print(name + " has no pod that waits for orslot.\n");
   } else {

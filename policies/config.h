@@ -27,6 +27,7 @@ struct SchedulerConfig {
   std::string zone_label = "topology.kubernetes.io/zone";
   std::string rack_label = "orslot.io/rack";
   bool narrow_filter = false;
+  bool pin_to_node = false;
   std::string placement = "default";
   bool extended_resource_toleration = true;
   std::vector<DeviceClassRule> device_classes = {{"gpu.nvidia.com", "nvidia.com/gpu"},

@@ -54,7 +54,7 @@ Rehearsal Rehearse(const Situation& situation, const SchedulerConfig& config,
   Rehearsal rehearsal;
   if (situation.waiting.empty()) return rehearsal;
   World world(situation, config);
-  while (world.waiting() > 0 && keep_going() && world.Drain()) {
+  while (world.waiting() > 0 && keep_going() && world.Step()) {
   }
 
   const std::vector<bool> guesses = FindGuesses(situation, world.fates());

@@ -121,22 +121,49 @@ void ReadJobLine(std::string_view text, int line, PodReader& reader, const Clust
   }
 }
 
+// Calls `visit` with each line that is neither blank nor a comment, until it returns false.
+template <typename Visit>
+void VisitLines(std::string_view text, Visit visit) {
+  for (int line = 1; !text.empty(); ++line) {
+    const size_t end = std::min(text.find('\n'), text.size() - 1) + 1;
+    const std::string_view entry = Trim(text.substr(0, end));
+    const bool counts = !entry.empty() && !entry.starts_with('#') && !entry.starts_with("//");
+    if (counts && !visit(entry, line)) return;
+    text.remove_prefix(end);
+  }
+}
+
+bool IsJsonLines(std::string_view text) {
+  bool is_json = true;
+  VisitLines(text, [&](std::string_view first, int /*line*/) {
+    is_json = first.starts_with('{') || first.starts_with('[');
+    return false;
+  });
+  return is_json;
+}
+
+// Before any is read, which for so many would take gigabytes.
+void CheckLength(std::string_view text, size_t headers) {
+  size_t lines = 0;
+  VisitLines(text, [&](std::string_view /*entry*/, int line) {
+    if (++lines <= kMaxJobs + headers) return true;
+    throw InputError(fmt::format("line {}: more than {} jobs", line, kMaxJobs));
+  });
+}
+
 Workload ReadJsonLines(std::string_view text, const SchedulerConfig& config,
                        const Cluster& cluster) {
   Workload workload;
   PodReader reader(PodOptionsOf(config));
-  for (int line = 1; !text.empty(); ++line) {
-    const size_t end = std::min(text.find('\n'), text.size() - 1) + 1;
-    if (const std::string_view entry = Trim(text.substr(0, end)); !entry.empty()) {
-      WithContext(fmt::format("line {}", line), [&] {
-        if (!entry.starts_with('{') || entry == "{") {
-          throw InputError("expected one JSON object a line, as `jq -c` writes them");
-        }
-        ReadJobLine(entry, line, reader, cluster, workload);
-      });
-    }
-    text.remove_prefix(end);
-  }
+  VisitLines(text, [&](std::string_view entry, int line) {
+    WithContext(fmt::format("line {}", line), [&] {
+      if (!entry.starts_with('{') || entry == "{") {
+        throw InputError("expected one JSON object a line, as `jq -c` writes them");
+      }
+      ReadJobLine(entry, line, reader, cluster, workload);
+    });
+    return true;
+  });
   return workload;
 }
 
@@ -162,8 +189,8 @@ Duration Job::ShortestRunTime() const {
 Workload ParseWorkload(std::string_view bytes, const SchedulerConfig& config,
                        const Cluster& cluster) {
   const std::string text = ToUtf8(bytes);
-  const std::string_view content = Trim(text);
-  const bool is_json = content.empty() || content.starts_with('{') || content.starts_with('[');
+  const bool is_json = IsJsonLines(text);
+  CheckLength(text, is_json ? 0 : 1);
   Workload workload =
       is_json ? ReadJsonLines(text, config, cluster) : ReadAlibabaPods(text, config);
   if (workload.empty()) throw InputError("it has no job");

@@ -189,6 +189,12 @@ bool World::Drain() {
   return true;
 }
 
+bool World::Step() {
+  if (endings_.empty() || scheduler_.next_run() >= endings_.begin()->first) return Drain();
+  AdvanceTo(std::max(scheduler_.next_run() - epoch_, now()));
+  return true;
+}
+
 // Whether accrual, a shape's `after`, a timeout or a moved reservation can still change anything.
 bool World::AwaitsOnlyTime() const {
   const Duration idle = scheduler_.now() - last_change_;

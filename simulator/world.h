@@ -37,6 +37,8 @@ class World {
 
   // Runs all that is due up to and at `time`.
   void AdvanceTo(Duration time);
+  // As Drain, but no further than the next thing that is due, for a caller that may give up.
+  bool Step();
   // Runs until nothing more can end or start, a step at each call. False when that is so.
   bool Drain();
   // When the next pod ends; Duration::max() if none will.

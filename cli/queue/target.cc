@@ -53,12 +53,17 @@ std::string PathTo(const Kind& kind, const std::string& ns, const std::string& n
 }
 
 // For what has no object, or one that we do not know how to find, only its waiting pods tell.
-Target FindInQueue(LiveCluster& cluster, const Subject& typed) {
+std::optional<Target> WaitingAs(LiveCluster& cluster, const Subject& typed) {
   for (const QueueEntry& entry : ReadQueue(cluster)) {
     for (const Subject& subject : {entry.workload.subject, entry.workload.group_name}) {
-      if (ToString(subject) == ToString(typed)) return {subject, subject};
+      if (ToString(subject) == ToString(typed)) return Target{subject, subject};
     }
   }
+  return std::nullopt;
+}
+
+Target FindInQueue(LiveCluster& cluster, const Subject& typed) {
+  if (std::optional<Target> waiting = WaitingAs(cluster, typed)) return std::move(*waiting);
   if (KindNamed(typed.kind) != nullptr) {
     throw InputError(fmt::format("no pod of {} waits{}", Quote(ToString(typed)), cluster.Where()));
   }
@@ -67,9 +72,13 @@ Target FindInQueue(LiveCluster& cluster, const Subject& typed) {
       Quote(ToString(typed)), cluster.Where()));
 }
 
-Subject GroupNameIn(Value pod) {
-  const Pod read = PodReader({}).Read(pod);
-  return read.pending ? read.pending->group_name : Subject();
+// For a second look, after which the first failure is the one to tell of.
+std::optional<Target> MayBeWaitingAs(LiveCluster& cluster, const Subject& typed) {
+  try {
+    return WaitingAs(cluster, typed);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
 }
 
 ObjectRef FindOwner(LiveCluster& cluster, Value object, const Subject& owner) {
@@ -82,7 +91,7 @@ ObjectRef FindOwner(LiveCluster& cluster, Value object, const Subject& owner) {
 
 }  // namespace
 
-Target FindTarget(LiveCluster& cluster, std::string_view argument) {
+Subject ParseTarget(std::string_view argument) {
   const size_t slash = argument.find('/');
   const bool has_kind = slash != std::string_view::npos;
   Subject typed{std::string(has_kind ? argument.substr(0, slash) : "pod"),
@@ -90,23 +99,42 @@ Target FindTarget(LiveCluster& cluster, std::string_view argument) {
   if (typed.kind.empty() || typed.name.empty() || typed.name == "." || typed.name == "..") {
     throw InputError("expected KIND/NAME, such as job/train, not " + Quote(argument));
   }
+  if (const Kind* kind = KindNamed(typed.kind)) typed.kind = kind->name;
+  return typed;
+}
+
+Target FindTarget(LiveCluster& cluster, std::string_view argument) {
+  const Subject typed = ParseTarget(argument);
   const Kind* const kind = KindNamed(typed.kind);
-  if (kind != nullptr) typed.kind = kind->name;
   if (kind == nullptr || kind->api_version.empty()) return FindInQueue(cluster, typed);
 
-  const std::optional<Document> read =
-      cluster.Call({.path = PathTo(*kind, cluster.ns(), typed.name)},
-                   "read " + Quote(ToString(typed)) + cluster.Where());
-  if (!read)
-    throw InputError(fmt::format("{} was not found{}", Quote(ToString(typed)), cluster.Where()));
+  std::optional<Document> read;
+  try {
+    read = cluster.Call({.path = PathTo(*kind, cluster.ns(), typed.name)},
+                        "read " + Quote(ToString(typed)) + cluster.Where());
+    if (!read)
+      throw InputError(fmt::format("{} was not found{}", Quote(ToString(typed)), cluster.Where()));
+  } catch (const InputError&) {
+    // `view` may not cover an operator's kind, and another's Job may go by this name.
+    if (std::optional<Target> waiting = MayBeWaitingAs(cluster, typed)) return std::move(*waiting);
+    throw;
+  }
   const Value object = read->root();
   const Subject subject = SubjectOfObject(object);
-  return {typed,
-          subject,
-          subject == typed ? RefTo(object) : FindOwner(cluster, object, subject),
-          ReadTime(object["metadata"]["creationTimestamp"]).value_or(Time()),
-          object["spec"]["nodeName"].str(),
-          typed.kind == "Pod" ? GroupNameIn(object) : Subject()};
+  Target target{typed, subject,
+                subject == typed ? RefTo(object) : FindOwner(cluster, object, subject),
+                ReadTime(object["metadata"]["creationTimestamp"]).value_or(Time())};
+  if (typed.kind != "Pod") return target;
+
+  const Pod pod = PodReader({}).Read(object);
+  if (pod.pending) {
+    target.gated = pod.pending->gated;
+    target.group_name = pod.pending->group_name;
+  } else if (MayBeWaitingAs(cluster, typed)) {  // It owns pods that wait, as Spark's driver does.
+    return {typed, typed, RefTo(object)};
+  }
+  target.node = pod.node;
+  return target;
 }
 
 }  // namespace orslot

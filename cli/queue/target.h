@@ -16,11 +16,14 @@ struct Target {
   ObjectRef object;  // The subject's. Its UID is empty if it has none, or cannot be read.
   Time created;
   // Of a pod.
+  bool gated = false;  // By orslot.
   std::string node;
   Subject group_name;
 };
 
-// A NAME alone is a pod's. Throws InputError, also if there is no such object.
+// A NAME alone is a pod's. Throws InputError.
+Subject ParseTarget(std::string_view argument);
+// Also if there is no such object.
 Target FindTarget(LiveCluster& cluster, std::string_view argument);
 
 inline Flag TargetFlag(std::string& argument) {

@@ -30,7 +30,12 @@ JsonObject JobOf(Value object, const Pod& pod) {
   const Value spec = object["spec"];
   JsonObject job = Only(spec, {"nodeSelector", "tolerations"});
   job.Add("namespace", pod.ref.ns).Add("requests", RequestsOf(pod)).Add("priority", pod.priority);
-  if (const Value labels = object["metadata"]["labels"]) job.Add("labels", labels);
+  JsonObject labels;
+  for (const Value label : object["metadata"]["labels"]) {
+    // It would make a member of a PodGroup that is not recorded.
+    if (label.key() != "scheduling.x-k8s.io/pod-group") labels.Add(label.key(), label);
+  }
+  if (!labels.empty()) job.Add("labels", labels);
   if (spec["affinity"]["nodeAffinity"])
     job.Add("affinity", Only(spec["affinity"], {"nodeAffinity"}));
   return job;

@@ -35,6 +35,7 @@ void QueueReports::Run(Time now) {
 
   std::multimap<Time, std::string> due;
   for (const auto& [ns, published] : published_) {
+    if (published.next > now) continue;
     if (!published.current || published.at + kRenewal <= now) due.emplace(published.at, ns);
   }
   for (auto next = due.begin(); next != due.end() && pace_.next() <= now; ++next) {
@@ -60,7 +61,8 @@ void QueueReports::Follow(std::shared_ptr<const QueueListing> listing) {
 void QueueReports::Publish(const std::string& ns, Published& published, Time now) {
   const bool renews = published.at + kRenewal <= now;
   const auto attempted = [&](bool done, int64_t weight) {
-    pace_.Spend(now, weight);
+    pace_.Spend(now);
+    published.next = std::max(published.next, now - kBetweenWrites) + kBetweenWrites * weight;
     published.at = now;
     published.current &= done;
     return done;

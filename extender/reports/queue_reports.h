@@ -27,6 +27,7 @@ class QueueReports {
     std::vector<size_t> indexes;          // Of its workloads in `listing_`.
     bool current = false;                 // It has been compared with those.
     Time at;
+    Time next;  // Large pages are paid for by their own namespace's waiting.
   };
 
   void Follow(std::shared_ptr<const QueueListing> listing);

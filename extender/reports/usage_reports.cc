@@ -16,7 +16,7 @@ constexpr Duration kBetweenComparisons = 5s;
 constexpr int kComparisonsPerLook = 20;
 constexpr Duration kRenewal = 1h;  // In case it has been deleted.
 // One whose usage has been saved goes before those that have waited up to so much longer.
-constexpr Duration kHeadStart = 30min;
+constexpr Duration kHeadStart = 10s;
 
 }  // namespace
 

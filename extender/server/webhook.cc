@@ -222,6 +222,7 @@ Webhook::Verdict Webhook::Admit(Value request, bool managed) {
   AdmissionResponse admission = engine_.Ask([&](Scheduler& scheduler) {
     AdmissionResponse decided = scheduler.Admit(pod, {request["uid"].str(), dry_run, named});
     decided.gated |= !leadership_.leading();
+    if (decided.gated) decided.record.pinned.clear();
     return decided;
   });
   if (!admission.refusal.empty()) return {admission};

@@ -34,15 +34,15 @@ std::optional<int64_t> ToInteger(const std::string& text) {
 
 // `value` is null where the node lacks the label.
 bool Meets(const NodeRequirement& requirement, const std::string* value) {
-  const std::vector<std::string>& values = requirement.values;
-  const bool listed = value != nullptr && std::ranges::find(values, *value) != values.end();
+  const std::set<std::string>& values = requirement.values;
+  const bool listed = value != nullptr && values.contains(*value);
   if (requirement.op == "In") return listed;
   if (requirement.op == "NotIn") return !listed;
   if (requirement.op == "Exists") return value != nullptr;
   if (requirement.op == "DoesNotExist") return value == nullptr;
   if (value == nullptr || values.size() != 1) return false;
   const std::optional<int64_t> have = ToInteger(*value);
-  const std::optional<int64_t> bound = ToInteger(values[0]);
+  const std::optional<int64_t> bound = ToInteger(*values.begin());
   if (!have || !bound) return false;
   return (requirement.op == "Gt" && *have > *bound) || (requirement.op == "Lt" && *have < *bound);
 }
@@ -95,6 +95,21 @@ bool Constraints::Selects(const std::string& node_name, const Labels& labels) co
 bool Constraints::Tolerates(const Taint& taint) const {
   return taint.effect == "PreferNoSchedule" ||
          std::ranges::any_of(tolerations, [&](const Toleration& t) { return t.Tolerates(taint); });
+}
+
+size_t Constraints::Bytes() const {
+  constexpr size_t kPerEntry = 128;
+  size_t bytes = 0;
+  for (const auto& [key, value] : selector) bytes += kPerEntry + key.size() + value.size();
+  for (const Toleration& each : tolerations)
+    bytes += kPerEntry + each.key.size() + each.value.size();
+  for (const std::vector<NodeRequirement>& term : affinity) {
+    for (const NodeRequirement& requirement : term) {
+      bytes += kPerEntry + requirement.key.size();
+      for (const std::string& value : requirement.values) bytes += kPerEntry + value.size();
+    }
+  }
+  return bytes;
 }
 
 }  // namespace orslot

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -45,9 +46,13 @@ struct Toleration {
 struct NodeRequirement {
   std::string key;
   std::string op;
-  std::vector<std::string> values;
+  std::set<std::string> values;
   bool on_name = false;  // From matchFields, whose only key is the node's name.
   auto operator<=>(const NodeRequirement&) const = default;
+
+  static NodeRequirement IsNamed(const std::string& node) {
+    return {"metadata.name", "In", {node}, true};
+  }
 };
 
 struct Constraints {
@@ -58,6 +63,8 @@ struct Constraints {
 
   bool Selects(const std::string& node_name, const Labels& labels) const;
   bool Tolerates(const Taint& taint) const;
+  // About how much memory it takes.
+  size_t Bytes() const;
 };
 
 // Only as Kubernetes writes one in a taint or a toleration: with no plus and no leading zero.

@@ -7,19 +7,6 @@
 namespace orslot {
 namespace {
 
-constexpr size_t kSpareSuitabilities = 256;
-
-Suits Judge(const Constraints& constraints, const Node& node) {
-  if (!node.present || !constraints.Selects(node.spec.name, node.spec.labels)) return Suits::kNever;
-  Suits suits = Suits::kNow;
-  for (const Taint& taint : node.spec.taints) {
-    if (constraints.Tolerates(taint)) continue;
-    if (!taint.IsPassing()) return Suits::kTainted;
-    suits = Suits::kOnceRecovered;
-  }
-  return suits;
-}
-
 std::string LabelOr(const Labels& labels, const std::string& key) {
   const auto label = labels.find(key);
   return label == labels.end() ? "" : label->second;
@@ -152,7 +139,6 @@ NodeId Graph::Mention(const std::string& name) {
     states_.emplace_back();
     gained_.push_back(false);
     changed_at_.push_back(0);
-    for (auto& [constraints, suitability] : suitabilities_) suitability->push_back(Suits::kNever);
   }
   const NodeId id = spare_ids_.back();
   spare_ids_.pop_back();
@@ -202,20 +188,6 @@ void Graph::Apply(const Hold& hold, Room& room) {
   Occupy(hold.footprint, room);
   room.idle = stays_idle;
   if (hold.daemon) room.unplaced = was_unplaced;
-}
-
-std::shared_ptr<const Suitability> Graph::SuitabilityFor(const Constraints& constraints) {
-  if (const auto kept = suitabilities_.find(constraints); kept != suitabilities_.end()) {
-    return kept->second;
-  }
-  if (suitabilities_.size() >= sweep_suitabilities_at_) {
-    std::erase_if(suitabilities_, [](const auto& entry) { return entry.second.use_count() == 1; });
-    sweep_suitabilities_at_ = 2 * suitabilities_.size() + kSpareSuitabilities;
-  }
-  auto suitability = std::make_shared<Suitability>();
-  suitability->reserve(nodes_.size());
-  for (const Node& node : nodes_) suitability->push_back(Judge(constraints, node));
-  return suitabilities_.emplace(constraints, std::move(suitability)).first->second;
 }
 
 std::vector<NodeId> Graph::TakeGains() {
@@ -272,9 +244,7 @@ void Graph::Rebuild(NodeId id) {
       kinds_.erase(left);
     }
   }
-  for (auto& [constraints, suitability] : suitabilities_) {
-    (*suitability)[id] = Judge(constraints, nodes_[id]);
-  }
+  suitabilities_.Judge(id, nodes_[id]);
   NoteGain(id);
 }
 

@@ -19,6 +19,7 @@
 #include "model/api/time.h"
 #include "model/graph/name_index.h"
 #include "model/graph/node_kind.h"
+#include "model/graph/suitability.h"
 
 namespace orslot {
 
@@ -44,15 +45,6 @@ struct Node {
   std::vector<const Hold*> holds;
   std::map<int32_t, Resources> held_by_priority;  // The holds' totals. Some may be zero.
 };
-
-// Whether each node, by id, suits one set of constraints.
-enum class Suits : uint8_t {
-  kNever,
-  kTainted,        // It would, but for a taint that stays.
-  kOnceRecovered,  // From taints that pass, as those of a cordon do.
-  kNow,
-};
-using Suitability = std::vector<Suits>;
 
 class Graph {
  public:
@@ -152,8 +144,11 @@ class Graph {
   bool MayHaveRoomAtPriority(NodeId id, const Resources& need, int32_t priority) const;
   static void Apply(const Hold& hold, Room& room);
 
-  // Stays current for as long as the caller keeps it.
-  std::shared_ptr<const Suitability> SuitabilityFor(const Constraints& constraints);
+  // As Suitabilities::For. Each stays current for as long as the caller keeps it.
+  std::vector<Suitabilities::Ptr> SuitabilitiesFor(const Constraints& own,
+                                                   std::span<const Constraints> added) {
+    return suitabilities_.For(own, added, nodes_);
+  }
 
   // Grows with each change to a node's room, kind or gains. A node whose `changed_at` is no later
   // than an earlier version is as it was then.
@@ -206,8 +201,7 @@ class Graph {
   uint64_t kinds_version_ = 0;
   States shared_states_;
   std::vector<uint32_t> spare_numbers_;
-  std::map<Constraints, std::shared_ptr<Suitability>> suitabilities_;
-  size_t sweep_suitabilities_at_ = 0;
+  Suitabilities suitabilities_;
   uint64_t version_ = 0;
   std::vector<uint64_t> changed_at_;
   std::vector<NodeId> gains_;

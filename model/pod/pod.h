@@ -50,6 +50,7 @@ struct AdmissionRecord {
   AppliedShape applied;
   Lineage lineage;
   bool edited = false;  // Its request has been, so that it is no longer its template's.
+  std::string pinned;   // The one node that its affinity has been narrowed to, if any.
 
   // The rest is for the webhook's patch, and is not stored.
 

@@ -19,7 +19,9 @@ Number ReadNumber(Value value, Number min, Number max, std::string_view expected
   const char* const end = text.data() + text.size();
   Number number{};
   const bool plus = text.starts_with('+') && !text.starts_with("+-");
-  const auto [stop, error] = std::from_chars(text.data() + (plus ? 1 : 0), end, number);
+  auto [stop, error] = std::from_chars(text.data() + (plus ? 1 : 0), end, number);
+  // Python and spreadsheets write a whole number so.
+  if (std::is_integral_v<Number> && std::string_view(stop, end) == ".0") stop = end;
   if (error != std::errc() || stop != end || !(number >= min && number <= max)) {
     value.Fail(fmt::format("expected {} from {} to {}, not {}", expected, min, max, Quote(text)));
   }

@@ -210,7 +210,19 @@ std::string LikelyCause(std::string_view text, const YAML::Mark& mark) {
   return "";
 }
 
+// yaml-cpp keeps a token for each open bracket before it reports the first. Quoted ones count here
+// too, so this takes far more than any text has.
+void CheckBrackets(std::string_view text) {
+  constexpr size_t kMostOpen = 100'000;
+  size_t open = 0;
+  for (const char c : text) {
+    if ((c == '[' || c == '{') && ++open > kMostOpen) CheckDepth(open);
+    if ((c == ']' || c == '}') && open > 0) --open;
+  }
+}
+
 std::vector<Document> ParseYaml(const std::string& text) {
+  CheckBrackets(text);
   std::istringstream stream(text);
   YAML::Parser parser(stream);
   std::vector<Document> documents;

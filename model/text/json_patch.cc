@@ -1,4 +1,5 @@
 #include "model/text/json_patch.h"
+#include <algorithm>
 
 namespace orslot {
 
@@ -16,6 +17,13 @@ JsonPatch::Place JsonPatch::Place::operator[](std::string_view key) const {
 
 JsonPatch::Place JsonPatch::Place::at(size_t index) const {
   return {value.at(index), path + '/' + std::to_string(index)};
+}
+
+std::vector<JsonPatch::Place> JsonPatch::Place::ItemsBackwards() const {
+  std::vector<Place> items;
+  for (const Value item : value) items.push_back({item, path + '/' + std::to_string(items.size())});
+  std::ranges::reverse(items);
+  return items;
 }
 
 void JsonPatch::Set(const Place& parent, std::string_view key, std::string_view text) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include <vector>
 #include "model/text/json.h"
 
 namespace orslot {
@@ -19,6 +20,8 @@ class JsonPatch {
 
     Place operator[](std::string_view key) const;
     Place at(size_t index) const;
+    // Last to first, the order in which they can be removed.
+    std::vector<Place> ItemsBackwards() const;
   };
 
   explicit JsonPatch(Value document) : root_{document, ""} {}

@@ -68,6 +68,10 @@ FitFailure Checks::OnPlace(const Candidate& candidate, NodeId node) const {
       (!mutability.written || mutability.written->Has(candidate.mix))) {
     return FitFailure::kRefused;
   }
+  if (!mutability.pinned.empty() && !mutability.replaceable &&
+      mutability.pinned != graph_.node(node).spec.name) {
+    return FitFailure::kRefused;
+  }
   if (!query_.spoken_for.empty() && std::ranges::binary_search(query_.spoken_for, node)) {
     return FitFailure::kReserved;
   }
@@ -101,6 +105,14 @@ FitFailure Checks::OnKind(const Candidate& candidate, NodeId node) {
   const FitFailure of_terms = has_terms ? OfTerms(candidate, use) : FitFailure::kNone;
   if (of_terms != FitFailure::kNone) return of_terms;
   return OfPrice(candidate, what_if_.cluster().RateOf(*use.held, node));
+}
+
+RetryWhen Checks::retry() const {
+  if (!lack_) return {~barred_, barred_ != 0};
+  return {.exhausted = ~(barred_ | lack_->shapes),
+          .tenant_loosens = true,
+          .at = lack_->until,
+          .lacking = {{lack_->cost, lack_->until, lack_->shapes & ~barred_}}};
 }
 
 FitFailure Checks::OfTerms(const Candidate& candidate, const Use& use) {
@@ -172,9 +184,8 @@ FitFailure Checks::OfPrice(const Candidate& candidate, Rate rate) {
       what_if_.LacksCreditsUntil(prepared_.tenant(), cost, query_.yielding);
   if (!until) return FitFailure::kNone;
   if (what_if_.emptied()) return FitFailure::kBeyondMeans;
-  barred_ |= candidate.mix.shapes;
-  lacked_balance_ = true;
-  affordable_at_ = std::min(affordable_at_, *until);
+  if (!lack_ || cost < lack_->cost) lack_ = {cost, *until, lack_ ? lack_->shapes : 0};
+  lack_->shapes |= candidate.mix.shapes;
   return FitFailure::kBalance;
 }
 

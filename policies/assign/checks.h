@@ -38,8 +38,8 @@ class Checks {
   // What the checks so far ran into.
 
   // For a search that has found nothing.
-  RetryWhen retry() const { return {~barred_, barred_ != 0, false, affordable_at_}; }
-  bool lacked_balance() const { return lacked_balance_; }
+  RetryWhen retry() const;
+  bool lacked_balance() const { return lack_.has_value(); }
   bool broke_terms() const { return broke_terms_; }
   const Breach& breach() const { return breach_; }
 
@@ -66,10 +66,9 @@ class Checks {
   std::span<const std::string> keywords_;
   std::vector<Verdict> verdicts_;
 
-  ShapeSet barred_ = 0;  // By a balance, a quota or terms, so that they may fit the nodes.
-  bool lacked_balance_ = false;
+  ShapeSet barred_ = 0;  // By a quota or terms, so that they may fit the nodes.
+  std::optional<RetryWhen::Lack> lack_;
   bool broke_terms_ = false;
-  Time affordable_at_ = kNever;
   Breach breach_;
 };
 

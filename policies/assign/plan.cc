@@ -9,8 +9,8 @@
 namespace orslot {
 namespace {
 
-// Asks the selection policy whether to pass over `best`.
-std::optional<Time> WorthWaitingUntil(Search& search, const Assignment& best) {
+// Asks the selection policy whether to pass over `best`. Adds the shapes that it has weighed.
+std::optional<Time> WorthWaitingUntil(Search& search, const Assignment& best, ShapeSet& awaited) {
   const ClusterState& cluster = search.what_if().cluster();
   Alternatives alternatives{cluster.now(), cluster.now() - search.query().key.since,
                             cluster.config().default_duration};
@@ -23,6 +23,7 @@ std::optional<Time> WorthWaitingUntil(Search& search, const Assignment& best) {
   alternatives.opening = [&](size_t mix) -> std::optional<Alternatives::Opening> {
     const std::optional<Forecast> soonest = SoonestFor(search, *others[mix]);
     if (!soonest || !soonest->declared || soonest->ready <= cluster.now()) return std::nullopt;
+    awaited |= others[mix]->mix.shapes;
     return Alternatives::Opening{soonest->ready, search.CostOn(*others[mix], soonest->node)};
   };
   const PreparedRequest& prepared = search.prepared();
@@ -74,11 +75,13 @@ WorkloadPlan PlanPod(const Transaction& what_if, const SearchQuery& query, Short
   if (!best) best = search.Best(nodes, shortcut.gains, shortcut.exhausted);
 
   WorkloadPlan plan;
+  ShapeSet awaited = 0;
   if (!best) {
     plan.retry = search.checks().retry();
     plan.lacked_balance = search.checks().lacked_balance();
-  } else if (const std::optional<Time> until = WorthWaitingUntil(search, *best)) {
+  } else if (const std::optional<Time> until = WorthWaitingUntil(search, *best, awaited)) {
     plan = HoldingOutUntil(*until);
+    plan.retry.awaited = awaited;
   } else {
     plan.seats.push_back(std::move(*best));
   }

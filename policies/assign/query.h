@@ -23,6 +23,7 @@ struct Mutability {
   std::optional<Resources> unresized;  // As Observation::unresized.
   bool may_evict = false;              // Not for a while after others have gone for it.
   bool may_outrank = true;             // Otherwise it evicts only for a guarantee.
+  std::string pinned;                  // As AdmissionRecord::pinned.
   Resources claim;                     // As Observation::our_claim.
   auto operator<=>(const Mutability&) const = default;
 };
@@ -111,12 +112,21 @@ struct WorkloadRequest {
 
 // A refusal, as the events that can undo it. New room on a node always can.
 struct RetryWhen {
+  // Of a lone pod whose balance does not cover some shapes.
+  struct Lack {
+    Credits cost = 0;     // The least that it could not pay.
+    Time until = kNever;  // Also in `at`.
+    ShapeSet shapes = 0;  // Those that nothing else bars.
+  };
+
   ShapeSet exhausted = 0;       // These shapes need be tried only on nodes that have gained since.
   bool tenant_loosens = false;  // Its balance or its quota allows more.
   bool queue_advances = false;  // A workload ahead of it leaves.
   Time at = kNever;
   bool by_choice = false;     // It could start, and holds out for a better shape.
   bool victims_come = false;  // More pods may be evicted.
+  std::optional<Lack> lacking;
+  ShapeSet awaited = 0;  // What a lone pod holds out for.
 };
 
 }  // namespace orslot

@@ -16,6 +16,11 @@ namespace orslot {
 namespace {
 
 constexpr int kMostOrders = 24;
+// To check and score one shape on a node that may have room.
+constexpr int64_t kStepsPerSite = 5 * kStepsPerNode;
+// Later orders differ only in the last few kinds, so of very many kinds they are not worth their
+// cost.
+constexpr int kMostKindsSeated = 256;
 // Above this product of the kinds' sizes, PlanRoles would only give up.
 constexpr double kMostStates = 4096;
 
@@ -97,7 +102,7 @@ Sliced<Seats> Seating::SeatInTurn(const Cast& cast, std::span<const NodeId> node
   hopeless_ = false;
   int orders = 0;
   do {
-    Seats seats(SizeOf(cast));
+    Seats seats;
     int seated = 0;
     std::span<const NodeId> open = nodes;
     std::vector<NodeId> untaken;
@@ -110,6 +115,7 @@ Sliced<Seats> Seating::SeatInTurn(const Cast& cast, std::span<const NodeId> node
         for (const Assignment& seat : found) what_if_.Assume(seat);
         if (found[0].candidate->demand.one_per_node) open = untaken = Untaken(open, found);
       }
+      if (seats.empty()) seats.resize(SizeOf(cast));
       HandOut(std::move(found), cast[*next], seats);
       co_yield kPause;
     }
@@ -122,7 +128,7 @@ Sliced<Seats> Seating::SeatInTurn(const Cast& cast, std::span<const NodeId> node
       hopeless_ = next == order.begin() || SeatKind(cast[*next], nodes, seated).empty();
       fits_alone[*next] = !hopeless_;
     }
-  } while (!hopeless_ && ++orders < kMostOrders &&
+  } while (!hopeless_ && ++orders < kMostOrders && orders * std::ssize(cast) < kMostKindsSeated &&
            std::next_permutation(order.begin(), order.end()));
   co_return Seats();
 }
@@ -210,8 +216,17 @@ Seating::Options Seating::OptionsOf(const Kind& kind, std::span<const NodeId> no
   }
   findings_.exact &= search.prepared().complete() && search.candidates().size() <= kMaxShapes;
 
-  cluster.CountSteps(std::ssize(nodes) * std::ssize(options.candidates) * kStepsPerNode);
+  Graph::Glance least{kMaxAmount, kMaxAmount};
+  for (const CandidatePtr& candidate : options.candidates) {
+    const Graph::Glance need = cluster.graph().GlanceAt(candidate->demand.total);
+    least = {std::min(least.cores, need.cores), std::min(least.gpus, need.gpus)};
+  }
+  cluster.CountSteps(std::ssize(options.candidates) * kStepsPerPod +
+                     std::ssize(nodes) * kStepsPerNode);
   for (const NodeId node : nodes) {
+    if (!what_if_.emptied() && !cluster.graph().MayHaveRoom(node, least) && !what_if_.Changes(node))
+      continue;
+    cluster.CountSteps(std::ssize(options.candidates) * kStepsPerSite);
     const Room& room = what_if_.room(node);
     Options::Site site{.node = node};
     for (size_t i = 0; i < options.candidates.size(); ++i) {

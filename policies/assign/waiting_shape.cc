@@ -78,11 +78,16 @@ std::optional<AppliedShape> ShapeThatGroupLacks(ClusterState& cluster, const Sea
   Transaction what_if(cluster);
   what_if.EvictEverything();
   WorkloadRequest request{{{query, group.workers}}, group};
-  WorkloadPlan plan = PlanGroup(what_if, request).Finish();
+  const auto make_plan = [&] {
+    return PlanGroup(what_if, request)
+        .FinishWithin(Slice::OfVerb(cluster))
+        .value_or(WorkloadPlan());
+  };
+  WorkloadPlan plan = make_plan();
   // The members that have not come may be of other roles.
   if (plan.seats.empty() && plan.most > std::ssize(taken) && !request.chooses_size()) {
     request.roles[0].count = plan.most;
-    plan = PlanGroup(what_if, request).Finish();
+    plan = make_plan();
   }
   std::map<AppliedShape, int> lacking;
   for (const AppliedShape* other : taken) --lacking[*other];

@@ -15,7 +15,14 @@ std::string MetricLabelOf(std::string_view key) {
 
 void UsageBook::Load(UsageRecord record) {
   loaded_[record.month] = record.as_of;
+  stored_.insert(record.month);
   records_[record.month] = std::move(record.lines);
+}
+
+void UsageBook::ClosePast() {
+  records_.try_emplace(MonthOf(now_));
+  stored_.insert(MonthOf(now_));
+  changed_.insert(MonthOf(now_));
 }
 
 void UsageBook::Advance(Time now) {
@@ -74,6 +81,7 @@ std::vector<UsageRecord> UsageBook::Records() const {
 
 std::vector<UsageRecord> UsageBook::TakeChanged() {
   std::vector<UsageRecord> records;
+  stored_.insert(changed_.begin(), changed_.end());
   for (const Month month : std::exchange(changed_, {})) records.push_back(RecordOf(month));
   return records;
 }
@@ -108,7 +116,7 @@ void UsageBook::Count(Lines::value_type& line, Flow flow, Time from, Time to) {
     line.second.total += usage;
     changed_.insert(month);
     if (records_[month][line.first] == Usage()) records_[month].erase(line.first);
-    if (!records_[month].empty() || loaded_.contains(month)) continue;
+    if (!records_[month].empty() || stored_.contains(month)) continue;
     records_.erase(month);
     changed_.erase(month);
   }

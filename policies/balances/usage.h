@@ -77,6 +77,8 @@ class UsageBook {
   void Load(UsageRecord record);
   // Credits are counted from this time on: never, while the namespace has no Allocation.
   void ChargeFrom(Time from) { charged_from_ = from; }
+  // Has the present month saved though it be empty, so that no restart charges for earlier pods.
+  void ClosePast();
   Time charged_from() const { return charged_from_; }
   // Everything below is as of the last call.
   void Advance(Time now);
@@ -107,6 +109,7 @@ class UsageBook {
   int meters_ = 0;
   std::map<Month, std::map<UsageKey, Usage>> records_;
   std::map<Month, Time> loaded_;  // The `as_of` of each.
+  std::set<Month> stored_;
   std::set<Month> changed_;
 };
 

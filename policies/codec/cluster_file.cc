@@ -63,6 +63,7 @@ class ClusterReader {
   void ReadObject(Value object, std::string_view kind) {
     const Value name = object["metadata"]["name"];
     if (kind == "Node") {
+      if (name.text().empty()) object.Fail("a Node needs a metadata.name");
       cluster_.nodes.push_back(ReadNode(object, gpu_resource_));
     } else if (kind == "Pod") {
       if (Pod pod = pods_.Read(object); !pod.node.empty()) cluster_.pods.push_back(std::move(pod));

@@ -131,6 +131,10 @@ void ReadScheduling(Value root, SchedulerConfig& config) {
   Set(root["startGrace"], config.start_grace, Duration(0));
   if (root["startTimeout"]) Set(root["startTimeout"], config.start_timeout.emplace());
   Set(root["autoscaling"], config.autoscaling);
+  Set(root["pinToNode"], config.pin_to_node);
+  if (config.pin_to_node && config.autoscaling) {
+    root["pinToNode"].Fail("cannot go with autoscaling: no autoscaler drains a pinned pod's node");
+  }
   Set(root["autoscalingPods"], config.autoscaling_pods, 0);
   Set(root["provisionTimeout"], config.provision_timeout, std::chrono::seconds(1));
 
@@ -182,39 +186,23 @@ Config ParseConfig(std::string_view text) {
   const Value root = document.root();
   Config config;
   if (!root) return config;
-  root.ExpectFields({"schedulerName",
-                     "takeOverSchedulers",
-                     "gpuResource",
-                     "gpuModelLabel",
-                     "zoneLabel",
-                     "rackLabel",
-                     "narrowFilter",
-                     "placement",
-                     "extendedResourceToleration",
-                     "deviceClasses",
-                     "sharedGpuRuntimeClass",
-                     "starvationAfter",
-                     "reservedShare",
-                     "waitTimeout",
-                     "ticketTimeout",
-                     "groupTimeout",
-                     "groupRecoveryTimeout",
-                     "minRunTime",
-                     "moveAfter",
-                     "startGrace",
-                     "startTimeout",
-                     "autoscaling",
-                     "autoscalingPods",
-                     "provisionTimeout",
-                     "prices",
-                     "defaultDuration",
-                     "flopsPerCredit",
-                     "allocationShare",
-                     "maxAllocationShare",
-                     "usageHalfLife",
-                     "usageLabels",
-                     "logLevel",
-                     "api",
+  root.ExpectFields({"schedulerName",    "takeOverSchedulers",
+                     "gpuResource",      "gpuModelLabel",
+                     "zoneLabel",        "rackLabel",
+                     "narrowFilter",     "pinToNode",
+                     "placement",        "extendedResourceToleration",
+                     "deviceClasses",    "sharedGpuRuntimeClass",
+                     "starvationAfter",  "reservedShare",
+                     "waitTimeout",      "ticketTimeout",
+                     "groupTimeout",     "groupRecoveryTimeout",
+                     "minRunTime",       "moveAfter",
+                     "startGrace",       "startTimeout",
+                     "autoscaling",      "autoscalingPods",
+                     "provisionTimeout", "prices",
+                     "defaultDuration",  "flopsPerCredit",
+                     "allocationShare",  "maxAllocationShare",
+                     "usageHalfLife",    "usageLabels",
+                     "logLevel",         "api",
                      "leaderElection"});
   ReadScheduling(root, config.scheduler);
   ReadServing(root, config);

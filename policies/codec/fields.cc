@@ -29,12 +29,17 @@ Labels ReadLabels(Value labels) {
   return read;
 }
 
+std::set<std::string> ReadStringSet(Value list) {
+  const std::vector<std::string> strings = ReadStrings(list);
+  return {strings.begin(), strings.end()};
+}
+
 Constraints ReadLabelSelector(Value selector) {
   Constraints constraints{ReadLabels(selector["matchLabels"])};
   if (!selector || selector["matchExpressions"].size() > 0) constraints.affinity.resize(1);
   for (const Value entry : selector["matchExpressions"]) {
     constraints.affinity[0].push_back(
-        {entry["key"].str(), entry["operator"].str(), ReadStrings(entry["values"])});
+        {entry["key"].str(), entry["operator"].str(), ReadStringSet(entry["values"])});
   }
   return constraints;
 }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include <set>
 #include "model/api/constraints.h"
 #include "model/api/resources.h"
 #include "model/api/time.h"
@@ -26,6 +27,7 @@ Constraints ReadLabelSelector(Value selector);
 // The `nodeSelector` and `device` of a rule for prices, a guarantee or a limit, as one selector.
 Labels ReadRuleSelector(Value rule);
 std::vector<std::string> ReadStrings(Value list);
+std::set<std::string> ReadStringSet(Value list);
 std::optional<Time> ReadTime(Value time);
 std::optional<Duration> ReadDuration(Value duration);
 

@@ -56,7 +56,7 @@ Quota ReadQuota(Value object) {
   }
   for (const Value scope : spec["scopeSelector"]["matchExpressions"]) {
     quota.scopes.push_back(
-        {scope["scopeName"].str(), scope["operator"].str(), ReadStrings(scope["values"])});
+        {scope["scopeName"].str(), scope["operator"].str(), ReadStringSet(scope["values"])});
   }
   return quota;
 }

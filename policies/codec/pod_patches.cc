@@ -33,6 +33,21 @@ Json ToJson(const Toleration& toleration) {
   return object;
 }
 
+Json ToJson(const std::vector<NodeRequirement>& term) {
+  JsonObject object;
+  for (const bool on_name : {false, true}) {
+    JsonArray entries;
+    for (const NodeRequirement& requirement : term) {
+      if (requirement.on_name != on_name) continue;
+      JsonObject entry{{"key", requirement.key}, {"operator", requirement.op}};
+      if (!requirement.values.empty()) entry.Add("values", JsonArray::Of(requirement.values));
+      entries.Add(entry);
+    }
+    if (!entries.empty()) object.Add(on_name ? "matchFields" : "matchExpressions", entries);
+  }
+  return object;
+}
+
 std::string FieldPath(std::string_view key) {
   return "metadata.annotations['" + std::string(key) + "']";
 }
@@ -46,9 +61,8 @@ Json FromAnnotation(std::string_view name, std::string_view key) {
 
 template <typename Predicate>
 void RemoveItems(JsonPatch& patch, const Place& list, Predicate unwanted) {
-  for (size_t i = list.value.size(); i-- > 0;) {
-    if (!unwanted(list.value.at(i))) continue;
-    patch.Remove(list.at(i));
+  for (const Place& item : list.ItemsBackwards()) {
+    if (unwanted(item.value)) patch.Remove(item);
   }
 }
 
@@ -145,8 +159,8 @@ class Shaper {
     WriteVariables(container_, wanted);
     if (for_all.empty()) return;
     for (const Place& list : {spec_["initContainers"], spec_["containers"]}) {
-      for (size_t i = 0; i < list.value.size(); ++i) {
-        if (list.at(i).path != container_.path) WriteVariables(list.at(i), for_all);
+      for (const Place& other : list.ItemsBackwards()) {
+        if (other.path != container_.path) WriteVariables(other, for_all);
       }
     }
   }
@@ -187,6 +201,28 @@ class Shaper {
       if (std::ranges::count(present, toleration) > 0) continue;
       patch_.Append(spec_["tolerations"], ToJson(toleration));
     }
+  }
+
+  // For a new pod: narrows its own affinity to `node`, if there is one. A copy loses its
+  // forerunner's.
+  void WritePin(const std::string& node) {
+    const std::optional<AdmissionRecord>& earlier = read_.pending->record;
+    if (node.empty() && (!earlier || earlier->pinned.empty())) return;
+    std::vector<std::vector<NodeRequirement>> terms = requirements_.constraints.affinity;
+    for (std::vector<NodeRequirement>& term : terms) {
+      if (!node.empty() && !term.empty()) term.push_back(NodeRequirement::IsNamed(node));
+    }
+    if (!node.empty() && terms.empty()) terms.push_back({NodeRequirement::IsNamed(node)});
+
+    const Place affinity = spec_["affinity"];
+    const Place required =
+        affinity["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
+    if (terms.empty()) return patch_.Remove(required);
+    JsonArray written;
+    for (const std::vector<NodeRequirement>& term : terms) written.Add(ToJson(term));
+    patch_.Ensure(affinity);
+    patch_.Ensure(affinity["nodeAffinity"]);
+    patch_.Put(required, JsonObject{{"nodeSelectorTerms", written}});
   }
 
   // For a pod whose shape is final. A ReplicaSet that shrinks deletes those in later shapes first.
@@ -234,13 +270,13 @@ class Shaper {
     const Place env = container["env"];
     const bool has_shape = container.path == container_.path;
     std::set<std::string_view> present;
-    for (size_t i = env.value.size(); i-- > 0;) {
-      const Value entry = env.value.at(i);
+    for (const Place& item : env.ItemsBackwards()) {
+      const Value entry = item.value;
       const auto replacement = wanted.find(entry["name"].text());
       if (replacement == wanted.end() && !(has_shape && IsLeftOver(entry))) continue;
-      patch_.Remove(env.at(i));
+      patch_.Remove(item);
       if (replacement == wanted.end()) continue;
-      patch_.Put(env.at(i), replacement->second);
+      patch_.Put(item, replacement->second);
       present.insert(replacement->first);
     }
     for (const auto& [name, entry] : wanted) {
@@ -308,6 +344,7 @@ JsonPatch AdmissionPatch(Value pod, const Pod& read, const AdmissionRecord& reco
   shaper.WriteRuntimeClass(record.runtime_class);
   shaper.WriteEnv(record.hides_cards);
   shaper.WriteConstraints(!gated);
+  shaper.WritePin(record.pinned);
   if (!gated) shaper.WriteRank();
   shaper.WriteState(record, ticket);
   const Place gates = shaper.spec()["schedulingGates"];

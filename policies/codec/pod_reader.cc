@@ -13,6 +13,7 @@
 #include "policies/codec/fields.h"
 #include "policies/codec/groups.h"
 #include "policies/codec/owners.h"
+#include "policies/codec/pod_limits.h"
 #include "policies/codec/pod_spec.h"
 #include "policies/codec/pod_status.h"
 #include "policies/codec/stored.h"
@@ -70,6 +71,14 @@ void Restore(const State& state, PodRequirements& requirements) {
   }
 }
 
+void Unpin(const std::string& node, Constraints& constraints) {
+  for (std::vector<NodeRequirement>& term : constraints.affinity) {
+    if (term.empty() || term.back() != NodeRequirement::IsNamed(node)) continue;
+    term.pop_back();
+    if (term.empty()) return constraints.affinity.clear();
+  }
+}
+
 // One that cannot be read came with a copied pod, whose spec is then taken as it stands.
 std::optional<State> ReadState(Value annotations, bool exists) {
   if (!annotations[annotation::kState]) return std::nullopt;
@@ -113,6 +122,7 @@ void ReadShape(Value annotations, Value container, const Pod& pod, bool exists,
     return;
   }
   if (!state) return;
+  if (!state->record.pinned.empty()) Unpin(state->record.pinned, requirements.constraints);
   for (const std::string& name : state->original.tolerated_resources) {
     std::erase(requirements.constraints.tolerations, Toleration::OfResource(name));
     requirements.tolerated_resources.push_back(name);
@@ -289,6 +299,7 @@ Pod PodReader::ReadPending(const OwnedPod& owned, Pod pod, Stage stage) {
   const Value annotations = AnnotationsOf(object);
   const Value spec = object["spec"];
   if (!exists) CheckKeys(annotations);
+  if (!exists) CheckLimitsUnread(spec);
   const size_t target = FindTargetContainer(object).index;
   const Value container = spec["containers"].at(target);
 
@@ -348,6 +359,7 @@ Pod PodReader::ReadPending(const OwnedPod& owned, Pod pod, Stage stage) {
     ReleaseResourceTolerations(container, *requirements);
   }
   ReadShape(annotations, container, pod, exists, *requirements, *pending);
+  CheckLimits(requirements->constraints);
   if (!requirements->advisory) Tolerate(stage, *requirements);
   if (exists) {
     pending->woken = ReadTime(annotations[annotation::kWake]).value_or(Time());

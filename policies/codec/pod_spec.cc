@@ -40,7 +40,7 @@ std::vector<NodeRequirement> ReadTerm(Value term) {
   for (const bool on_name : {false, true}) {
     for (const Value entry : term[on_name ? "matchFields" : "matchExpressions"]) {
       requirements.push_back(
-          {entry["key"].str(), entry["operator"].str(), ReadStrings(entry["values"]), on_name});
+          {entry["key"].str(), entry["operator"].str(), ReadStringSet(entry["values"]), on_name});
     }
   }
   return requirements;

@@ -73,6 +73,7 @@ std::string EncodeState(const State& state) {
   AddUnlessEmpty(object, "tolerates", JsonArray::Of(original.tolerated_resources));
   AddUnlessEmpty(object, "request", request);
   AddUnlessEmpty(object, "container", container);
+  AddUnlessEmpty(object, "pinned", record.pinned);
   if (record.edited) object.Add("edited", true);
   return object.text();
 }
@@ -90,6 +91,7 @@ State DecodeState(std::string_view text) {
   state.record.applied.device = {device["type"].str(), device["resource"].str(),
                                  ReadIndex(device["each"])};
   state.record.edited = ReadFlag(root["edited"]);
+  state.record.pinned = root["pinned"].str();
   state.original.added_resources = ReadStrings(root["added"]);
   state.original.tolerated_resources = ReadStrings(root["tolerates"]);
   state.request = root["request"].str();

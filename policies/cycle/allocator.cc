@@ -6,13 +6,17 @@ namespace orslot {
 namespace {
 
 constexpr int kSiblingsLookedAt = 256;
+// After a pass in spare time, which then takes about a hundredth of all time.
+constexpr int64_t kStepsPerMillisecondOfRest = 5000;
 
 bool WouldYield(const Contender& contender, const WorkloadPlan& plan) {
   return contender.funded && contender.tenant->yields() && plan.lacked_balance;
 }
 
-Requeuer::Refusal RefusalOf(const EquivalenceClass& queued, const RetryWhen& retry) {
-  return {retry, queued.head().first().requirements().ns, queued.head().is_group()};
+// Whether something besides new room and credits may undo the refusal of a lone pod.
+bool IsRestless(const RetryWhen& retry) {
+  const ShapeSet known = retry.exhausted | (retry.lacking ? retry.lacking->shapes : 0);
+  return known != kAllShapes || retry.at != kNever || retry.victims_come;
 }
 
 }  // namespace
@@ -24,7 +28,11 @@ void Allocator::Run() {
     ++passes_;
     pass_.emplace(Pass());
   }
-  if (pass_->Run(Slice(cluster_, slices_per_run_))) return;
+  steps_ -= cluster_.steps();
+  const bool unfinished = pass_->Run(Slice(cluster_, slices_per_run_));
+  steps_ += cluster_.steps();
+  if (unfinished) return;
+  steps_ = 0;
   pass_.reset();
   preemptor_.Forget();
   gains_.clear();
@@ -54,19 +62,88 @@ Sliced<Done> Allocator::Pass() {
   gains_ = std::move(due.gains);
   for (const Right turn : {Right::kGuarantee, Right::kRank}) {
     turn_ = turn;
-    for (const ClassId id : due.classes) Push(id, true);
-    while (const std::optional<Contender> contender = order_->Pop()) {
-      // On a busy cluster a long plan could be overtaken for ever, so each next one gets twice as
-      // long.
-      for (bool served = false; !served; slices_per_run_ = served ? 1 : slices_per_run_ * 2) {
-        Sliced<bool> serving = Serve(*contender);
-        while (serving.Step()) co_yield kPause;
-        served = serving.result();
-      }
-      co_yield kPause;
-    }
+    Sliced<Done> taking = TakeTurn(due);
+    while (taking.Step()) co_yield kPause;
+  }
+  for (const std::string& ns : due.namespaces) AwaitCredits(ns);
+  if (due.in_spare_time) {
+    const int64_t steps = steps_ + cluster_.steps();
+    queue_.requeuer().RestUntil(cluster_.now() + Duration(1 + steps / kStepsPerMillisecondOfRest));
   }
   co_return Done();
+}
+
+// Adds to `due` the classes that its walks have had tried for a guarantee.
+Sliced<Done> Allocator::TakeTurn(Requeuer::Due& due) {
+  for (const ClassId id : due.classes) {
+    cluster_.CountSteps(kStepsPerGlance);
+    Push(id, true);
+    co_yield kPause;
+  }
+  for (const std::string& ns : due.namespaces) {
+    BeginWalks(ns);
+    co_yield kPause;
+  }
+  while (const std::optional<Contender> contender = order_->Pop()) {
+    const ClassId id = contender->id;
+    const Call call = std::move(calls_.extract({id, contender->funded}).mapped());
+    const auto stands_at_it = [id](Walk* walk) { return walk->Next() == id; };
+    const uint64_t tries = TriesOf(id);
+    const bool worth_trying = call.by_name || std::ranges::any_of(call.walks, stands_at_it);
+    if (worth_trying && !call.by_name && turn_ == Right::kGuarantee) due.classes.push_back(id);
+
+    // On a busy cluster a long plan could be overtaken for ever, so each next one gets twice as
+    // long.
+    for (bool served = !worth_trying; !served; slices_per_run_ = served ? 1 : slices_per_run_ * 2) {
+      Sliced<bool> serving = Serve(*contender);
+      while (serving.Step()) co_yield kPause;
+      served = serving.result();
+    }
+    for (Walk* walk : call.walks) {
+      if (worth_trying && stands_at_it(walk)) {
+        walk->Pass();
+        if (TriesOf(id) != tries && later_gains_.empty()) queue_.requeuer().Distrust(id);
+      }
+      Follow(*walk);
+    }
+    co_yield kPause;
+  }
+  walks_.clear();
+  co_return Done();
+}
+
+void Allocator::BeginWalks(const std::string& ns) {
+  const Requeuer::Shelves* shelves = queue_.requeuer().ShelvesOf(ns);
+  if (shelves == nullptr) return;
+  const std::shared_ptr<Tenant>& tenant = cluster_.TenantNamed(ns);
+  const auto begin = [&](Walk::Aim aim) {
+    for (const auto& [label, shelf] : *shelves) {
+      Follow(walks_.emplace_back(cluster_, tenant, shelf, gains_, aim));
+    }
+  };
+  if (turn_ == Right::kGuarantee) {
+    if (!gains_.empty() && !cluster_.guarantees().pools().empty()) begin(Walk::Aim::kGuarantee);
+    return;
+  }
+  if (tenant->allocation() != nullptr) begin(Walk::Aim::kPaying);
+  if (tenant->allocation() == nullptr || tenant->yields()) begin(Walk::Aim::kNotPaying);
+}
+
+// The order sees only the next class of each walk, which is why a pass need not see the rest.
+void Allocator::Follow(Walk& walk) {
+  while (const std::optional<ClassId> id = walk.Next()) {
+    if (Push(*id, walk.aim() != Walk::Aim::kNotPaying, &walk)) return;
+    walk.Pass();
+  }
+}
+
+void Allocator::AwaitCredits(const std::string& ns) {
+  const Requeuer::Shelves* shelves = queue_.requeuer().ShelvesOf(ns);
+  if (shelves == nullptr) return;
+  const Tenant& tenant = *cluster_.TenantNamed(ns);
+  for (const auto& [label, shelf] : *shelves) {
+    queue_.requeuer().AwaitCredits(ns, WhenAffordable(cluster_, tenant, *shelf));
+  }
 }
 
 Sliced<bool> Allocator::Serve(const Contender& contender) {
@@ -77,7 +154,8 @@ Sliced<bool> Allocator::Serve(const Contender& contender) {
   if (turn_ == Right::kGuarantee && (hindrance || !preemptor_.MayTry(*queued, turn_)))
     co_return true;
   if (hindrance) {
-    queue_.requeuer().Refuse(queued->id, RefusalOf(*queued, *hindrance));
+    queue_.requeuer().Refuse(queued->id, {*hindrance, contender.tenant->name(), queued->head_key(),
+                                          /*restless=*/!hindrance->queue_advances});
     co_return true;
   }
   const bool hopeless = turn_ == Right::kRank && IsHopeless(*queued);
@@ -102,7 +180,11 @@ Sliced<bool> Allocator::Serve(const Contender& contender) {
   WorkloadPlan& plan = planning.result();
   if (plan.seats.empty()) {
     if (turn_ == Right::kGuarantee) co_return true;
-    WouldYield(contender, plan) ? Push(contender.id, false) : Refuse(contender.id, plan.retry);
+    if (WouldYield(contender, plan)) {
+      Push(contender.id, false);
+    } else {
+      Refuse(contender.id, plan.retry);
+    }
     co_return true;
   }
   const bool still_first = queued->head_key() == lineup.request.roles[0].query.key;
@@ -116,6 +198,7 @@ Sliced<bool> Allocator::Serve(const Contender& contender) {
     Refuse(contender.id, retry);
     co_return true;
   }
+  queue_.requeuer().NoteStart(contender.tenant->name());
   Push(contender.id, contender.funded);
   co_return true;
 }
@@ -125,10 +208,9 @@ Sliced<WorkloadPlan> Allocator::Plan(const Contender& contender, const WorkloadR
                                      bool hopeless) {
   WorkloadPlan plan{.retry = {kAllShapes}};
   if (!hopeless) {
-    const Requeuer::Refusal* last = queue_.requeuer().RefusalOf(contender.id);
     Transaction what_if(cluster_);
     Sliced<WorkloadPlan> planning =
-        PlanWorkload(what_if, request, {last != nullptr ? last->retry.exhausted : 0, gains_});
+        PlanWorkload(what_if, request, {queue_.requeuer().Exhausted(contender.id), gains_});
     while (planning.Step()) co_yield kPause;
     plan = std::move(planning.result());
   }
@@ -144,19 +226,23 @@ Sliced<WorkloadPlan> Allocator::Plan(const Contender& contender, const WorkloadR
   co_return plan;
 }
 
-void Allocator::Push(ClassId id, bool may_pay) {
+bool Allocator::Push(ClassId id, bool may_pay, Walk* walk) {
   const EquivalenceClass* queued = queue_.classes().Find(id);
-  if (queued == nullptr) return;
-  if (turn_ == Right::kGuarantee && !preemptor_.MayTry(*queued, turn_)) return;
+  if (queued == nullptr) return false;
+  if (turn_ == Right::kGuarantee && !preemptor_.MayTry(*queued, turn_)) return false;
   const std::shared_ptr<Tenant>& tenant = queued->head().first().prepared().shared_tenant();
-  order_->Push({id, queued->head_key(), tenant, may_pay && tenant->allocation() != nullptr});
+  const bool funded = may_pay && tenant->allocation() != nullptr;
+  const auto [call, is_new] = calls_.try_emplace({id, funded});
+  if (is_new) order_->Push({id, queued->head_key(), tenant, funded});
+  call->second.by_name |= walk == nullptr;
+  if (walk != nullptr) call->second.walks.push_back(walk);
+  return true;
 }
 
-// Most classes of a long queue lack only room, and a glance rules the new room out.
+// A glance rules the new room out for most that are tried for another reason.
 bool Allocator::IsHopeless(const EquivalenceClass& queued) const {
-  const Requeuer::Refusal* last = queue_.requeuer().RefusalOf(queued.id);
   const PreparedRequest& prepared = queued.head().first().prepared();
-  if (last == nullptr || last->of_group || last->retry.exhausted != kAllShapes ||
+  if (queue_.requeuer().Exhausted(queued.id) != kAllShapes || queued.head().is_group() ||
       !prepared.complete()) {
     return false;
   }
@@ -174,9 +260,35 @@ bool Allocator::IsHopeless(const EquivalenceClass& queued) const {
 void Allocator::Refuse(ClassId id, RetryWhen retry) {
   const EquivalenceClass* queued = queue_.classes().Find(id);
   if (queued == nullptr) return;
+  const QueuedPod& pod = queued->head().first();
+  const Requeuer::Refusal* last = queue_.requeuer().RefusalOf(id);
+  Requeuer::Refusal refusal{.ns = pod.requirements().ns,
+                            .key = queued->head_key(),
+                            .misleading = last != nullptr && last->misleading};
+  const Time soonest = cluster_.now() + Duration(1);
+  // On a shelf, one timer for the whole namespace tells when credits have come.
+  const Time affordable =
+      retry.lacking ? std::max(std::exchange(retry.at, kNever), soonest) : kNever;
   preemptor_.Amend(id, retry);
-  retry.at = std::max(retry.at, cluster_.now() + Duration(1));
-  queue_.requeuer().Refuse(id, RefusalOf(*queued, retry));
+  retry.at = std::max(retry.at, soonest);
+
+  std::optional<Wants> wants;
+  if (!queued->head().is_group() && !refusal.misleading) {
+    wants = WantsOf(cluster_, pod.prepared(), pod.membership().place->likeness.mutability.allowed,
+                    retry, /*may_claim=*/!IsRestless(retry));
+  }
+  refusal.shelved = wants.has_value();
+  refusal.restless = !wants || IsRestless(retry);
+  if (!wants || wants->empty()) retry.at = std::min(retry.at, affordable);
+  refusal.retry = retry;
+  queue_.requeuer().Refuse(id, std::move(refusal), wants ? *wants : Wants());
+  if (wants) queue_.requeuer().AwaitCredits(pod.requirements().ns, affordable);
+}
+
+// Grows with each refusal.
+uint64_t Allocator::TriesOf(ClassId id) const {
+  const Requeuer::Refusal* refusal = queue_.requeuer().RefusalOf(id);
+  return refusal != nullptr ? refusal->serial : 0;
 }
 
 void Allocator::Commit(const Lineup& lineup, std::vector<Assignment> seats) {
@@ -205,7 +317,8 @@ QueuedPod& Allocator::Recipient(QueuedPod& pod, const Ticket& ticket) const {
     if (!place || sibling->workload().is_group()) continue;
     const auto& [prepared, mutability] = place->likeness;
     if (prepared == &pod.prepared() && mutability.written == ticket.applied() &&
-        mutability.refused.empty() && (ticket.candidate()->mix.shapes & ~mutability.allowed) == 0) {
+        mutability.refused.empty() && mutability.pinned.empty() &&
+        (ticket.candidate()->mix.shapes & ~mutability.allowed) == 0) {
       return *sibling;
     }
   }

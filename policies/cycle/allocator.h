@@ -8,8 +8,11 @@
 #include <optional>
 #include <vector>
 
+#include <deque>
+#include <map>
 #include "policies/assign/plan.h"
 #include "policies/cycle/preemptor.h"
+#include "policies/cycle/walk.h"
 #include "policies/order/order.h"
 
 namespace orslot {
@@ -42,14 +45,26 @@ class Allocator {
  private:
   using Right = Preemptor::Right;
 
+  // Why a contender has been pushed.
+  struct Call {
+    bool by_name = false;
+    std::vector<Walk*> walks;  // That stand at it.
+  };
+
   Sliced<Done> Pass();
+  Sliced<Done> TakeTurn(Requeuer::Due& due);
+  void BeginWalks(const std::string& ns);
+  void Follow(Walk& walk);
+  void AwaitCredits(const std::string& ns);
   // Returns false if the cluster changed under its plan.
   Sliced<bool> Serve(const Contender& contender);
   Sliced<WorkloadPlan> Plan(const Contender& contender, const WorkloadRequest& request,
                             bool hopeless);
-  void Push(ClassId id, bool may_pay);
+  // Returns false if it has no part in this turn.
+  bool Push(ClassId id, bool may_pay, Walk* walk = nullptr);
   bool IsHopeless(const EquivalenceClass& queued) const;
   void Refuse(ClassId id, RetryWhen retry);
+  uint64_t TriesOf(ClassId id) const;
   void Commit(const Lineup& lineup, std::vector<Assignment> seats);
   QueuedPod& Recipient(QueuedPod& pod, const Ticket& ticket) const;
 
@@ -65,7 +80,10 @@ class Allocator {
   Right turn_ = Right::kGuarantee;
   std::vector<NodeId> gains_;
   std::vector<NodeId> later_gains_;  // They are the next pass's, which starts from the front.
+  std::deque<Walk> walks_;
+  std::map<std::pair<ClassId, bool>, Call> calls_;  // By Contender::id and `funded`.
   int64_t slices_per_run_ = 1;
+  int64_t steps_ = 0;
   std::optional<Sliced<Done>> pass_;
 };
 

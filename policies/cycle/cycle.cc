@@ -7,7 +7,7 @@
 namespace orslot {
 namespace {
 
-// A review looks at every class, so a stream of events shares one.
+// A review looks at many classes, so a stream of events shares one.
 constexpr Duration kBetweenReviews = std::chrono::milliseconds(250);
 // A queue that never settles must still be reviewed.
 constexpr Duration kLongestReviewDelay = std::chrono::seconds(5);

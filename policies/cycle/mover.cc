@@ -55,7 +55,7 @@ void Mover::Tend() {
 void Mover::Run() {
   if (!sweep_ && next_run() <= cluster_.now()) {
     last_sweep_ = cluster_.now();
-    swept_version_ = cluster_.bookings_version();
+    swept_version_ = cluster_.bookings_version() + queue_.directives().version();
     sweep_.emplace(Sweep());
   }
   if (!sweep_ || sweep_->Run(Slice(cluster_))) return;
@@ -66,7 +66,8 @@ void Mover::Run() {
 Time Mover::next_run() const {
   if (sweep_) return cluster_.now();
   if (bound_.movable().empty() && free_since_.empty()) return kNever;
-  const bool changed = swept_version_ != cluster_.bookings_version();
+  const bool changed =
+      swept_version_ != cluster_.bookings_version() + queue_.directives().version();
   return std::max(changed ? cluster_.now() : next_sweep_, last_sweep_ + kBetweenSweeps);
 }
 
@@ -94,6 +95,8 @@ Time Mover::Consider(const std::string& uid) {
   const Booking* booking = bound_.BookingOf(uid);
   if (booking == nullptr || booking->leaving()) return kNever;
   const Pod& pod = *bound_.movable().at(uid);
+  // Its successor would be held.
+  if (queue_.directives().MarksOf(pod.ref.ns, *pod.pending).held) return kNever;
   const PreparedPtr prepared = requests_.For(*pod.requirements);
   const size_t rank = prepared->CandidateFor(pod.pending->record->applied)->mix.first_shape;
   if (rank == 0) return kNever;

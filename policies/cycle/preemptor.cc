@@ -109,9 +109,11 @@ void Preemptor::Amend(ClassId id, RetryWhen& retry) const {
 }
 
 void Preemptor::Forget() {
+  if (failures_.size() < forget_at_) return;
   std::erase_if(failures_, [&](const auto& failure) {
     return queue_.classes().Find(failure.first.first) == nullptr;
   });
+  forget_at_ = 2 * failures_.size() + 1;
 }
 
 }  // namespace orslot

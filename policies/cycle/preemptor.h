@@ -48,7 +48,8 @@ class Preemptor {
   Clearance& clearance_;
   Outbox& outbox_;
   std::map<std::pair<ClassId, Right>, Failure> failures_;
-  Time rested_at_;  // When the failures so far will have been made up for.
+  size_t forget_at_ = 0;  // So many of those.
+  Time rested_at_;        // When the failures so far will have been made up for.
 };
 
 }  // namespace orslot

@@ -52,6 +52,8 @@ Sliced<Time> Provisioner::Review() {
     Sliced<Time> showing = ShowMore(id);
     while (showing.Step()) co_yield kPause;
     next = std::min(next, showing.result());
+    cluster_.CountSteps(kStepsPerGlance);
+    co_yield kPause;
   }
   co_return next;
 }

@@ -14,6 +14,7 @@ using namespace std::chrono_literals;
 
 // Nodes times shapes that one review may look at; it always explains one class.
 constexpr size_t kWorkPerReview = 10'000;
+constexpr size_t kClassesPerReview = 256;
 // Of one class. Each is a request to build, and more than the API server would be sent meanwhile.
 constexpr size_t kToldPerReview = 250;
 // A controller usually completes a group sooner, and then nothing need be written.
@@ -98,37 +99,70 @@ Sliced<Time> Reporter::Review() {
     co_return kNever;
   }
   const Classes& classes = queue_.classes();
-  std::erase_if(memos_, [&](const auto& memo) { return classes.Find(memo.first) == nullptr; });
-  Time next = kNever;
-  std::vector<std::tuple<Time, PodSerial, ClassId>> stale;
-  for (const auto& [key, queued] : classes.in_order()) {
-    const Memo& memo = memos_[queued->id];
-    if (memo.as_of == VersionOf(*queued)) continue;
-    if (memo.explain_after > cluster_.now()) next = std::min(next, memo.explain_after);
-    if (memo.explain_after <= cluster_.now())
-      stale.emplace_back(memo.explain_after, key.serial, queued->id);
+  if (memos_.size() > 2 * classes.in_order().size()) {
+    std::erase_if(memos_, [&](const auto& memo) { return classes.Find(memo.first) == nullptr; });
+    unexplained_.RemoveIf([&](ClassId id) { return classes.Find(id) == nullptr; });
   }
-  std::sort(stale.begin(), stale.end());
+  CollectUntold();
+  const std::vector<ClassId> window = NextWindow();
+  Sliced<Time> refreshing = RefreshStale(window);
+  while (refreshing.Step()) co_yield kPause;
+  Time next = refreshing.result();
+  const bool sees_all = window.size() < kClassesPerReview;
+  if (next != kNever && !sees_all) unseen_ = classes.in_order().size();
+  if (unseen_ > 0) next = cluster_.now();
 
-  size_t work = 0;
-  for (const auto& [after, serial, id] : stale) {
+  CollectUntold();
+  for (const ClassId id : std::exchange(untold_, {})) {
     const EquivalenceClass* queued = classes.Find(id);
-    if (queued == nullptr) continue;
-    if (work >= kWorkPerReview) {
-      next = cluster_.now();
-      break;
-    }
+    if (queued == nullptr || TellClass(*queued, memos_[id]) == kNever) continue;
+    untold_.insert(id);
+    next = cluster_.now();
+  }
+  co_return std::min(next, TellStragglers());
+}
+
+std::vector<ClassId> Reporter::NextWindow() {
+  const auto& classes = queue_.classes().in_order();
+  const uint64_t round = queue_.requeuer().round() + queue_.version();
+  if (std::exchange(seen_round_, round) != round) unseen_ = classes.size();
+  std::vector<ClassId> window;
+  auto next = looked_until_ ? classes.upper_bound(*looked_until_) : classes.begin();
+  for (; window.size() < std::min(classes.size(), kClassesPerReview); ++next) {
+    if (next == classes.end()) next = classes.begin();
+    looked_until_ = next->first;
+    window.push_back(next->second->id);
+  }
+  unseen_ = window.size() == classes.size() ? 0 : unseen_ - std::min(unseen_, window.size());
+  return window;
+}
+
+// First the classes that have no answer, namespace by namespace. Returns when more will be due.
+Sliced<Time> Reporter::RefreshStale(const std::vector<ClassId>& window) {
+  const Classes& classes = queue_.classes();
+  Time next = kNever;
+  std::vector<std::pair<Time, ClassId>> stale;
+  for (const ClassId id : window) {
+    const Memo& memo = memos_[id];
+    if (memo.as_of == VersionOf(*classes.Find(id))) continue;
+    if (memo.explain_after > cluster_.now()) next = std::min(next, memo.explain_after);
+    if (memo.explain_after <= cluster_.now()) stale.emplace_back(memo.explain_after, id);
+  }
+  std::sort(stale.rbegin(), stale.rend());
+
+  for (size_t work = 0; unexplained_.size() > 0 || !stale.empty();) {
+    if (work >= kWorkPerReview) co_return cluster_.now();
+    const bool is_new = unexplained_.size() > 0;
+    const ClassId id = is_new ? unexplained_.Take() : stale.back().second;
+    if (!is_new) stale.pop_back();
+    const EquivalenceClass* queued = classes.Find(id);
+    if (queued == nullptr || memos_[id].explain_after > cluster_.now()) continue;
     const size_t shapes = queued->head().first().prepared().request().shapes.size();
     work += (cluster_.graph().ids().size() + 1) * shapes;
     Sliced<Done> refreshing = Refresh(id);
     while (refreshing.Step()) co_yield kPause;
   }
-
-  CollectUntold();
-  for (const auto& [key, queued] : classes.in_order()) {
-    next = std::min(next, TellClass(*queued, memos_[queued->id]));
-  }
-  co_return std::min(next, TellStragglers());
+  co_return next;
 }
 
 void Reporter::Run() {
@@ -183,19 +217,25 @@ void Reporter::CollectUntold() {
       stragglers_.insert(serial);
       continue;
     }
-    std::optional<QueueKey>& from = memos_[queue_.classes().Of(pod.workload())->id].untold_from;
-    from = std::min(from.value_or(pod.key()), pod.key());
+    const ClassId id = queue_.classes().Of(pod.workload())->id;
+    Memo& memo = memos_[id];
+    memo.untold_from = std::min(memo.untold_from.value_or(pod.key()), pod.key());
+    if (memo.answer) {
+      untold_.insert(id);
+    } else {
+      unexplained_.Add(pod.ref().ns, id);
+    }
   }
 }
 
-std::pair<uint64_t, uint64_t> Reporter::VersionOf(const EquivalenceClass& queued) const {
+Reporter::Version Reporter::VersionOf(const EquivalenceClass& queued) const {
   const Requeuer::Refusal* refusal = queue_.requeuer().RefusalOf(queued.id);
-  return {queued.revision, refusal != nullptr ? refusal->serial : 0};
+  return {queued.revision, refusal != nullptr ? refusal->serial : 0, queue_.requeuer().round()};
 }
 
 Sliced<Done> Reporter::Refresh(ClassId id) {
   const EquivalenceClass* queued = queue_.classes().Find(id);
-  const std::pair<uint64_t, uint64_t> as_of = VersionOf(*queued);
+  const Version as_of = VersionOf(*queued);
   Explanation explanation;
   if (queued->head().complete()) {
     Sliced<Explanation> explaining =
@@ -214,6 +254,7 @@ Sliced<Done> Reporter::Refresh(ClassId id) {
   if (!memo.answer || *memo.answer != explanation) {
     memo.answer = std::make_shared<Explanation>(std::move(explanation));
     memo.untold_from = queued->head_key();
+    untold_.insert(id);
     memo.explain_after += 20ms * static_cast<int64_t>(queued->pods());
     ++version_;
   }

@@ -5,6 +5,7 @@
 
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <set>
@@ -41,15 +42,20 @@ class Reporter {
   uint64_t version() const { return version_; }
 
  private:
+  // A class's revision, its refusal's serial, and the Requeuer's round.
+  using Version = std::array<uint64_t, 3>;
+
   struct Memo {
     Answer answer;
-    std::pair<uint64_t, uint64_t> as_of;  // The class's revision, and its refusal's serial.
+    Version as_of{};
     Time explain_after;
     std::optional<QueueKey> untold_from;  // The pods before it have heard the answer.
   };
 
   void CollectUntold();
-  std::pair<uint64_t, uint64_t> VersionOf(const EquivalenceClass& queued) const;
+  std::vector<ClassId> NextWindow();
+  Sliced<Time> RefreshStale(const std::vector<ClassId>& window);
+  Version VersionOf(const EquivalenceClass& queued) const;
   Sliced<Done> Refresh(ClassId id);
   // These two return when some are left to be told.
   Time TellClass(const EquivalenceClass& queued, Memo& memo);
@@ -64,6 +70,12 @@ class Reporter {
   Outbox& outbox_;
   std::unordered_map<ClassId, Memo> memos_;
   std::set<PodSerial> stragglers_;  // Untold, and not to be told with their class.
+  Turns unexplained_;               // Classes that have no answer yet.
+  std::set<ClassId> untold_;        // Classes that have one, and Memo::untold_from.
+  // A long queue is looked through a window at a time.
+  std::optional<QueueKey> looked_until_;
+  size_t unseen_ = 0;  // Classes, since anything last changed.
+  uint64_t seen_round_ = 0;
   Turns outdated_;
   Pace pace_;
   uint64_t version_ = 0;

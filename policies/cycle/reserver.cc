@@ -13,6 +13,9 @@ constexpr size_t kNodesPerReview = 5000;
 constexpr Duration kShortestStay = std::chrono::seconds(1);
 constexpr Duration kLeastPatience = std::chrono::minutes(1);
 constexpr int kMostDoublings = 16;
+// Of more reservations than this, those whose nodes have not changed are renewed only so often.
+constexpr size_t kFewReservations = 32;
+constexpr Duration kBetweenRenewals = std::chrono::seconds(10);
 
 Duration FirstStay(const SchedulerConfig& config) {
   return std::max(config.starvation_after / 4, kShortestStay);
@@ -27,22 +30,16 @@ Sliced<Time> Reserver::Review() {
   std::erase_if(stays_, [&](const auto& stay) { return queue_.Find(stay.first) == nullptr; });
 
   Time next = kNever;
-  std::vector<QueueKey> starving;
-  for (const auto& [key, queued] : queue_.classes().in_order()) {
-    if (!queued->head().complete()) continue;
-    const Time starves = key.bumped != Time() ? key.since : key.since + config.starvation_after;
-    if (starves <= cluster_.now()) starving.push_back(key);
-    if (starves > cluster_.now()) next = std::min(next, starves);
-  }
-
   std::set<QueueKey> kept;
   size_t used = 0;
-  for (auto key = starving.begin(); key != starving.end() && used < budget(); ++key) {
+  for (std::optional<QueueKey> key; used < budget() && (key = NextStarving(key, next));) {
     Sliced<Time> reconsidering = Reconsider(*key, used == 0 ? SIZE_MAX : budget() - used);
     while (reconsidering.Step()) co_yield kPause;
     next = std::min(next, reconsidering.result());
     used += cluster_.reservations().Of(*key).size();
-    kept.insert(*key);
+    if (!cluster_.reservations().Of(*key).empty()) kept.insert(*key);
+    cluster_.CountSteps(kStepsPerGlance);
+    co_yield kPause;
   }
   std::vector<QueueKey> ended;
   for (const auto& [holder, reserved] : cluster_.reservations().by_holder()) {
@@ -52,6 +49,38 @@ Sliced<Time> Reserver::Review() {
   }
   for (const QueueKey& holder : ended) cluster_.Unreserve(holder);
   co_return next;
+}
+
+// Brings `next` forward to when another begins to starve, or can be searched for.
+std::optional<QueueKey> Reserver::NextStarving(const std::optional<QueueKey>& after,
+                                               Time& next) const {
+  const auto& classes = queue_.classes().in_order();
+  for (auto queued = after ? classes.upper_bound(*after) : classes.begin();
+       queued != classes.end();) {
+    QueueKey key = queued->first;
+    const Time starves =
+        key.since + (key.bumped != Time() ? Duration(0) : cluster_.config().starvation_after);
+    if (starves > cluster_.now()) {
+      next = std::min(next, starves);
+      key.since = kNever;  // Those of its rank behind it are younger.
+      queued = classes.upper_bound(key);
+    } else if (has_searched_enough() && cluster_.reservations().Of(key).empty()) {
+      next = cluster_.now();
+      const auto& holders = cluster_.reservations().by_holder();
+      const auto holder = holders.upper_bound(key);
+      queued = holder != holders.end() ? classes.lower_bound(holder->first) : classes.end();
+    } else if (queued->second->head().complete()) {
+      return key;
+    } else {
+      ++queued;
+    }
+  }
+  return std::nullopt;
+}
+
+bool Reserver::has_searched_enough() const {
+  return searches_ >= kSearchesPerReview ||
+         searches_ * cluster_.graph().ids().size() >= kNodesPerReview;
 }
 
 const Workload* Reserver::HeadAt(const QueueKey& key) const {
@@ -72,20 +101,25 @@ Sliced<Time> Reserver::Reconsider(QueueKey key, size_t most_nodes) {
     return request;
   };
 
+  Stay& stay = stays_[key.serial];
   std::optional<Prospect> current;
   if (!workload->is_group() && !reservations.Of(key).empty()) {
-    current = ProspectOfPod(cluster_, patient_request().roles[0].query, reservations.Of(key)[0]);
+    const NodeId node = reservations.Of(key)[0];
+    if (reservations.by_holder().size() > kFewReservations && stay.until > now &&
+        graph.changed_at(node) <= stay.renewed_as_of && stay.renewed + kBetweenRenewals > now) {
+      co_return stay.until;
+    }
+    cluster_.CountSteps(kStepsPerPod);
+    current = ProspectOfPod(cluster_, patient_request().roles[0].query, node);
     Keep(key, current);
+    stay.renewed = now;
+    stay.renewed_as_of = graph.version();
   }
-  Stay& stay = stays_[key.serial];
   if (stay.reserved && reservations.Of(key).empty()) {
     stay.until = {};
     stay.reserved = false;
   }
-  const bool spent =
-      searches_ >= kSearchesPerReview || searches_ * graph.ids().size() >= kNodesPerReview;
-  if (stay.until > now || spent) co_return std::max(stay.until, now);
-
+  if (stay.until > now || has_searched_enough()) co_return std::max(stay.until, now);
   ++searches_;
   std::optional<Prospect> found;
   if (workload->is_group()) {

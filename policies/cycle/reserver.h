@@ -23,7 +23,9 @@ class Reserver {
     int moves = 0;
     bool reserved = false;
     Duration patience{0};  // How near its start must be, once that is more than `starvationAfter`.
-    Time opened = kNever;  // When it last let nodes go with that patience.
+    Time renewed;          // When its one node was last forecast,
+    uint64_t renewed_as_of = 0;  // at this version of the graph.
+    Time opened = kNever;        // When it last let nodes go with that patience.
   };
   using Stays = std::map<PodSerial, Stay>;  // By the workload's first pod.
 
@@ -35,6 +37,8 @@ class Reserver {
   Stays& stays() { return stays_; }
 
  private:
+  std::optional<QueueKey> NextStarving(const std::optional<QueueKey>& after, Time& next) const;
+  bool has_searched_enough() const;
   const Workload* HeadAt(const QueueKey& key) const;
   // Returns when to do so again.
   Sliced<Time> Reconsider(QueueKey key, size_t most_nodes);

@@ -20,7 +20,8 @@ void SafetyNet::Run() {
 Sliced<Done> SafetyNet::Sweep() {
   for (const ClassId id : queue_.classes().Ids()) {
     const EquivalenceClass* queued = queue_.classes().Find(id);
-    if (queued == nullptr || allocator_.Hindrance(*queued)) continue;
+    if (queued == nullptr || allocator_.Hindrance(*queued) || queue_.requeuer().IsOwed(id))
+      continue;
     const uint64_t passes = allocator_.passes();
     const PodRef pod = queued->head().first().ref();
     const Requeuer::Refusal* refusal = queue_.requeuer().RefusalOf(id);

@@ -1,4 +1,5 @@
-// The pods that wait for something scarce. Namespaces take turns, and so do each one's pods.
+// The pods, or classes, that wait for something scarce. Namespaces take turns, and so do each one's
+// pods.
 
 #pragma once
 

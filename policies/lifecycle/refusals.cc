@@ -29,6 +29,7 @@ void Refusals::Suspect(QueuedPod& pod) {
 }
 
 void Refusals::Conclude(QueuedPod& pod) {
+  if (pod.is_pinned()) return RefuseNode(pod);  // kube-scheduler has seen no other.
   const bool would_preempt = pod.as<state::Offered>()->progress.would_preempt;
   const ShapeSet shapes = pod.ticket()->candidate()->mix.shapes;
   const std::string why = "kube-scheduler refused the shape " + pod.ticket()->label();
@@ -44,7 +45,8 @@ void Refusals::Conclude(QueuedPod& pod) {
 
 void Refusals::RefuseNode(QueuedPod& pod) {
   Remember(pod, Union(pod.attempts().refused_nodes, std::array{pod.ticket()->node()}), 0);
-  tickets_.Return(pod, "kube-scheduler refused the nominated node");
+  tickets_.Return(pod, pod.is_pinned() ? "kube-scheduler refused the node that it is pinned to"
+                                       : "kube-scheduler refused the nominated node");
 }
 
 bool Refusals::HasAnotherWay(const QueuedPod& pod) const {

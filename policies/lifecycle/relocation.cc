@@ -16,7 +16,7 @@ SearchQuery AsTicketed(const QueuedPod& pod, const ClusterState& cluster) {
   // A pod that is edited while its Binding is being written keeps the old request's ticket.
   const PreparedPtr& ticketed = pod.ticket()->prepared();
   if (!ticketed->SharesShapesWith(pod.prepared())) query.prepared = ticketed;
-  query.mutability = {.written = pod.ticket()->applied()};
+  query.mutability = {.written = pod.ticket()->applied(), .pinned = query.mutability.pinned};
   query.yielding = pod.prepared().tenant().yields();
   return query;
 }

@@ -8,9 +8,11 @@ namespace orslot {
 void Replacement::Begin(QueuedPod& pod, const AppliedShape& applied) {
   Lineage lineage = pod.attempts().lineage;
   ++lineage.replacements;
+  const std::string gain = pod.is_pinned() && applied == *pod.applied()
+                               ? "another node"
+                               : "the shape " + pod.prepared().CandidateFor(applied)->mix.label;
   outbox_.Emit(action::Notice{"Pod", pod.ref(), false, "Replacing",
-                              "Replacing this pod, which has not started, to give it the shape " +
-                                  pod.prepared().CandidateFor(applied)->mix.label});
+                              "Replacing this pod, which has not started, to give it " + gain});
   QueuedPod& successor = KeepPlace(pod, lineage, &applied);
   // A successor that needs replacing in its turn is the sign of a loop.
   if (lineage.replacements > 1 && !pod.workload().is_group()) Pause(successor);

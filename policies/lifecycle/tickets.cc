@@ -17,7 +17,8 @@ void Tickets::Assign(QueuedPod& pod, TicketPtr ticket) {
   const Time now = cluster_.now();
   queue_.Move(pod, state::Assigned{now + cluster_.config().ticket_timeout, std::move(ticket)});
   const AppliedShape applied = pod.ticket()->applied();
-  if (!pod.NeedsReplacementFor(applied)) return;
+  const bool strays = pod.is_pinned() && pod.pending().record->pinned != pod.ticket()->node_name();
+  if (!pod.NeedsReplacementFor(applied) && !strays) return;
   if (pod.MutabilityAt(now).replaceable) {
     replacement_.Begin(pod, applied);
   } else {

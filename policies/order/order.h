@@ -22,12 +22,13 @@ class QueueOrder {
  public:
   virtual ~QueueOrder() = default;
 
-  // A pass pushes all that it will try, and then pops until none is left. Each that it pops is
-  // served before the next Pop, and if its class has more, the next of those is pushed.
+  // A pass pushes the first that it will try of each namespace, and pops until none is left. Each
+  // that it pops is served before the next Pop, and then later ones of its namespace are pushed.
   virtual void Push(Contender contender) = 0;
   virtual std::optional<Contender> Pop() = 0;
 
-  // Whether a workload may start while the `foremost` of the queue, which is ahead of it, waits.
+  // Whether a workload may start while the `foremost` of the queue, which is ahead of it, waits. If
+  // it may not, neither may those behind it.
   virtual bool MayOvertake(const QueueKey& workload, const QueueKey& foremost) const = 0;
 };
 

@@ -13,7 +13,7 @@ void Classes::Refile(const Workload& workload) {
   if (!workload.queued().empty()) after = filed_[&workload] = Enter(workload);
   if (!before) return;
 
-  if (!after || after->in != before->in) Close(*before->in);
+  Close(*before->in);
   if (!after || after->key != before->key) {
     cluster_.Unreserve(before->key);
     requeuer_.NoteDeparture();
@@ -60,6 +60,7 @@ Classes::Filing Classes::Enter(const Workload& workload) {
 void Classes::Close(EquivalenceClass& left) {
   if (!left.workloads.empty()) {
     in_order_[left.head_key()] = &left;
+    requeuer_.Rekey(left.id, left.head_key());
     return;
   }
   requeuer_.Forget(left.id);

@@ -153,7 +153,7 @@ class Queue {
   std::unordered_map<std::string, Siblings> owners_;
   std::unordered_map<std::string, Declaration> declarations_;
   Directives directives_;
-  Requeuer requeuer_;
+  Requeuer requeuer_{cluster_.graph()};
   Classes classes_{cluster_, requeuer_};
 
   std::unordered_map<std::string, QueuedPod*> by_uid_;

@@ -37,6 +37,7 @@ Mutability QueuedPod::MutabilityAt(Time now) const {
                         .may_outrank = attempts_.may_outrank};
   if (requirements().advisory) return mutability;
 
+  if (pending().record) mutability.pinned = pending().record->pinned;
   ShapeSet tried = lineage.tried;
   if (exists() && applied() != nullptr) {
     tried &= ~prepared().CandidateFor(*applied())->mix.shapes;

@@ -55,6 +55,19 @@ Pod PodOf(const Booking& booking, const std::string& node, const Queue& queue) {
   return pod;
 }
 
+// How many waiting pods of each namespace are rehearsed. What some do not need goes to the others.
+size_t PartOfEach(const Queue& queue) {
+  std::map<std::string_view, size_t> by_namespace;
+  for (const auto& [key, pods] : queue.waiting()) by_namespace[key.first] += pods;
+  std::multiset<size_t> needs;
+  for (const auto& [ns, pods] : by_namespace) needs.insert(pods);
+  size_t left = kMostWaitingRehearsed;
+  for (; needs.size() > 1 && *needs.begin() * needs.size() <= left; needs.erase(needs.begin())) {
+    left -= *needs.begin();
+  }
+  return left / needs.size();
+}
+
 // A pod that nothing can evict, for all of a node's pods that stay.
 class Lump {
  public:
@@ -151,10 +164,8 @@ class Surveyor {
       std::map<QueueKey, std::pair<Workload::Id, size_t>> workloads;  // With their sizes.
       size_t pods = 0;
     };
-    std::set<std::string> namespaces;
-    for (const auto& [key, pods] : queue_.waiting()) namespaces.insert(key.first);
-    if (namespaces.empty()) co_return {};
-    const size_t part = kMostWaitingRehearsed / namespaces.size();
+    if (queue_.waiting().empty()) co_return {};
+    const size_t part = PartOfEach(queue_);
 
     std::map<std::string, Front> fronts;
     for (Workload::Id id; const Workload* workload = queue_.WorkloadAfter(id);) {

@@ -146,8 +146,9 @@ class ClusterState {
 
   // Requests.
 
-  std::shared_ptr<const Suitability> SuitabilityFor(const Constraints& constraints) {
-    return graph_.SuitabilityFor(constraints);
+  std::vector<Suitabilities::Ptr> SuitabilitiesFor(const Constraints& own,
+                                                   std::span<const Constraints> added) {
+    return graph_.SuitabilitiesFor(own, added);
   }
   void WatchCongestion() { congestion_.Watch(now_); }
   // Once for each pod, so that placement can learn what is asked for.

@@ -12,7 +12,10 @@ using namespace std::chrono_literals;
 // What a crash can leave unsaved, and so free for a pod that is deleted before the restart.
 constexpr Duration kSaveAfterChange = 1s;
 constexpr Duration kSaveWhileRunning = 5s;
+// A restart works out accrual by itself, so these saves are only for those who read the object.
 constexpr Duration kSaveWhileAccruing = 15s;
+constexpr Duration kBetweenIdleSaves = 300ms;  // Over all Allocations.
+constexpr int kIdleSavesAtOnce = 50;
 
 Finding Follow(const Finding& before, std::string fault, Time now) {
   const bool flipped = fault.empty() != before.fault.empty() || before.changed == Time();
@@ -26,6 +29,9 @@ auto Surroundings(const AllocationStatus& status) {
 }
 
 }  // namespace
+
+Ledger::Ledger(ClusterState& cluster, Outbox& outbox)
+    : cluster_(cluster), outbox_(outbox), idle_pace_(kBetweenIdleSaves, kIdleSavesAtOnce) {}
 
 bool Ledger::Set(const Allocation& allocation, bool reload) {
   const TeamPtr known = cluster_.teams().Find(allocation.name);
@@ -72,6 +78,9 @@ void Ledger::Save(bool all) {
   const std::vector<std::string> over_share =
       OverShare(allocations, Total(cluster_.throughput()), cluster_.config(), now);
 
+  // Long enough for the pace to come to each.
+  const Duration idle_interval =
+      std::max(kSaveWhileAccruing, kBetweenIdleSaves * std::ssize(usages));
   for (size_t i = 0; i < usages.size(); ++i) {
     const Team& team = *usages[i].team;
     Saved& saved = saved_[team.name()];
@@ -83,10 +92,15 @@ void Ledger::Save(bool all) {
     status.in_use = usages[i].in_use;
     status.borrowed = usages[i].borrowed;
 
-    const Duration interval = account.burn() > 0 ? kSaveWhileRunning : kSaveWhileAccruing;
+    const Duration interval = account.burn() > 0 ? kSaveWhileRunning : idle_interval;
     const bool moved = status.balance != saved.status.balance || status.used != saved.status.used;
-    if (all || saved.outdated || Surroundings(status) != Surroundings(saved.status) ||
-        (moved && now >= saved.at + interval)) {
+    bool due = all || saved.outdated || Surroundings(status) != Surroundings(saved.status);
+    if (!due && moved && now >= saved.at + interval) {
+      due = account.burn() > 0 || idle_pace_.next() <= now;
+      if (!due) next_save_ = std::min(next_save_, now + kSaveWhileRunning);
+      if (due && account.burn() == 0) idle_pace_.Spend(now);
+    }
+    if (due) {
       saved = {now, status};
       outbox_.Emit(action::SaveAllocation{team.name(), allocations[i]->uid, std::move(status)});
     }

@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 
+#include "model/api/pace.h"
 #include "policies/state/cluster_state.h"
 #include "policies/state/outbox.h"
 
@@ -12,7 +13,7 @@ namespace orslot {
 
 class Ledger {
  public:
-  Ledger(ClusterState& cluster, Outbox& outbox) : cluster_(cluster), outbox_(outbox) {}
+  Ledger(ClusterState& cluster, Outbox& outbox);
 
   // With `reload`, the object's status replaces whatever the account knew. Returns false if nothing
   // changed.
@@ -40,6 +41,7 @@ class Ledger {
   ClusterState& cluster_;
   Outbox& outbox_;
   std::map<std::string, Saved> saved_;  // One for each Allocation.
+  Pace idle_pace_;
   Time last_save_;
   Time next_save_ = kNever;
 };

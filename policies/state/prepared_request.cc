@@ -8,20 +8,21 @@
 namespace orslot {
 namespace {
 
-constexpr size_t kSpareRequests = 256;
+// Kept beyond twice those in use.
+constexpr size_t kSpareBytes = size_t{4} << 20;
 
-Constraints WithShape(const PodRequirements& requirements, size_t index,
-                      const std::vector<std::string>& tolerated) {
+// About so many. A parsed request is some times as large as its text.
+size_t BytesOf(const PreparedRequest& prepared) {
+  const PodRequirements& requirements = prepared.requirements();
+  return (prepared.candidates().size() + 4) * 2048 + 8 * requirements.source.size() +
+         requirements.constraints.Bytes();
+}
+
+Constraints AddedByShape(const PodRequirements& requirements, size_t index,
+                         const std::vector<std::string>& tolerated) {
   const Settings& shape = requirements.request->shapes[index].settings;
-  Constraints constraints = requirements.constraints;
-  for (const auto& [key, value] : shape.node_selector) {
-    const auto own = constraints.selector.emplace(key, value).first;
-    if (own->second != value) constraints.affinity = {{}};  // An empty term selects no node.
-  }
-  if (!requirements.advisory) {
-    constraints.tolerations.insert(constraints.tolerations.end(), shape.tolerations.begin(),
-                                   shape.tolerations.end());
-  }
+  Constraints constraints{shape.node_selector};
+  if (!requirements.advisory) constraints.tolerations = shape.tolerations;
   for (const std::string& name : tolerated) {
     constraints.tolerations.push_back(Toleration::OfResource(name));
   }
@@ -58,13 +59,17 @@ PreparedRequest::PreparedRequest(PodRequirements requirements, ClusterState& clu
       tenant_(cluster.TenantNamed(requirements_.ns)),
       selection_(SelectionNamed(request().select)) {
   if (selection_.weighs_congestion()) cluster.WatchCongestion();
+  std::vector<Constraints> added;
   for (size_t shape = 0; shape < request().shapes.size(); ++shape) {
     ShapeReach& reach = shapes_.emplace_back();
     if (!requirements_.tolerated_resources.empty()) {
       reach.tolerated = ToleratedWith(requirements_, MayHold(requirements_, shape));
     }
-    reach.suitability = cluster.SuitabilityFor(WithShape(requirements_, shape, reach.tolerated));
+    added.push_back(AddedByShape(requirements_, shape, reach.tolerated));
   }
+  const auto suitabilities = cluster.SuitabilitiesFor(requirements_.constraints, added);
+  for (size_t shape = 0; shape < shapes_.size(); ++shape)
+    shapes_[shape].suitability = suitabilities[shape];
   const auto has_device = [](const Shape& shape) { return !DeviceOf(shape.demand).empty(); };
   if (std::ranges::any_of(request().shapes, has_device)) {
     device_types_version_ = cluster.graph().device_types_version();
@@ -79,8 +84,12 @@ bool PreparedRequest::outdated() const {
 }
 
 Constraints PreparedRequest::ConstraintsOf(const Candidate& candidate) const {
-  return WithShape(requirements_, candidate.mix.first_shape,
-                   ToleratedWith(requirements_, candidate.demand.total));
+  const Constraints& own = requirements_.constraints;
+  Constraints constraints = AddedByShape(requirements_, candidate.mix.first_shape,
+                                         ToleratedWith(requirements_, candidate.demand.total));
+  for (const auto& [key, value] : own.selector) constraints.selector[key] = value;
+  std::ranges::copy(own.tolerations, std::back_inserter(constraints.tolerations));
+  return constraints;
 }
 
 CandidatePtr PreparedRequest::CandidateFor(const AppliedShape& applied) const {
@@ -173,9 +182,11 @@ CandidatePtr PreparedRequest::MakeCandidate(Mix mix, int choice) const {
   candidate->lowest_rate = cluster_.config().prices.LowestRateOf(candidate->demand.total);
   candidate->mix = std::move(mix);
   const ShapeReach& widest = shapes_[candidate->mix.first_shape];
-  const bool as_wide = ToleratedWith(requirements_, candidate->demand.total) == widest.tolerated;
-  candidate->suitability =
-      as_wide ? widest.suitability : cluster_.SuitabilityFor(ConstraintsOf(*candidate));
+  const std::vector<std::string> tolerated = ToleratedWith(requirements_, candidate->demand.total);
+  candidate->suitability = widest.suitability;
+  if (tolerated == widest.tolerated) return candidate;
+  const Constraints added = AddedByShape(requirements_, candidate->mix.first_shape, tolerated);
+  candidate->suitability = cluster_.SuitabilitiesFor(requirements_.constraints, {&added, 1})[0];
   return candidate;
 }
 
@@ -184,11 +195,15 @@ PreparedPtr PreparedRequests::For(const PodRequirements& requirements) {
     if (!(*known)->outdated()) return *known;
     kept_.erase(known);
   }
-  if (kept_.size() >= sweep_at_) {
+  if (bytes_ >= sweep_at_) {
     std::erase_if(kept_, [](const PreparedPtr& prepared) { return prepared.use_count() == 1; });
-    sweep_at_ = 2 * kept_.size() + kSpareRequests;
+    bytes_ = 0;
+    for (const PreparedPtr& prepared : kept_) bytes_ += BytesOf(*prepared);
+    sweep_at_ = 2 * bytes_ + kSpareBytes;
   }
-  return *kept_.insert(std::make_shared<const PreparedRequest>(requirements, cluster_)).first;
+  PreparedPtr prepared = std::make_shared<const PreparedRequest>(requirements, cluster_);
+  bytes_ += BytesOf(*prepared);
+  return *kept_.insert(std::move(prepared)).first;
 }
 
 }  // namespace orslot

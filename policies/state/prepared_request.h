@@ -36,6 +36,7 @@ class PreparedRequest {
   const Selection& selection() const { return selection_; }
   // Of the mix with this shape that tolerates most.
   const Suitability& suitability(size_t shape) const { return *shapes_[shape].suitability; }
+  // The pod's selector and tolerations in it, without its affinity.
   Constraints ConstraintsOf(const Candidate& candidate) const;
   // Whether a shape of the one is the same shape of the other, in the same namespace.
   bool SharesShapesWith(const PreparedRequest& other) const {
@@ -97,6 +98,7 @@ class PreparedRequests {
 
   ClusterState& cluster_;
   std::set<PreparedPtr, ByRequirements> kept_;
+  size_t bytes_ = 0;
   size_t sweep_at_ = 0;
 };
 

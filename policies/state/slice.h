@@ -14,6 +14,7 @@
 #include <optional>
 #include <utility>
 
+#include <algorithm>
 #include "policies/state/cluster_state.h"
 
 namespace orslot {
@@ -28,6 +29,12 @@ class Slice {
  public:
   explicit Slice(const ClusterState& cluster, int64_t times = 1)
       : cluster_(cluster), end_(cluster.steps() + cluster.config().steps_per_slice * times) {}
+
+  // For a plan that a webhook waits for, and every other tenant behind it.
+  static Slice OfVerb(const ClusterState& cluster) {
+    constexpr int64_t kSteps = 2'000'000;
+    return Slice(cluster, kSteps / std::min(cluster.config().steps_per_slice, kSteps));
+  }
 
   bool spent() const { return cluster_.steps() >= end_; }
 
@@ -77,6 +84,12 @@ class [[nodiscard]] Sliced {
   Result Finish() && {
     while (Step()) {
     }
+    return std::move(result());
+  }
+
+  // The same, or nothing if it takes more than `slice`. It then undoes nothing that it has begun.
+  std::optional<Result> FinishWithin(const Slice& slice) && {
+    if (Run(slice)) return std::nullopt;
     return std::move(result());
   }
 

@@ -71,6 +71,7 @@ void UsageLedger::FollowAllocations() {
     if (charged == (entry.book.charged_from() != kNever)) continue;
     Books::value_type& opened = Open(ns);
     entry.book.ChargeFrom(charged ? cluster_.now() : kNever);
+    if (charged) entry.book.ClosePast();
     SaveAfter(opened, kSaveAfterChange);
   }
 }

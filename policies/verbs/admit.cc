@@ -39,6 +39,7 @@ class Admission {
     Transaction what_if(cluster_);
     if (place_ != nullptr && place_->ticket() != nullptr) {
       applied_ = place_->ticket()->applied();
+      node_ = place_->ticket()->node();
       response.gated = !may_start_ || newcomer.WaitsForOthers();
     } else if (Plan(newcomer, what_if)) {
       response.gated = doomed_ || newcomer.WaitsForOthers();
@@ -49,6 +50,9 @@ class Admission {
     response.record = Trimmed(record_);
     response.has_room = !response.gated;
     response.gated |= response.record.adds_claim;  // The claim needs the pod's UID.
+    if (!response.gated && MayPin()) {
+      response.record.pinned = record_.pinned = cluster_.graph().node(node_).spec.name;
+    }
 
     if (!response.refusal.empty()) {
       if (place_ != nullptr) context_.lifecycle.tickets.Remove(*place_, "the pod was refused");
@@ -125,12 +129,17 @@ class Admission {
     const std::optional<WorkloadRequest> request = newcomer.RequestForAll(std::move(query));
     if (!request) return false;
 
-    WorkloadPlan plan;
+    // A plan that takes long is left to the queue, which makes it a slice at a time.
+    const Slice slice = Slice::OfVerb(cluster_);
+    std::optional<WorkloadPlan> found = WorkloadPlan();
     if (MayBeGuaranteed(cluster_, *observed_.prepared)) {
-      plan = PlanWithinGuarantee(cluster_, *request).Finish();
+      found = PlanWithinGuarantee(cluster_, *request).FinishWithin(slice);
     }
-    if (plan.seats.empty()) plan = PlanOrYield(what_if, *request).Finish();
-    if (plan.seats.empty()) return false;
+    if (found && found->seats.empty()) found = PlanOrYield(what_if, *request).FinishWithin(slice);
+    if (!found) what_if.RollBack({});
+    if (!found || found->seats.empty()) return false;
+    WorkloadPlan& plan = *found;
+    node_ = plan.seats[0].node;
     applied_ = plan.seats[0].applied;
     // Nobody is evicted or resized for a pod that may never exist. It waits in the shape that it
     // will need.
@@ -166,6 +175,13 @@ class Admission {
     if (auto warning = WarnOfLostShapes(graph, *prepared, *applied_)) {
       judgement.warnings.push_back(std::move(*warning));
     }
+  }
+
+  // Not a pod whose node kube-scheduler may know better, nor a successor: that could be its last.
+  bool MayPin() const {
+    return cluster_.config().pin_to_node && pending_.replaceable && pending_.group.key.empty() &&
+           !pending_.has_preferences && !pending_.minds_other_pods && !pending_.binds_slowly &&
+           (place_ == nullptr || !place_->as<state::Admitted>()->filled);
   }
 
   // With what only the webhook's patch needs.
@@ -217,6 +233,7 @@ class Admission {
   const bool may_start_;
   QueuedPod* place_ = nullptr;  // Its entry, if the queue has one for it already.
   std::optional<AppliedShape> applied_;
+  NodeId node_ = 0;  // If it has room.
   bool gains_by_claim_ = false;
   std::optional<Evictions::Legacy> legacy_;  // That of an evicted pod whose place it takes.
 };

@@ -17,7 +17,12 @@ PodRequirements AtBest(PodRequirements requirements, const Pending& pending) {
 }  // namespace
 
 Judgement Judge(const VerbContext& context, WorkloadRequest request, const Pending& pending) {
-  const std::optional<Impossibility> never = FindImpossibility(context.cluster, request).Finish();
+  // What takes long to find out is left to the queue, which says it in the pod's condition.
+  const auto find = [&] {
+    const Slice slice = Slice::OfVerb(context.cluster);
+    return FindImpossibility(context.cluster, request).FinishWithin(slice).value_or(std::nullopt);
+  };
+  const std::optional<Impossibility> never = find();
   if (!never) return {};
   if (!never->certain) return {"", {"this may never run: " + never->message}};
   if (context.cluster.config().autoscaling && never->for_want_of_nodes) {
@@ -27,7 +32,7 @@ Judgement Judge(const VerbContext& context, WorkloadRequest request, const Pendi
     role.query.prepared =
         context.requests.For(AtBest(role.query.prepared->requirements(), pending));
   }
-  const std::optional<Impossibility> at_best = FindImpossibility(context.cluster, request).Finish();
+  const std::optional<Impossibility> at_best = find();
   if (at_best && at_best->certain) return {"this can never run: " + at_best->message};
   return {"", {"this cannot run as it stands: " + never->message}};
 }

@@ -92,6 +92,33 @@ def running_pods(nodes: int) -> Iterator[bytes]:
         ).encode()
 
 
+def waiting_pods(count: int) -> Iterator[bytes]:
+    """Gated pods of Jobs, no two with the same durations, for which no node has room now."""
+    item = new_pod("%(name)s", "%(namespace)s", "%(request)s", "90", "1Gi")
+    item["metadata"] |= {"uid": "%(name)s", "creationTimestamp": STAMP}
+    item["metadata"]["ownerReferences"][0] |= {"name": "%(name)s", "uid": "job-%(name)s"}
+    state = {"v": 1, "since": STAMP, "id": "%(name)s", "counts": [1, 0]}
+    item["metadata"]["annotations"]["orslot.io/state"] = encode(state).decode()
+    item["spec"] |= {"schedulerName": "orslot", "schedulingGates": [{"name": objects.GATE}]}
+    template = encode(item).decode()
+    for i in range(count):
+        shapes = [
+            objects.shape("fast", {"cpu": 90, "memory": "8Gi"}, duration=f"{3600 + i}s"),
+            objects.shape("slow", {"cpu": 80, "memory": "8Gi"}, duration=f"{7200 + i}s"),
+        ]
+        request = encode(encode(shapes).decode()).decode()[1:-1]
+        names = {"name": f"waiting-{i:08}", "namespace": NAMESPACES[i % len(NAMESPACES)]}
+        yield (template % (names | {"request": request})).encode()
+
+
+def idle_allocations(count: int) -> Iterator[bytes]:
+    """Of namespaces in which nothing runs."""
+    for i in range(count):
+        item = objects.allocation(f"idle-{i}", initial=100, rate=1)
+        item["metadata"] |= {"uid": f"idle-{i}", "creationTimestamp": STAMP}
+        yield encode(item)
+
+
 def _running_pod(granted: bool) -> Json:
     """A template for the % operator."""
     resources = {"cpu": "%(cpu)s", "memory": "%(memory)s"}

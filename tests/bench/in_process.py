@@ -2,26 +2,58 @@
 
 import json
 import subprocess
+from collections import defaultdict
 
 from tests.bench.measure import Settings, program, report, require
+
+Counters = dict[str, list[float]]
 
 
 def queue(settings: Settings) -> None:
     nodes = 5000 if settings.scale >= 1 else 500
-    flags = [f"--benchmark_filter=QueuePass/nodes:{nodes}/", "--benchmark_format=json"]
-    runs = []
-    for _ in range(settings.rounds):
-        done = subprocess.run([program("orslot_bench"), *flags], capture_output=True, check=True)
-        runs.append(json.loads(done.stdout)["benchmarks"])
     medians = []
-    for cases in zip(*runs, strict=True):
-        for case in cases:
-            require("error_message" not in case, case.get("error_message", ""))
-        size = ", ".join(cases[0]["name"].split("/")[1:3])
-        medians.append(report(f"{size}: median", [case["median_ms"] for case in cases], "ms"))
-        report(f"{size}: p99", [case["p99_ms"] for case in cases], "ms")
+    for name, counters in _run(settings, f"QueuePass/nodes:{nodes}/").items():
+        medians.append(report(f"{name}: median", counters["median_ms"], "ms"))
+        report(f"{name}: p99", counters["p99_ms"], "ms")
     report("ten times as many waiting, over the baseline", [medians[1] / medians[0]])
 
 
+def deep_queue(settings: Settings) -> None:
+    medians = []
+    for name, counters in _run(settings, "AfterAnEnd").items():
+        medians.append(report(f"{name}: median", counters["median_ms"], "ms"))
+        report(f"{name}: p99", counters["p99_ms"], "ms")
+        report(f"{name}: longest stall", counters["stall_ms"], "ms")
+        report(f"{name}: at rest", counters["rest_percent"], "% of a core")
+        if len(medians) % 2 == 0:
+            report("ten times as many waiting, over the baseline", [medians[-1] / medians[-2]])
+
+
+def stalls(settings: Settings) -> None:
+    for name, counters in _run(settings, "StallBy").items():
+        report(f"{name}: longest stall", counters["stall_ms"], "ms")
+        if "work_ms" in counters:
+            report(f"{name}: work after an end", counters["work_ms"], "ms")
+
+
 def matching(_: Settings) -> None:
-    subprocess.run([program("orslot_bench"), "--benchmark_filter=-QueuePass"], check=True)
+    others = "--benchmark_filter=-QueuePass|AfterAnEnd|StallBy"
+    subprocess.run([program("orslot_bench"), others], check=True)
+
+
+def _run(settings: Settings, pattern: str) -> dict[str, Counters]:
+    """Each case's counters, round by round."""
+    command = [
+        str(program("orslot_bench")),
+        f"--benchmark_filter={pattern}",
+        "--benchmark_format=json",
+    ]
+    cases = defaultdict[str, Counters](lambda: defaultdict(list))
+    for _ in range(settings.rounds):
+        done = subprocess.run(command, capture_output=True, check=True)
+        for case in json.loads(done.stdout)["benchmarks"]:
+            require("error_message" not in case, f"{case['name']}: {case.get('error_message')}")
+            name = ", ".join(case["name"].partition("/iterations")[0].split("/")[1:])
+            for counter, value in case.items():
+                cases[name][counter].append(value)
+    return cases

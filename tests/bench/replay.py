@@ -2,6 +2,7 @@
 faster than a real one."""
 
 import itertools
+import json
 import multiprocessing
 import socket
 import ssl
@@ -27,15 +28,18 @@ PAGE_SIZE = 500
 class Replay:
     """Serves from a process of its own while `running`."""
 
-    def __init__(self, folder: Path, nodes: int) -> None:
+    def __init__(self, folder: Path, nodes: int, waiting: int = 0, allocations: int = 0) -> None:
         authority = Authority(folder / "pki")
         self.nodes = nodes
+        self._waiting = waiting
+        self._allocations = allocations
         self.serving = authority.issue("localhost")
         self.api = Api(free_port(), authority.certificate, "anybody")
         self.kubeconfig = self.api.write_kubeconfig(folder / "kubeconfig")
         self._processes = multiprocessing.get_context("fork")
         # Set it to end the watch of pods as too old. It is cleared when they are watched again.
         self.relisting = self._processes.Event()
+        self.writes = self._processes.Value("l", 0)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -50,13 +54,19 @@ class Replay:
             process.join()
 
     def _serve(self, announce: Callable[[], None]) -> None:
-        namespaces = (objects.make("Namespace", name) for name in generated.NAMESPACES)
+        names = generated.NAMESPACES + [f"idle-{i}" for i in range(self._allocations)]
+        namespaces = [objects.make("Namespace", name) for name in names]
+        for idle in namespaces[len(generated.NAMESPACES) :]:
+            idle["metadata"]["labels"] = {"orslot.io/managed": "true"}
+        pods = generated.running_pods(self.nodes), generated.waiting_pods(self._waiting)
         pages = {
             "nodes": _paginate(encode(generated.node(i)) for i in range(self.nodes)),
-            "pods": _paginate(generated.running_pods(self.nodes)),
+            "pods": _paginate(itertools.chain(*pods)),
+            "allocations": _paginate(generated.idle_allocations(self._allocations)),
             "namespaces": _paginate(map(encode, namespaces)),
         }
-        relisting = self.relisting
+        reports: dict[str, bytes] = {}  # By path: the one kind that is kept as it is written.
+        relisting, writes = self.relisting, self.writes
         relisted = threading.Event()
 
         class Handler(BaseHTTPRequestHandler):
@@ -66,17 +76,32 @@ class Replay:
             def do_GET(self) -> None:
                 url = urllib.parse.urlsplit(self.path)
                 kind, query = url.path.rpartition("/")[2], dict(urllib.parse.parse_qsl(url.query))
-                if "watch" not in query:
+                if url.path in reports:
+                    self.answer(200, reports[url.path])
+                elif "labelSelector" in query and kind == "reports":
+                    queues = (
+                        body for path, body in list(reports.items()) if "/reports/queue" in path
+                    )
+                    self.answer(200, b'{"metadata":{},"items":[%s]}' % b",".join(queues))
+                elif "watch" not in query:
                     listed = pages.get(kind) or _paginate([])
                     self.answer(200, listed[int(query.get("continue", 0))])
                 else:
                     self.watch(kind, int(query["timeoutSeconds"]))
 
             def do_POST(self) -> None:
-                self.rfile.read(int(self.headers["Content-Length"]))
+                body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                with writes.get_lock():
+                    writes.value += 1
+                if "/reports/" in (path := self.path.partition("?")[0]):
+                    reports.pop(path, None)
+                    if body:
+                        object_ = json.loads(body)
+                        object_["metadata"]["namespace"] = path.split("/")[-3]
+                        reports[path] = encode(object_)
                 self.answer(201, b"{}")
 
-            do_PATCH = do_POST
+            do_PATCH = do_DELETE = do_POST
 
             def watch(self, kind: str, seconds: int) -> None:
                 if kind != "pods":

@@ -1,4 +1,4 @@
-"""Three ways to schedule the same pods on one control plane."""
+"""Ways to schedule the same pods on one control plane."""
 
 import socket
 from collections.abc import Iterator
@@ -15,22 +15,25 @@ from tests.bench.measure import CONFIG, program
 ALONE = "kube-scheduler alone"
 IDLE_PAIR = "with an idle webhook and extender"
 ORSLOT = "with orslot"
+PINNED = "with pinToNode"
+_OURS = (ORSLOT, PINNED)
 
 
 def pod(side: str, name: str, namespace: str, cpu: int, memory: str = "1Gi") -> Json:
     """A pod that gets these resources on any side: its other shape needs a GPU."""
     plain = {"cpu": cpu, "memory": memory}
     shapes = [objects.shape("cpu", plain), objects.shape("gpu", plain | {objects.GPU: 1})]
-    requests = None if side == ORSLOT else plain
+    requests = None if side in _OURS else plain
     return objects.pod(name, shapes, namespace=namespace, requests=requests, schedulerName="orslot")
 
 
-def orslot(installation: Installation) -> Server:
+def orslot(installation: Installation, side: str = ORSLOT) -> Server:
     plane = installation.plane
     kubeconfig = installation.api.write_kubeconfig(plane.folder / "orslot.kubeconfig")
     flags = [f"--kubeconfig={kubeconfig}"]
+    config = CONFIG | {"pinToNode": side == PINNED}
     return Server(
-        plane.folder, flags, ports=installation.ports, config=CONFIG, serving=plane.serving
+        plane.folder, flags, ports=installation.ports, config=config, serving=plane.serving
     )
 
 
@@ -54,12 +57,12 @@ def scheduling(side: str, installation: Installation) -> Iterator[None]:
     plane = installation.plane
     binding = manifests.shipped("ValidatingAdmissionPolicyBinding")[0]
     plane.api.apply(binding)
-    if side != ORSLOT:
+    if side not in _OURS:
         plane.api.delete(binding)
     installation.set_webhooks(side != ALONE)
     with ExitStack() as running:
-        if side == ORSLOT:
-            server = orslot(installation)
+        if side in _OURS:
+            server = orslot(installation, side)
             server.start()
             running.callback(server.kill)
         elif side == IDLE_PAIR:

@@ -280,3 +280,31 @@ def test_match_and_allocation_check_read_the_live_cluster(cluster, terminal):
 
     assert " n2" in terminal.run("match", json.dumps(WHOLE))
     assert terminal.json("allocation", "check", "--credits", 10)["throughput"] == 20
+
+
+def test_a_hold_that_has_outlasted_its_group_can_be_released(cluster, busy, terminal):
+    for name in ("w1", "w2"):
+        cluster.create(workloads.worker(name, [shape("half", {"cpu": 4})], 2, group="g"))
+    terminal.wait_queue(["g"])
+    terminal.run("hold", "group/g")
+    for name in ("w1", "w2"):
+        cluster.delete(name)
+    terminal.wait_queue([])
+
+    assert terminal.run("release", "group/g") == "group/g released\n"
+
+    assert cluster.api.list("Hold", cluster.namespace) == []
+
+
+def test_a_running_pod_stands_for_the_waiting_ones_that_it_owns(cluster, busy, terminal):
+    executor = objects.pod("executor", WHOLE)
+    owner = {"apiVersion": "v1", "kind": "Pod", "name": "running", "controller": True}
+    executor["metadata"]["ownerReferences"] = [
+        owner | {"uid": objects.uid_of(cluster.pod("running"))}
+    ]
+    cluster.create(executor)
+    terminal.wait_queue(["running"])
+
+    assert "pod/running has waited" in terminal.run("why", "pod/running")
+    terminal.run("hold", "pod/running")
+    cluster.wait_reason("executor", "Held")

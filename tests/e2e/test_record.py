@@ -38,6 +38,7 @@ def user_with(plane, name, verbs):
 
 def run_for_an_hour(api, name):
     pod = objects.pod(name, namespace="default", requests={"cpu": 8, GPU: 1}, nodeName="gpu")
+    pod["metadata"]["labels"] = {"scheduling.x-k8s.io/pod-group": "not-recorded"}
     pod["spec"]["containers"][0]["env"] = [{"name": "PASSWORD", "value": "hunter2"}]
     pod = kubelet.run(api, api.create(pod))
     (status,) = pod["status"]["containerStatuses"]

@@ -61,7 +61,7 @@ class Browser:
 
     def errors(self) -> list[str]:
         """Those of the script, and whatever the content security policy has blocked."""
-        entries = self.driver.get_log("browser")
+        entries = self.driver.execute("getLog", {"type": "browser"})["value"]
         return [entry["message"] for entry in entries if entry["source"] != "network"]
 
 

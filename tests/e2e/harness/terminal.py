@@ -27,7 +27,7 @@ class Terminal:
             self.kubeconfig.write_text(json.dumps(config))
 
     def start(self, *words: object) -> subprocess.Popen[str]:
-        command = [orslot_binary(), *map(str, words)]
+        command = [str(orslot_binary()), *map(str, words)]
         pipe = subprocess.PIPE
         return subprocess.Popen(
             command, cwd=self.home, env=self.env, stdout=pipe, stderr=pipe, text=True

@@ -45,8 +45,10 @@ class Metered : public testing::Test {
   }
 
   void Perform(const Action& action) {
-    if (const auto* save = std::get_if<action::SaveAllocation>(&action))
-      allocation_.status = save->status;
+    if (const auto* save = std::get_if<action::SaveAllocation>(&action)) {
+      if (save->name == allocation_.name) allocation_.status = save->status;
+      balances_saved_[save->name].push_back(now_);
+    }
     if (const auto* save = std::get_if<action::SaveUsage>(&action)) {
       const UsageRecord& record = save->record;
       records_[NameOfUsageRecord(record.ns, record.month)] =
@@ -103,6 +105,7 @@ class Metered : public testing::Test {
   std::map<std::string, Pod> pods_;
   std::map<std::string, std::string> records_;
   int saves_ = 0;
+  std::map<std::string, std::vector<Time>> balances_saved_;
   std::optional<Scheduler> scheduler_;
 };
 
@@ -163,6 +166,39 @@ TEST_F(Metered, ChargesOnlyWhileTheAllocationExists) {
 
   EXPECT_EQ(Hours(), (HoursBy{{"2030-01 A100", 0.5}}));
   EXPECT_EQ(Credits(), 5);
+}
+
+TEST_F(Metered, ARestartDoesNotChargeForPodsFromBeforeTheAllocation) {
+  scheduler_->RemoveAllocation("team");
+  Start("a", "A100", "", "team", {{"cpu", kUnit}});
+  RunFor(15min);
+  End("a");
+  RunFor(1min);
+  allocation_ = {"team", "another", now_, allocation_.spec};
+  scheduler_->SetAllocation(allocation_);
+  RunFor(1min);
+  Restart();
+  RunFor(1min);
+
+  EXPECT_EQ(Used(), 0);
+  EXPECT_EQ(Credits(), 0);
+}
+
+TEST_F(Metered, IdleBalancesShareOnePaceWhichDelaysNoRunningTeam) {
+  for (int i = 0; i < 200; ++i) {
+    const std::string name = "idle" + std::to_string(i);
+    scheduler_->SetAllocation({name, name, now_, {.rate = kCredit}});
+  }
+  Start("a", "A100");
+  RunFor(10s);
+  balances_saved_.clear();
+  RunFor(300s);
+
+  EXPECT_EQ(balances_saved_.extract("team").mapped().size(), 60);
+  EXPECT_EQ(balances_saved_.size(), 200);
+  size_t idle_saves = 0;
+  for (const auto& [name, times] : balances_saved_) idle_saves += times.size();
+  EXPECT_THAT(idle_saves, testing::AllOf(testing::Ge(3 * 200), testing::Le(50 + 1000)));
 }
 
 TEST_F(Metered, FoldsLabelsPastTheLimitAndLosesNothing) {

@@ -36,6 +36,7 @@ class ModelRun {
   explicit ModelRun(uint64_t seed)
       : world_(
             {.narrow_filter = seed % 3 == 0,
+             .pin_to_node = seed % 4 == 1 && seed % 11 != 0,
              .starvation_after = 3s,
              .reserved_share = seed % 2 == 0 ? 0.4 : 0,
              .group_recovery_timeout = seed % 4 == 0 ? std::optional(Duration(20s)) : std::nullopt,

@@ -53,6 +53,18 @@ TEST_F(Moving, HoldsTheRoomForTheSuccessor) {
   EXPECT_EQ(world_->Where(moved), "gpu on n0");
 }
 
+TEST_F(Moving, WaitsWhileItsSuccessorWouldBeHeld) {
+  Start(kTimed, kSaves);
+  const Subject job = world_->PodOf("job-0").pending->subject;
+  world_->Direct(Directive::Kind::kHold, job);
+  world_->Free(busy_);
+  world_->RunFor(1h);
+  EXPECT_THAT(Victims(), IsEmpty());
+  world_->Withdraw(Directive::Kind::kHold, job);
+  world_->RunFor(1h);
+  EXPECT_THAT(Victims(), ElementsAre("job-0", "job-1"));
+}
+
 TEST_F(Moving, NeverTakesAPodOutOfItsGuarantee) {
   Start(kTimed, kSaves);
   Team("team", "guaranteed: {cpu: 12}");

@@ -52,7 +52,7 @@ TEST_F(Slices, APodMayPreemptWhileAPassIsUnderWay) {
   const std::string low = world_.AddFullNode("large", 20);
   const std::string small = world_.AddFullNode("small", 1);
   for (int cores = 2; cores < 15; ++cores) {
-    world_.Apply({std::to_string(cores), Only("cpu: " + std::to_string(cores))});
+    world_.Apply({std::to_string(cores), Only("cpu: " + std::to_string(cores) + "m")});
   }
   world_.Submit({.name = "urgent", .request = Only("cpu: 20"), .priority = 1});
   world_.StepUntil<action::Ungate>();

@@ -114,12 +114,15 @@ TEST_F(QueueTest, AWorkloadHasTheRolesAndSizeOfItsLiveMembers) {
 }
 
 TEST_F(QueueTest, ARefusalIsUndoneJustByTheEventsThatItNames) {
-  Requeuer requeuer;
-  requeuer.Refuse(1, {{.exhausted = kAllShapes}, "team"});
-  requeuer.Refuse(2, {{.tenant_loosens = true}, "team"});
-  requeuer.Refuse(3, {{.tenant_loosens = true}, "other"});
-  requeuer.Refuse(4, {{.queue_advances = true}, "team"});
-  requeuer.Refuse(5, {{.at = now() + 1s}, "team"});
+  Requeuer requeuer(cluster_.graph());
+  const auto refuse = [&](ClassId id, const RetryWhen& retry, const std::string& ns = "team") {
+    requeuer.Refuse(id, {retry, ns, {.serial = id}, /*restless=*/!retry.queue_advances});
+  };
+  refuse(1, {.exhausted = kAllShapes});
+  refuse(2, {.tenant_loosens = true});
+  refuse(3, {.tenant_loosens = true}, "other");
+  refuse(4, {.queue_advances = true});
+  refuse(5, {.at = now() + 1s});
   EXPECT_FALSE(requeuer.due(now()));
 
   requeuer.Hear({.loosened = {"team"}});
@@ -128,7 +131,37 @@ TEST_F(QueueTest, ARefusalIsUndoneJustByTheEventsThatItNames) {
   requeuer.NoteDeparture();
   EXPECT_THAT(requeuer.TakeDue(now()).classes, testing::ElementsAre(4));
   requeuer.Hear({.gained = {node_}});
-  EXPECT_THAT(requeuer.TakeDue(now()).classes, testing::ElementsAre(1, 2, 3, 5));
+  EXPECT_THAT(requeuer.TakeDue(now()).classes, testing::UnorderedElementsAre(1, 3));
+}
+
+TEST_F(QueueTest, APassCostsNoMoreBehindALongQueue) {
+  Outbox outbox;
+  UsageLedger usage(cluster_, outbox);
+  BoundPods bound(cluster_, usage, outbox);
+  Claims claims(cluster_.config());
+  Lifecycle parts(cluster_, requests_, claims, bound, queue_, outbox);
+  Preemptor preemptor(cluster_, queue_, parts.tickets, parts.clearance, outbox);
+  Allocator allocator(cluster_, queue_, parts.tickets, parts.coscheduler, preemptor);
+  const auto settle = [&] {
+    queue_.requeuer().Hear(cluster_.TakeChanges());
+    const int64_t before = cluster_.steps();
+    while (allocator.due()) allocator.Run();
+    return cluster_.steps() - before;
+  };
+  const std::array<Booking*, 2> running = {&Book(node_, 4), &Book(node_, 4)};
+  std::vector<int64_t> steps;
+  int added = 0;
+  for (const int waiting : {10, 1000}) {
+    for (; added < waiting; ++added) {
+      Add({"pod" + std::to_string(added),
+           "[{label: a, resources: {cpu: 4}, duration: " + std::to_string(1 + added) + "s}]"});
+    }
+    settle();
+    cluster_.Release(*running[steps.size()], now());
+    steps.push_back(settle());
+    EXPECT_EQ(queue_.tally().seated, steps.size());
+  }
+  EXPECT_LE(steps[1], steps[0]);
 }
 
 TEST_F(QueueTest, TheSafetyNetFindsAndCountsWhatNoEventHasWoken) {

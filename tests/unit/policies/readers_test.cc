@@ -153,6 +153,8 @@ prices:
             R"(line 2: starvationAftr: unknown field; did you mean "starvationAfter"?)");
   EXPECT_THAT(ErrorOf([] { ParseConfig("reservedShare: 10"); }), HasSubstr("from 0 to 1"));
   EXPECT_THAT(ErrorOf([] { ParseConfig("prices: {cpu: -1}"); }), HasSubstr("negative"));
+  EXPECT_THAT(ErrorOf([] { ParseConfig("{pinToNode: true, autoscaling: true}"); }),
+              HasSubstr("pinToNode: cannot go with autoscaling"));
 }
 
 TEST(ClusterFile, RefusesWhatIsAmbiguous) {

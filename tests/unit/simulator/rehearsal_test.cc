@@ -87,6 +87,22 @@ TEST(ExpectedStarts, AreUnknownBehindAPodThatDeclaresNoEnd) {
   EXPECT_THAT(Expected(NodeYaml("n", 8), jobs), ElementsAre(-1));
 }
 
+TEST(ExpectedStarts, StopWhenToldToThoughNoPodEndsForLong) {
+  const std::string patient = "[{label: cpu, resources: {cpu: 1}, duration: 9h, after: 1h}]";
+  const Workload workload =
+      ParseWorkload(JobLine("a", 0, Cores(4, 7200)) + JobLine("b", 0, patient), {});
+  const Setting setting = SettingOf("");
+  World world(ParseSimulatedCluster(NodeYaml("n", 8), {}), setting.config);
+  for (const Job& job : workload) world.Submit(job, setting.PodOf(job));
+
+  const auto start_after = [&](int steps) {
+    const auto keep_going = [&] { return steps-- > 0; };
+    return Rehearse(world.Survey(), setting.config, keep_going).starts.at(0).expected.at;
+  };
+  EXPECT_EQ(start_after(1), kNever);
+  EXPECT_EQ(start_after(1000), world.epoch() + 1h);
+}
+
 struct Mixture {
   const char* changes;
   const char* team_a;  // The spec of each Allocation; null for none.

@@ -578,6 +578,8 @@ void World::Schedule(const Pod& pod) {
 
 bool World::Feasible(const Pod& pod, const std::string& node,
                      const std::vector<std::string>& without) const {
+  const std::optional<AdmissionRecord>& record = pod.pending->record;
+  if (record && !record->pinned.empty() && record->pinned != node) return false;
   Resources free = nodes_.at(node).allocatable;
   for (const auto& [uid, object] : objects_) {
     if (!Holds(object.pod) || object.pod.node != node || std::ranges::count(without, uid) > 0)

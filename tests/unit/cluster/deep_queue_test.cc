@@ -1,0 +1,89 @@
+// A long queue in which every request is different.
+
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+#include "tests/unit/support/pods.h"
+#include "tests/unit/support/world.h"
+
+namespace orslot {
+namespace {
+
+using namespace std::chrono_literals;
+
+// More than a pass tries at once of those that it cannot look up.
+constexpr int kPods = 200;
+
+class DeepQueueTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    world_.SetNode({.name = "n", .allocatable = {{"cpu", 8 * kUnit}, {"pods", kKubeletPods}}});
+  }
+
+  // No two requests are alike. Only the last pod is small.
+  void SubmitAll() {
+    for (int i = 0; i < kPods; ++i) {
+      world_.Submit({fmt::format("p{}", i),
+                     fmt::format("[{{label: a, resources: {{cpu: {}}}, duration: {}s}}]",
+                                 i == kPods - 1 ? 1 : 4, 3600 + i)});
+      world_.RunFor(1ms);
+    }
+  }
+
+  std::set<std::string> Running() const {
+    std::set<std::string> names;
+    for (const auto& [uid, object] : world_.objects()) {
+      if (!object.pod.node.empty() && object.pod.phase == Pod::Phase::kLive)
+        names.insert(object.work);
+    }
+    return names;
+  }
+
+  void End(const std::string& work) { world_.End(world_.works().at(work).uid); }
+
+  static AllocationSpec Limit(int cores) {
+    return {.budgeted = false, .terms = {.limit = {{{}, {{"cpu", cores * kUnit}}}}}};
+  }
+
+  World world_{{.reserved_share = 0, .explain_waits = false}};
+};
+
+TEST_F(DeepQueueTest, FreedRoomGoesToTheFirstThatFitsHoweverFarBack) {
+  SubmitAll();
+  End("p0");
+  world_.RunFor();
+  EXPECT_THAT(Running(), testing::ElementsAre("p1", "p2"));
+
+  world_.SetNode({.name = "n", .allocatable = {{"cpu", 9 * kUnit}, {"pods", kKubeletPods}}});
+  world_.RunFor();
+  EXPECT_THAT(Running(), testing::ElementsAre("p1", "p199", "p2"));
+}
+
+TEST_F(DeepQueueTest, CreditsGoToTheFirstThatTheyCoverAsSoonAsTheyDo) {
+  world_.SetAllocation("team", AllocationSpec{.rate = 4 * kCreditAnHour});
+  SubmitAll();
+  world_.RunFor(15min);
+  EXPECT_THAT(Running(), testing::IsEmpty());
+  world_.RunFor(1min);
+  EXPECT_THAT(Running(), testing::ElementsAre("p199"));
+  world_.RunFor(59min);
+  EXPECT_THAT(Running(), testing::ElementsAre("p199"));
+  world_.RunFor(2min);
+  EXPECT_THAT(Running(), testing::ElementsAre("p0", "p199"));
+}
+
+TEST_F(DeepQueueTest, UnderALimitTheForemostGoAtOnceAndTheRestSoonAfter) {
+  world_.SetAllocation("team", Limit(4));
+  SubmitAll();
+  End("p0");
+  world_.RunFor();
+  EXPECT_THAT(Running(), testing::ElementsAre("p1"));
+
+  world_.SetAllocation("team", Limit(5));
+  world_.RunFor(1s);
+  EXPECT_THAT(Running(), testing::ElementsAre("p1", "p199"));
+  EXPECT_THAT(world_.offences(), testing::IsEmpty());
+}
+
+}  // namespace
+
+}  // namespace orslot
