@@ -63,7 +63,7 @@ struct SchedulerConfig {
   bool save_balances = true;
   Duration forecast_patience{0};  // For which a new pod is told nothing until it has a forecast.
   std::optional<Duration> safety_net_period = std::chrono::minutes(5);
-  int64_t steps_per_slice = 2'000'000;  // A few milliseconds.
+  int64_t steps_per_slice = 1'000'000;  // A few milliseconds.
 };
 
 // The part of it that reading and shaping a pod depend on.

@@ -12,8 +12,8 @@ constexpr Duration kBetweenWrites = 500ms;
 constexpr int kWritesAtOnce = 20;
 // Even if it has not changed, so that its readers can tell that it is current.
 constexpr Duration kRenewal = 1min;
-// A listing takes the Scheduler about a microsecond a workload.
-constexpr size_t kWorkloadsPerMillisecondOfRest = 20;
+// A listing takes about three microseconds a workload, so this keeps it near a hundredth of a core.
+constexpr size_t kWorkloadsPerMillisecondOfRest = 4;
 
 std::string NameOfPage(size_t page) {
   return page == 0 ? std::string(kQueueReport) : fmt::format("{}-{}", kQueueReport, page);

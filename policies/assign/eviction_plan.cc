@@ -13,6 +13,8 @@ namespace {
 using Basis = Guarantees::Basis;
 using Nearness = Lots::Nearness;
 
+constexpr int64_t kStepsToWeighNode = 3 * kStepsPerNode;
+
 // Whether its shapes are the better ones, by its selection policy. The same shapes never are.
 bool IsBetter(const WorkloadPlan& plan, const WorkloadPlan& other) {
   if (plan.seats.empty() || other.seats.empty()) return !plan.seats.empty();
@@ -35,6 +37,17 @@ bool IsIdeal(const WorkloadRequest& request, const WorkloadPlan& plan) {
            return prepared.complete() && seat.candidate == prepared.candidates()[0] &&
                   (prepared.selection().by_listed_order() || prepared.candidates().size() == 1);
          });
+}
+
+// Those among which a better plan may be found.
+ShapeSet ShapesToBeat(const WorkloadPlan& plan) {
+  if (plan.seats.size() != 1) return kAllShapes;
+  const PreparedRequest& prepared = *plan.seats[0].prepared;
+  if (!prepared.selection().by_listed_order() || prepared.request().max_slots > 1 ||
+      prepared.request().chooses_size) {
+    return kAllShapes;
+  }
+  return ShapeBit(plan.seats[0].candidate->mix.first_shape) - 1;
 }
 
 bool MayEvict(const ClusterState& cluster, const WorkloadRequest& request) {
@@ -69,11 +82,12 @@ Evictable Gather(const ClusterState& cluster, const WorkloadRequest& request, Gr
   for (const NodeId node : graph.ids()) {
     const auto could_serve = [&](const Role& role) {
       return std::ranges::any_of(role.query.prepared->candidates(), [&](const CandidatePtr& it) {
-        return (*it->suitability)[node] == Suits::kNow &&
+        return (it->mix.shapes & ~role.query.mutability.allowed) == 0 &&
+               (*it->suitability)[node] == Suits::kNow &&
                eligibility.MayMakeRoom(node, it->demand.total);
       });
     };
-    cluster.CountSteps(kStepsPerNode);
+    cluster.CountSteps(kStepsToWeighNode);
     const bool serves = std::ranges::any_of(request.roles, could_serve);
     if (!serves && !limited) continue;
     cluster.CountSteps(std::ssize(graph.node(node).holds) * kStepsPerNode);
@@ -107,6 +121,7 @@ bool CanPay(ClusterState& cluster, const WorkloadRequest& request, const Workloa
 // First the shapes, as if all who may be evicted had gone. Then the nodes, by what would be lost.
 Sliced<WorkloadPlan> PlanEviction(ClusterState& cluster, WorkloadRequest request, Grounds grounds,
                                   const WorkloadPlan& to_beat, RetryWhen& retry) {
+  request.roles[0].query.mutability.allowed &= ShapesToBeat(to_beat);
   for (ShapeSet hopeless = 0;;) {
     Evictable evictable = Gather(cluster, request, grounds, retry);
     Transaction what_if(cluster);

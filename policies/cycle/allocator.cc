@@ -62,8 +62,11 @@ Sliced<Done> Allocator::Pass() {
   gains_ = std::move(due.gains);
   for (const Right turn : {Right::kGuarantee, Right::kRank}) {
     turn_ = turn;
-    Sliced<Done> taking = TakeTurn(due);
+    Sliced<bool> taking = TakeTurn(due);
     while (taking.Step()) co_yield kPause;
+    if (taking.result()) continue;
+    BreakOff(due);
+    break;
   }
   for (const std::string& ns : due.namespaces) AwaitCredits(ns);
   if (due.in_spare_time) {
@@ -73,8 +76,21 @@ Sliced<Done> Allocator::Pass() {
   co_return Done();
 }
 
-// Adds to `due` the classes that its walks have had tried for a guarantee.
-Sliced<Done> Allocator::TakeTurn(Requeuer::Due& due) {
+// The next pass has what is left of this one.
+void Allocator::BreakOff(const Requeuer::Due& due) {
+  std::vector<ClassId> untried;
+  if (turn_ == Right::kGuarantee) untried = due.classes;
+  while (const std::optional<Contender> contender = order_->Pop()) {
+    if (calls_.at({contender->id, contender->funded}).by_name) untried.push_back(contender->id);
+  }
+  calls_.clear();
+  walks_.clear();
+  queue_.requeuer().PutBack(untried, gains_);
+}
+
+// Adds to `due` the classes that its walks have had tried for a guarantee. Returns false once a
+// start has ended a reservation: those that it barred come before those that are still to be tried.
+Sliced<bool> Allocator::TakeTurn(Requeuer::Due& due) {
   for (const ClassId id : due.classes) {
     cluster_.CountSteps(kStepsPerGlance);
     Push(id, true);
@@ -89,6 +105,8 @@ Sliced<Done> Allocator::TakeTurn(Requeuer::Due& due) {
     const Call call = std::move(calls_.extract({id, contender->funded}).mapped());
     const auto stands_at_it = [id](Walk* walk) { return walk->Next() == id; };
     const uint64_t tries = TriesOf(id);
+    const auto reserves = [&] { return !cluster_.reservations().Of(contender->key).empty(); };
+    const bool reserved = reserves();
     const bool worth_trying = call.by_name || std::ranges::any_of(call.walks, stands_at_it);
     if (worth_trying && !call.by_name && turn_ == Right::kGuarantee) due.classes.push_back(id);
 
@@ -99,6 +117,7 @@ Sliced<Done> Allocator::TakeTurn(Requeuer::Due& due) {
       while (serving.Step()) co_yield kPause;
       served = serving.result();
     }
+    if (reserved && !reserves()) co_return false;
     for (Walk* walk : call.walks) {
       if (worth_trying && stands_at_it(walk)) {
         walk->Pass();
@@ -109,7 +128,7 @@ Sliced<Done> Allocator::TakeTurn(Requeuer::Due& due) {
     co_yield kPause;
   }
   walks_.clear();
-  co_return Done();
+  co_return true;
 }
 
 void Allocator::BeginWalks(const std::string& ns) {

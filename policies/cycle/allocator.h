@@ -52,7 +52,8 @@ class Allocator {
   };
 
   Sliced<Done> Pass();
-  Sliced<Done> TakeTurn(Requeuer::Due& due);
+  Sliced<bool> TakeTurn(Requeuer::Due& due);
+  void BreakOff(const Requeuer::Due& due);
   void BeginWalks(const std::string& ns);
   void Follow(Walk& walk);
   void AwaitCredits(const std::string& ns);

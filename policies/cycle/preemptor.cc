@@ -10,8 +10,8 @@
 namespace orslot {
 namespace {
 
-// About ten times as long as the steps themselves take.
-constexpr int64_t kStepsPerMillisecondOfRest = 50'000;
+// About thirty times as long as the steps themselves take.
+constexpr int64_t kStepsPerMillisecondOfRest = 16'000;
 // Behind more than this, a first try by rank waits too. One by guarantee never does.
 constexpr Duration kLongestBacklog = std::chrono::seconds(1);
 // kube-scheduler has its turn with one pod before the next that is like it is let out.

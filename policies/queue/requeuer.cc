@@ -174,6 +174,17 @@ Requeuer::Due Requeuer::TakeDue(Time now) {
   return due;
 }
 
+void Requeuer::PutBack(const std::vector<ClassId>& classes, const std::vector<NodeId>& gains) {
+  Hear({.gained = gains});
+  for (const ClassId id : classes) {
+    if (unschedulable_.contains(id)) {
+      Owe(id);
+    } else {
+      active_.insert(id);
+    }
+  }
+}
+
 void Requeuer::Owe(ClassId id) {
   const Refusal& refusal = *RefusalOf(id);
   Lane& lane = lanes_.find(refusal.ns)->second;

@@ -79,6 +79,8 @@ class Requeuer {
   // Grows with each pass that has gains.
   uint64_t round() const { return round_; }
   Due TakeDue(Time now);
+  // What a pass has been given, and has not finished with.
+  void PutBack(const std::vector<ClassId>& classes, const std::vector<NodeId>& gains);
 
  private:
   struct Filing {

@@ -11,8 +11,8 @@ from deploy.local.waiting import wait_until
 from tests.bench.measure import CONFIG, Settings, cpu_seconds, megabytes, report, require
 from tests.bench.replay import Replay
 
-_SETTLING = 30
-_WATCHED = 30
+_SETTLING = 330  # Idle balances are first saved after five minutes.
+_WATCHED = 60
 
 
 def run(settings: Settings) -> None:
@@ -23,7 +23,7 @@ def run(settings: Settings) -> None:
             replay,
             pid,
         ):
-            _watch(replay, pid)
+            _watch(replay, pid, _SETTLING * min(settings.scale, 1))
             report("peak resident memory", [megabytes(pid, "VmHWM")], "MB")
 
 
@@ -40,7 +40,7 @@ def listing(settings: Settings) -> None:
         began = time.perf_counter()
         wait_until(is_whole, "the whole queue to be reported", timeout=600)
         report("until the whole queue is reported", [time.perf_counter() - began], "s")
-        _watch(replay, pid)
+        _watch(replay, pid, 30)
         seconds = []
         for _ in range(settings.rounds):
             began = time.perf_counter()
@@ -62,8 +62,8 @@ def _serving(settings: Settings, replay: Replay) -> Iterator[tuple[Replay, int]]
             server.kill()
 
 
-def _watch(replay: Replay, pid: int) -> None:
-    time.sleep(_SETTLING)
+def _watch(replay: Replay, pid: int, settling: float) -> None:
+    time.sleep(settling)
     writes, cpu = replay.writes.value, cpu_seconds(pid)
     time.sleep(_WATCHED)
     report("writes a second", [(replay.writes.value - writes) / _WATCHED])

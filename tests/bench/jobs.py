@@ -1,6 +1,7 @@
 """Pods that a controller makes, from its object's creation to the last bind."""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from operator import truediv
 
@@ -11,7 +12,7 @@ from deploy.local.installation import Installation
 from deploy.local.waiting import wait_until
 from tests.bench import sides
 from tests.bench.client import create_all
-from tests.bench.measure import Settings, cpu_by_program, report, require, wait_until_quiet
+from tests.bench.measure import Settings, cpu_by_program, report, requests_by_kind, require, wait_until_quiet
 
 _NAMESPACE = "default"
 _PODS = path_of("Pod", namespace=_NAMESPACE)
@@ -52,7 +53,7 @@ def _compare(
 ) -> None:
     all_sides = [sides.ALONE, *ours]
     seconds: dict[str, list[float]] = {side: [] for side in all_sides}
-    cpu: dict[str, str] = {}
+    costs: dict[str, dict[str, Counter[str]]] = {}
     nodes = [objects.node(f"node-{i}", cpu=32) for i in range(size)]
     with ControlPlane(settings.folder) as plane:
         installation, api = Installation(plane), plane.api
@@ -63,12 +64,15 @@ def _compare(
                 items = make(side)
                 with sides.scheduling(side, installation):
                     _start(api, [sides.pod(side, "first", _NAMESPACE, cpu=1)], 1)
+                    asked = requests_by_kind(api)
                     wait_until_quiet()
                     used, began = cpu_by_program(), time.perf_counter()
                     _start(api, items, count + 1)
                     seconds[side].append(time.perf_counter() - began)
-                    each = (cpu_by_program() - used).most_common()
-                    cpu[side] = ", ".join(f"{name} {ms / count:.2f}" for name, ms in each)
+                    costs[side] = {
+                        "processor ms": cpu_by_program() - used,
+                        "requests": requests_by_kind(api) - asked,
+                    }
                     require(not audit.overbooked(nodes, api.list("Pod", _NAMESPACE)), "overbooked")
                     _clear(api, items[0]["kind"])
 
@@ -79,7 +83,9 @@ def _compare(
         report(f"time {side}, over alone", list(map(truediv, seconds[side], seconds[sides.ALONE])))
         report(f"rate {side}, over alone", list(map(truediv, seconds[sides.ALONE], seconds[side])))
     for side in all_sides:
-        print(f"  processor ms a pod in the last round, {side}: {cpu[side]}")
+        for what, cost in costs[side].items():
+            each = (f"{name} {n / count:.2f}" for name, n in cost.most_common() if n > count / 20)
+            print(f"  {what} a pod in the last round, {side}: {', '.join(each)}")
 
 
 def _start(api: Api, items: list[Json], pods: int) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import median
 
 from deploy.local import LocalError
+from deploy.local.api import Api
 from deploy.local.server import orslot_binary
 from deploy.local.waiting import wait_until
 
@@ -71,6 +72,16 @@ def cpu_by_program() -> Counter[str]:
         name = Path(f"/proc/{child}/comm").read_text().strip()
         used[name] += round(cpu_seconds(int(child)) * 1000)
     return used
+
+
+def requests_by_kind(api: Api) -> Counter[str]:
+    """What the API server has answered so far, such as "PATCH pods/status"."""
+    answered = Counter[str]()
+    pattern = r'^apiserver_request_total{.*,resource="(\w+)".*subresource="(\w*)",verb="(\w+)".* (\d+)$'
+    metrics = api.request("GET", "/metrics")["message"]
+    for resource, subresource, verb, count in re.findall(pattern, metrics, re.MULTILINE):
+        answered[f"{verb} {resource}/{subresource}".rstrip("/")] += int(count)
+    return answered
 
 
 def wait_until_quiet() -> None:

@@ -47,6 +47,26 @@ class DeepQueueTest : public testing::Test {
   World world_{{.reserved_share = 0, .explain_waits = false}};
 };
 
+TEST(WhatAReservationLeaves, GoesToTheOldestThatItBarred) {
+  World world({.starvation_after = 1s});
+  world.SetNode({.name = "n", .allocatable = {{"cpu", 8 * kUnit}, {"pods", kKubeletPods}}});
+  const std::string filler = world.BindForeign("n", 8);
+  const auto submit = [&](PodTemplate pod, int cores) {
+    pod.request = fmt::format("[{{label: a, resources: {{cpu: {}}}}}]", cores);
+    world.Submit(pod);
+    world.RunFor(2s);
+  };
+  submit({.name = "holder", .ns = "b"}, 4);
+  submit({.name = "older", .ns = "a"}, 4);
+  for (const char* name : {"w0", "w1"})
+    submit({.name = name, .ns = "b", .group = "g", .workers = 2}, 2);
+
+  world.End(filler);
+  world.RunFor(2s);
+  EXPECT_EQ(world.PodOf("holder").node, "n");
+  EXPECT_EQ(world.PodOf("older").node, "n");
+}
+
 TEST_F(DeepQueueTest, FreedRoomGoesToTheFirstThatFitsHoweverFarBack) {
   SubmitAll();
   End("p0");
