@@ -78,16 +78,12 @@ std::optional<AppliedShape> ShapeThatGroupLacks(ClusterState& cluster, const Sea
   Transaction what_if(cluster);
   what_if.EvictEverything();
   WorkloadRequest request{{{query, group.workers}}, group};
-  const auto make_plan = [&] {
-    return PlanGroup(what_if, request)
-        .FinishWithin(Slice::OfVerb(cluster))
-        .value_or(WorkloadPlan());
-  };
-  WorkloadPlan plan = make_plan();
+  // However long it takes, since no later pass can mend the shape.
+  WorkloadPlan plan = PlanGroup(what_if, request).Finish();
   // The members that have not come may be of other roles.
   if (plan.seats.empty() && plan.most > std::ssize(taken) && !request.chooses_size()) {
     request.roles[0].count = plan.most;
-    plan = make_plan();
+    plan = PlanGroup(what_if, request).Finish();
   }
   std::map<AppliedShape, int> lacking;
   for (const AppliedShape* other : taken) --lacking[*other];

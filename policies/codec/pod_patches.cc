@@ -206,8 +206,10 @@ class Shaper {
   // For a new pod: narrows its own affinity to `node`, if there is one. A copy loses its
   // forerunner's.
   void WritePin(const std::string& node) {
-    const std::optional<AdmissionRecord>& earlier = read_.pending->record;
-    if (node.empty() && (!earlier || earlier->pinned.empty())) return;
+    const bool was_pinned =
+        annotations_.value[annotation::kState] &&
+        ReadConstraints(spec_.value).affinity != requirements_.constraints.affinity;
+    if (node.empty() && !was_pinned) return;
     std::vector<std::vector<NodeRequirement>> terms = requirements_.constraints.affinity;
     for (std::vector<NodeRequirement>& term : terms) {
       if (!node.empty() && !term.empty()) term.push_back(NodeRequirement::IsNamed(node));

@@ -6,6 +6,11 @@ namespace orslot {
 namespace {
 
 constexpr int kSiblingsLookedAt = 256;
+// Of one namespace, since each event looks at each.
+constexpr size_t kMostShelves = 4096;
+// At which one walk stops in vain, as where room lies in pieces, before it takes any off their
+// shelf.
+constexpr int kMostFalseStops = 128;
 // After a pass in spare time, which then takes about a hundredth of all time.
 constexpr int64_t kStepsPerMillisecondOfRest = 5000;
 
@@ -17,6 +22,11 @@ bool WouldYield(const Contender& contender, const WorkloadPlan& plan) {
 bool IsRestless(const RetryWhen& retry) {
   const ShapeSet known = retry.exhausted | (retry.lacking ? retry.lacking->shapes : 0);
   return known != kAllShapes || retry.at != kNever || retry.victims_come;
+}
+
+bool WouldAddTooManyShelves(const Requeuer::Shelves* shelves, const Wants& wants) {
+  return shelves != nullptr && shelves->size() >= kMostShelves &&
+         std::ranges::any_of(wants, [&](const auto& it) { return !shelves->contains(it.first); });
 }
 
 }  // namespace
@@ -103,6 +113,13 @@ Sliced<bool> Allocator::TakeTurn(Requeuer::Due& due) {
   while (const std::optional<Contender> contender = order_->Pop()) {
     const ClassId id = contender->id;
     const Call call = std::move(calls_.extract({id, contender->funded}).mapped());
+    if (const auto* queued = queue_.classes().Find(id);
+        queued && queued->head_key() != contender->key) {
+      // The workload that had this place has started, and the next has its own.
+      if (call.by_name) Push(id, contender->funded);
+      for (Walk* walk : call.walks) Follow(*walk);
+      continue;
+    }
     const auto stands_at_it = [id](Walk* walk) { return walk->Next() == id; };
     const uint64_t tries = TriesOf(id);
     const auto reserves = [&] { return !cluster_.reservations().Of(contender->key).empty(); };
@@ -121,7 +138,8 @@ Sliced<bool> Allocator::TakeTurn(Requeuer::Due& due) {
     for (Walk* walk : call.walks) {
       if (worth_trying && stands_at_it(walk)) {
         walk->Pass();
-        if (TriesOf(id) != tries && later_gains_.empty()) queue_.requeuer().Distrust(id);
+        const bool in_vain = TriesOf(id) != tries && later_gains_.empty();
+        if (in_vain && walk->CountFalseStop() > kMostFalseStops) queue_.requeuer().Unshelve(id);
       }
       Follow(*walk);
     }
@@ -280,10 +298,7 @@ void Allocator::Refuse(ClassId id, RetryWhen retry) {
   const EquivalenceClass* queued = queue_.classes().Find(id);
   if (queued == nullptr) return;
   const QueuedPod& pod = queued->head().first();
-  const Requeuer::Refusal* last = queue_.requeuer().RefusalOf(id);
-  Requeuer::Refusal refusal{.ns = pod.requirements().ns,
-                            .key = queued->head_key(),
-                            .misleading = last != nullptr && last->misleading};
+  Requeuer::Refusal refusal{.ns = pod.requirements().ns, .key = queued->head_key()};
   const Time soonest = cluster_.now() + Duration(1);
   // On a shelf, one timer for the whole namespace tells when credits have come.
   const Time affordable =
@@ -292,10 +307,12 @@ void Allocator::Refuse(ClassId id, RetryWhen retry) {
   retry.at = std::max(retry.at, soonest);
 
   std::optional<Wants> wants;
-  if (!queued->head().is_group() && !refusal.misleading) {
+  if (!queued->head().is_group()) {
     wants = WantsOf(cluster_, pod.prepared(), pod.membership().place->likeness.mutability.allowed,
                     retry, /*may_claim=*/!IsRestless(retry));
   }
+  if (wants && WouldAddTooManyShelves(queue_.requeuer().ShelvesOf(refusal.ns), *wants))
+    wants.reset();
   refusal.shelved = wants.has_value();
   refusal.restless = !wants || IsRestless(retry);
   if (!wants || wants->empty()) retry.at = std::min(retry.at, affordable);

@@ -38,6 +38,8 @@ class Walk {
   std::optional<ClassId> Next();
   // Goes past the one that Next has returned.
   void Pass() { passed_ = found_; }
+  // Returns how many there have been.
+  int CountFalseStop() { return ++false_stops_; }
 
  private:
   struct Opening {
@@ -59,6 +61,7 @@ class Walk {
   const Aim aim_;
   std::optional<QueueKey> passed_;
   QueueKey found_;
+  int false_stops_ = 0;
 };
 
 }  // namespace orslot

@@ -102,10 +102,12 @@ void Refusals::ForgetNode(NodeId node) {
   for (QueuedPod* pod : PodSet(queue_.with_refusals())) NoteOffered(*pod, std::array{node});
 }
 
-// kube-scheduler has seen every node with room. The others may still suit it when they free.
+// kube-scheduler has seen every node with room, unless the pod is pinned. The others may still suit
+// it when they free.
 std::vector<NodeId> Refusals::NodesRefusedTo(const QueuedPod& pod) const {
   const Graph& graph = cluster_.graph();
   const Ticket& ticket = *pod.ticket();
+  if (pod.is_pinned()) return Union(pod.attempts().refused_nodes, std::array{ticket.node()});
   std::vector<NodeId> with_room;
   std::ranges::copy_if(graph.ids(), std::back_inserter(with_room), [&](NodeId node) {
     return node == ticket.node() || Fits(ticket.candidate()->demand, graph.room(node));

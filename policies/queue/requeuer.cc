@@ -39,10 +39,10 @@ void Requeuer::Refuse(ClassId id, Refusal refusal, const Wants& wants) {
   }
 }
 
-void Requeuer::Distrust(ClassId id) {
+void Requeuer::Unshelve(ClassId id) {
   Refusal refusal = *RefusalOf(id);
   refusal.shelved = false;
-  refusal.restless = refusal.misleading = true;
+  refusal.restless = true;
   if (refusal.retry.lacking)
     refusal.retry.at = std::min(refusal.retry.at, refusal.retry.lacking->until);
   Refuse(id, std::move(refusal));

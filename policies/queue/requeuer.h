@@ -29,9 +29,8 @@ class Requeuer {
     std::string ns;
     QueueKey key;  // Of the class's first workload.
     bool restless = false;
-    bool shelved = false;     // Its wants tell of all new room that could serve it.
-    bool misleading = false;  // They have promised room where it found none, so it stays off.
-    uint64_t serial = 0;      // Another at each try.
+    bool shelved = false;  // Its wants tell of all new room that could serve it.
+    uint64_t serial = 0;   // Another at each try.
   };
   // What one pass is to try.
   struct Due {
@@ -46,8 +45,8 @@ class Requeuer {
   // It is to be tried in full, whatever was found before.
   void Activate(ClassId id);
   void Refuse(ClassId id, Refusal refusal, const Wants& wants = {});
-  // Takes it off its shelves for good, and leaves it restless.
-  void Distrust(ClassId id);
+  // Takes it off its shelves until its next try, and leaves it restless.
+  void Unshelve(ClassId id);
   // Its first workload is now another.
   void Rekey(ClassId id, const QueueKey& key);
   void Forget(ClassId id);

@@ -1,5 +1,7 @@
 """`pinToNode`: a replaceable pod that has room is shown one node only."""
 
+import json
+
 import pytest
 
 from deploy.local import objects, workloads
@@ -49,6 +51,12 @@ def test_its_own_affinity_is_kept_and_a_copy_loses_the_pin(cluster, start_orslot
 
     assert terms_of(copy) == own
     assert node_of(copy) != node_of(pod)
+
+    edited = objects.pod("edited", annotations=pod["metadata"]["annotations"], **pod["spec"])
+    del edited["spec"]["nodeName"]
+    shapes = [*SMALL, objects.shape("other", {"cpu": 1})]
+    edited["metadata"]["annotations"]["orslot.io/or_slot"] = json.dumps(shapes)
+    assert terms_of(cluster.api.create(edited, dry_run=True)) == own
 
 
 @pytest.mark.parametrize("restart", [False, True])

@@ -51,6 +51,18 @@ TEST(Preemption, IsNotForAPodThatHasAShapeThatFits) {
   EXPECT_EQ(world.Evicted("low"), 0);
 }
 
+TEST(Preemption, IsNotForAPinnedPodThatFitsOnAnotherNode) {
+  Scenario world({.pin_to_node = true});
+  for (const char* node : {"a", "b"}) world.SetNode(NodeWith(node, 4));
+  world.watch_stalled = true;
+  const std::string unseen = world.BindForeign("a", 4);
+  world.Apply(Urgent(Only("cpu: 4"), kJob));
+  world.watch_stalled = false;
+  world.RunFor(1min);
+  EXPECT_EQ(world.Where("urgent"), "only on b");
+  EXPECT_TRUE(world.objects().contains(unseen));
+}
+
 TEST(Preemption, ClearsOneSharedCard) {
   Scenario world;
   world.SetNode(NodeWith("n", 4, 0, 2));
