@@ -36,6 +36,27 @@ std::vector<Domain> Domains(const Graph& graph, GroupSpec::Within within, const 
   return domains;
 }
 
+// By more than their Makeup.
+bool TellsNodesApart(const SearchQuery& query) {
+  return !query.prepared->complete() || !query.mutability.refused.empty() ||
+         !query.spoken_for.empty() || query.claim || query.granted ||
+         query.within != GroupSpec::Within::kCluster;
+}
+
+// Each node's room, and the candidates that it suits. Once emptied, most racks are made up alike.
+using Makeup = std::pair<std::vector<const Room*>, std::vector<Suits>>;
+
+Makeup MakeupOf(const Domain& domain, const Kind& kind, const Transaction& what_if) {
+  Makeup makeup;
+  for (const NodeId node : domain) {
+    makeup.first.push_back(&what_if.room(node));
+    for (const CandidatePtr& candidate : kind.query.prepared->candidates()) {
+      makeup.second.push_back((*candidate->suitability)[node]);
+    }
+  }
+  return makeup;
+}
+
 // That of the first role whose policy weighs groups; null if none does.
 const Selection* CostingOf(const WorkloadRequest& request) {
   for (const Role& role : request.roles) {
@@ -196,7 +217,11 @@ class GroupPlanner {
 
   Sliced<Seats> SeatInBestDomain(const Cast& cast) {
     Seats best;
+    const bool may_repeat = what_if_.emptied() && cast.size() == 1 && domains_.size() > 1 &&
+                            !TellsNodesApart(cast[0].query);
+    std::set<Makeup> seen;
     for (const Domain& domain : domains_) {
+      if (may_repeat && !seen.insert(MakeupOf(domain, cast[0], what_if_)).second) continue;
       Sliced<Seats> seating = seating_.Seat(cast, domain);
       while (seating.Step()) co_yield kPause;
       Keep(std::move(seating.result()), best);

@@ -12,7 +12,14 @@ from deploy.local.installation import Installation
 from deploy.local.waiting import wait_until
 from tests.bench import sides
 from tests.bench.client import create_all
-from tests.bench.measure import Settings, cpu_by_program, report, requests_by_kind, require, wait_until_quiet
+from tests.bench.measure import (
+    Settings,
+    cpu_by_program,
+    report,
+    requests_by_kind,
+    require,
+    wait_until_quiet,
+)
 
 _NAMESPACE = "default"
 _PODS = path_of("Pod", namespace=_NAMESPACE)

@@ -77,7 +77,9 @@ def cpu_by_program() -> Counter[str]:
 def requests_by_kind(api: Api) -> Counter[str]:
     """What the API server has answered so far, such as "PATCH pods/status"."""
     answered = Counter[str]()
-    pattern = r'^apiserver_request_total{.*,resource="(\w+)".*subresource="(\w*)",verb="(\w+)".* (\d+)$'
+    pattern = (
+        r'^apiserver_request_total{.*,resource="(\w+)".*subresource="(\w*)",verb="(\w+)".* (\d+)$'
+    )
     metrics = api.request("GET", "/metrics")["message"]
     for resource, subresource, verb, count in re.findall(pattern, metrics, re.MULTILINE):
         answered[f"{verb} {resource}/{subresource}".rstrip("/")] += int(count)

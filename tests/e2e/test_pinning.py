@@ -56,6 +56,7 @@ def test_its_own_affinity_is_kept_and_a_copy_loses_the_pin(cluster, start_orslot
     del edited["spec"]["nodeName"]
     shapes = [*SMALL, objects.shape("other", {"cpu": 1})]
     edited["metadata"]["annotations"]["orslot.io/or_slot"] = json.dumps(shapes)
+    edited["metadata"]["namespace"] = cluster.namespace
     assert terms_of(cluster.api.create(edited, dry_run=True)) == own
 
 
