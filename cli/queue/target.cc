@@ -82,7 +82,7 @@ std::optional<Target> MayBeWaitingAs(LiveCluster& cluster, const Subject& typed)
 }
 
 ObjectRef FindOwner(LiveCluster& cluster, Value object, const Subject& owner) {
-  const ObjectRef controller = RefTo(ControllerOf(object));
+  ObjectRef controller = RefTo(ControllerOf(object));
   if (Subject{controller.kind, controller.name} == owner) return controller;
   HttpResponse read =
       cluster.api().Call({.path = PathTo(*KindNamed(owner.kind), cluster.ns(), owner.name)});
