@@ -100,6 +100,8 @@ def waiting_pods(count: int) -> Iterator[bytes]:
     state = {"v": 1, "since": STAMP, "id": "%(name)s", "counts": [1, 0]}
     item["metadata"]["annotations"]["orslot.io/state"] = encode(state).decode()
     item["spec"] |= {"schedulerName": "orslot", "schedulingGates": [{"name": objects.GATE}]}
+    told = {"type": "orslot.io/Admitted", "status": "False", "reason": "Capacity", "message": "old"}
+    item["status"] = {"phase": "Pending", "conditions": [told]}  # As in a queue that has stood.
     template = encode(item).decode()
     for i in range(count):
         shapes = [
