@@ -129,7 +129,7 @@ Target FindTarget(LiveCluster& cluster, std::string_view argument) {
   const Pod pod = PodReader({}).Read(object);
   if (pod.pending) {
     target.gated = pod.pending->gated;
-    target.group_name = pod.pending->group_name;
+    target.group_name = *pod.pending->group_name;
   } else if (MayBeWaitingAs(cluster, typed)) {  // It owns pods that wait, as Spark's driver does.
     return {typed, typed, RefTo(object)};
   }

@@ -187,8 +187,8 @@ void Mirror::FollowPods() {
            Pod read = reader->Read(object);
            if (const Pending* pending = read.pending.get();
                pending != nullptr && (pending->annotated || pending->record) &&
-               followed.insert(pending->source.collection).second) {
-             FollowDeclarations(*AdapterFor(pending->source.collection));
+               followed.insert(pending->source->collection).second) {
+             FollowDeclarations(*AdapterFor(pending->source->collection));
            }
            Engine::Task task = [change, pod = std::move(read)](Scheduler& scheduler) {
              // The last state may be the only news that the pod ran.

@@ -252,7 +252,7 @@ void Webhook::CheckHasScale(const Pod& pod) {
   if (api_ == nullptr || !pod.requirements->request->chooses_size ||
       pending.owner.kind != Owner::Kind::kOther)
     return;
-  const ObjectRef& owner = pending.source.object;
+  const ObjectRef& owner = pending.source->object;
   if (FindScale(*api_, {kLookUpTimeout}, owner, pod.ref.ns) == "") {
     RefuseToResize(fmt::format("{} has no scale subresource", Quote(owner.kind)));
   }

@@ -34,12 +34,14 @@ struct ObjectRef {
   std::string kind;
   std::string name;
   std::string uid;  // Empty if it is not known.
+  bool operator==(const ObjectRef&) const = default;
 };
 
 // The object that knows more of a group than its pods do: a PodGroup, or a controller.
 struct GroupSource {
   std::string_view collection;  // Such as "jobs.batch". Empty if none need be watched.
   ObjectRef object;
+  bool operator==(const GroupSource&) const = default;
 };
 
 // What such an object says.

@@ -2,11 +2,12 @@
 
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <string>
 
-#include <array>
+#include "model/api/sparse.h"
 #include "model/api/time.h"
 #include "model/match/room.h"
 #include "model/pod/disruption.h"
@@ -81,6 +82,7 @@ using Kin = std::array<Digest, 3>;
 struct PodAffinity {
   std::string topology_key;  // Empty if there is none.
   Constraints selector;
+  bool operator==(const PodAffinity&) const = default;
 };
 
 // Our own condition on a pod, while it is false.
@@ -96,14 +98,14 @@ struct Pending {
   bool annotated = false;
   std::optional<AdmissionRecord> record;
   GroupSpec group;
-  GroupSource source;
+  Sparse<GroupSource> source;
   int alike = 1;  // How many members of its group are sure to be like it, with itself.
   // Only in a group, whose members may have an affinity to one another.
-  Labels labels;
-  PodAffinity affinity;
+  Sparse<Labels> labels;
+  Sparse<PodAffinity> affinity;
   Owner owner;
   Subject subject;
-  Subject group_name;  // Its PodGroup, or the Group that orslot.io/group names.
+  Sparse<Subject> group_name;  // Its PodGroup, or the Group that orslot.io/group names.
   Kin kin{};
   std::optional<Duration> wait_timeout;
   std::optional<Duration> checkpoint;

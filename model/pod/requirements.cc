@@ -114,7 +114,7 @@ bool IsGpu(std::string_view resource, std::string_view gpu_resource) {
 
 Delivery Deliver(const PodRequirements& requirements, const Mix& mix, const AppliedShape& applied) {
   const Request& request = *requirements.request;
-  const Settings& settings = request.shapes[mix.first_shape].settings;
+  const Settings& settings = *request.shapes[mix.first_shape].settings;
   const auto is_withheld = [&](const std::string& resource) {
     return IsTypeCounter(resource) || std::ranges::binary_search(applied.withheld, resource);
   };
@@ -133,10 +133,11 @@ Delivery Deliver(const PodRequirements& requirements, const Mix& mix, const Appl
   }
 
   const std::string& gpu = requirements.gpu_resource;
-  delivery.by_claim = !applied.classes.empty();
-  delivery.devices = mix.demand.total[gpu] > 0 && is_withheld(gpu) && !applied.classes.contains(gpu)
-                         ? Delivery::Devices::kFromCards
-                         : DevicesOf(requirements, delivery.resources.requests);
+  delivery.by_claim = !applied.classes->empty();
+  delivery.devices =
+      mix.demand.total[gpu] > 0 && is_withheld(gpu) && !applied.classes->contains(gpu)
+          ? Delivery::Devices::kFromCards
+          : DevicesOf(requirements, delivery.resources.requests);
   return delivery;
 }
 

@@ -68,12 +68,12 @@ struct AppliedShape {
   // Resources of the mix that are not requested: shared GPUs, custom resources, and devices that
   // come by a claim. Sorted. It ties the pod to nodes that withhold the same.
   std::vector<std::string> withheld;
-  Labels classes;  // The DeviceClass of each that comes by a claim.
-  DeviceChoice device;
+  Sparse<Labels> classes;  // The DeviceClass of each that comes by a claim.
+  Sparse<DeviceChoice> device;
   auto operator<=>(const AppliedShape&) const = default;
 
   bool Has(const Mix& mix) const { return counts == mix.counts && device == mix.device; }
-  Mix MixIn(const Request& request) const { return MakeMix(request, counts, device); }
+  Mix MixIn(const Request& request) const { return MakeMix(request, counts, *device); }
 };
 
 // The container in one form.

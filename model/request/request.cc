@@ -106,7 +106,7 @@ std::string DeviceOf(const Demand& demand) {
 
 bool AsksForGpuMemory(const Request& request) {
   return std::ranges::any_of(request.shapes,
-                             [](const Shape& shape) { return shape.settings.gpu_memory > 0; });
+                             [](const Shape& shape) { return shape.settings->gpu_memory > 0; });
 }
 
 Demand DemandOf(const Request& request, const Counts& counts) {
@@ -155,6 +155,7 @@ void Finish(Request& request) {
     }
   }
   std::ranges::sort(ways, [](const Counts& a, const Counts& b) { return IsBetterMix(a, 0, b, 0); });
+  request.listed.reserve(ways.size());
   for (const Counts& way : ways) request.listed.push_back(MakeMix(request, way));
 }
 

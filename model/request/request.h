@@ -10,6 +10,7 @@
 
 #include "model/api/constraints.h"
 #include "model/api/resources.h"
+#include "model/api/sparse.h"
 #include "model/api/time.h"
 #include "model/match/room.h"
 
@@ -67,7 +68,7 @@ struct Formation {
 struct Shape {
   std::string label;
   Resources resources;  // Of one slot, with aliases resolved. A written zero stays an entry.
-  Settings settings;
+  Sparse<Settings> settings;
   std::optional<Duration> duration;
   Duration after{0};
   double weight = 1;
@@ -95,7 +96,7 @@ struct Mix {
   size_t first_shape = 0;            // Its settings are those of the whole mix.
   Demand demand;                     // `total` is what the pod's container gets.
   std::optional<Duration> duration;  // The longest; unknown if any is.
-  DeviceChoice device;               // `demand` has its counter.
+  Sparse<DeviceChoice> device;       // `demand` has its counter.
 };
 
 struct Request {

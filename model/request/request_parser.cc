@@ -68,7 +68,7 @@ Shape ReadShape(Value entry, const RequestOptions& options) {
   }
   ApplyUseGpu(shape.resources, entry, options);
   shape.demand = Demand::Anywhere(shape.resources, options.gpu_resource);
-  if (!shape.settings.device.empty() && DeviceOf(shape.demand).empty()) {
+  if (!shape.settings->device.empty() && DeviceOf(shape.demand).empty()) {
     entry["device"].Fail("needs a GPU among the shape's resources, or just one other device");
   }
   if (entry["duration"]) shape.duration = entry["duration"].As(ParseDuration);
@@ -91,7 +91,7 @@ Request ReadShapeList(Value list, const RequestOptions& options) {
       entry.Fail("only some shapes have `workers`: give it to all of them, or to none");
     }
     if (!entry["workers"]) continue;
-    if (request.shapes.back().settings.env.contains("ORSLOT_WORKERS")) {
+    if (request.shapes.back().settings->env.contains("ORSLOT_WORKERS")) {
       entry["env"]["ORSLOT_WORKERS"].Fail("is set by orslot, to the number of workers");
     }
     const int formation = static_cast<int>(request.shapes.size());

@@ -142,7 +142,7 @@ FitFailure Checks::JudgeApplied(const Candidate& candidate, const Supply& supply
   const PodRequirements& requirements = prepared_.requirements();
   const Mutability& mutability = query_.mutability;
   const bool is_own = applied == mutability.written;
-  const bool claims = !applied->classes.empty() || !requirements.claimed.empty();
+  const bool claims = !applied->classes->empty() || !requirements.claimed.empty();
   const bool counted = is_own && !mutability.unresized && (!claims || query_.granted);
   if (requirements.advisory || counted) return FitFailure::kNone;
   if (!is_own && mutability.written && !mutability.replaceable &&

@@ -47,7 +47,7 @@ class Checks {
   // A shape is judged once, however many nodes would get it.
   struct Verdict {
     Counts counts;
-    DeviceChoice device;
+    Sparse<DeviceChoice> device;
     Supply supply;
     FitFailure failure = FitFailure::kNone;
   };

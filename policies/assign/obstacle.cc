@@ -126,10 +126,10 @@ std::string Quantify(const std::string& resource, Amount amount,
 // In the shape's own words, where it is the mix's device that is short.
 std::string DescribeNeed(const Shortfall& shortfall, const Mix& mix,
                          const PodRequirements& requirements) {
-  if (shortfall.resource != mix.device.resource) {
+  if (shortfall.resource != mix.device->resource) {
     return Quantify(shortfall.resource, shortfall.needed, requirements);
   }
-  const Settings& settings = requirements.request->shapes[mix.first_shape].settings;
+  const Settings& settings = *requirements.request->shapes[mix.first_shape].settings;
   std::string need = settings.gpu_memory > 0
                          ? FormatAmount(kMemory, settings.gpu_memory) + " of a GPU's memory"
                          : Quantify(shortfall.resource, shortfall.needed, requirements);
@@ -140,7 +140,7 @@ std::string DescribeNeed(const Shortfall& shortfall, const Mix& mix,
 Shortfall ShortfallOf(const Obstacle& obstacle) {
   Shortfall shortfall = obstacle.shortfall.value_or(Shortfall());
   if (IsTypeCounter(shortfall.resource))
-    shortfall.resource = obstacle.candidate->mix.device.resource;
+    shortfall.resource = obstacle.candidate->mix.device->resource;
   return shortfall;
 }
 
@@ -150,7 +150,7 @@ std::string DescribeShortfall(const Obstacle& obstacle, const PodRequirements& r
   const Shortfall shortfall = ShortfallOf(obstacle);
   const Mix& mix = obstacle.candidate->mix;
   const bool ever = obstacle.failure == FitFailure::kTooLarge;
-  with_free_amounts &= mix.device.each == 0 || shortfall.resource != mix.device.resource;
+  with_free_amounts &= mix.device->each == 0 || shortfall.resource != mix.device->resource;
   if (shortfall.scope == Scope::kWholeNode || shortfall.scope == Scope::kWholeSocket) {
     return fmt::format("needs {}; {}",
                        shortfall.scope == Scope::kWholeNode ? "a whole node" : "whole sockets",

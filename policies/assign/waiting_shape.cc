@@ -14,7 +14,7 @@ namespace {
 
 Supply SupplyOf(const AppliedShape& applied) {
   Supply supply{applied.withheld};
-  for (const auto& [resource, device_class] : applied.classes)
+  for (const auto& [resource, device_class] : *applied.classes)
     supply.claims[resource] = {device_class};
   return supply;
 }

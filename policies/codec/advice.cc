@@ -33,7 +33,8 @@ bool ShapesChangeResources(const PodRequirements& requirements) {
 
 bool ShapesTouchAContainer(const Request& request) {
   return std::ranges::any_of(request.shapes, [](const Shape& shape) {
-    return !shape.resources.empty() || !shape.settings.env.empty() || !shape.settings.image.empty();
+    return !shape.resources.empty() || !shape.settings->env.empty() ||
+           !shape.settings->image.empty();
   });
 }
 

@@ -21,8 +21,8 @@ std::vector<AppliedShape> ShapesToTry(const Request& request, const AppliedShape
     AppliedShape applied{mix.counts, before.withheld};
     std::erase_if(applied.withheld, [&](const auto& name) { return mix.demand.total[name] == 0; });
     for (const std::string& name : applied.withheld) {
-      if (const auto found = before.classes.find(name); found != before.classes.end()) {
-        applied.classes.insert(*found);
+      if (const auto found = before.classes->find(name); found != before.classes->end()) {
+        applied.classes.Edit().insert(*found);
       }
     }
     forms.push_back(std::move(applied));

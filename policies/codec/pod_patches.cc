@@ -168,7 +168,7 @@ class Shaper {
   // With `pin`, adds the shape's selector and tolerations, which cannot be taken back later. Those
   // that a new pod has from another shape, or for resources that it loses, go either way.
   void WriteConstraints(bool pin) {
-    const Settings& shape = requirements_.request->shapes[mix_.first_shape].settings;
+    const Settings& shape = *requirements_.request->shapes[mix_.first_shape].settings;
     Labels selector = requirements_.constraints.selector;
     std::vector<Toleration> tolerations = requirements_.constraints.tolerations;
     for (const auto& [key, value] : pin ? shape.node_selector : Labels()) {
@@ -311,7 +311,7 @@ class Shaper {
     }
     if (!read_.pending->record) return false;
     const Mix earlier = MakeMix(*requirements_.request, read_.pending->record->applied.counts);
-    return HasAll(requirements_.request->shapes[earlier.first_shape].settings.env,
+    return HasAll(requirements_.request->shapes[earlier.first_shape].settings->env,
                   {{std::string(name), entry["value"].str()}});
   }
 

@@ -65,7 +65,7 @@ void Restore(const State& state, PodRequirements& requirements) {
 
   const Mix mix = MakeMix(*requirements.request, state.record.applied.counts);
   const std::vector<Toleration>& added =
-      requirements.request->shapes[mix.first_shape].settings.tolerations;
+      requirements.request->shapes[mix.first_shape].settings->tolerations;
   for (const size_t index : original.added_tolerations) {
     if (index < added.size()) std::erase(requirements.constraints.tolerations, added[index]);
   }
@@ -317,7 +317,7 @@ Pod PodReader::ReadPending(const OwnedPod& owned, Pod pod, Stage stage) {
   requirements->has_deadline = bool(spec["activeDeadlineSeconds"]);
   requirements->resizable =
       requirements->sizing.pod_level == ContainerResources() && !container["resources"]["claims"];
-  const auto sets_image = [](const Shape& shape) { return !shape.settings.image.empty(); };
+  const auto sets_image = [](const Shape& shape) { return !shape.settings->image.empty(); };
   if (std::ranges::any_of(requirements->request->shapes, sets_image))
     requirements->image = container["image"].str();
   ReleasePodLevelRequests(*requirements);
@@ -334,7 +334,7 @@ Pod PodReader::ReadPending(const OwnedPod& owned, Pod pod, Stage stage) {
   pending->alike = grouping.alike;
   pending->owner = owned.owner;
   pending->subject = SubjectOf(owned);
-  pending->group_name = GroupNameOf(object, pending->source);
+  pending->group_name = GroupNameOf(object, *pending->source);
   pending->kin = KinOf(owned);
   pending->suspended = stage == Stage::kSuspendedTemplate;
   pending->wait_timeout = ReadDuration(annotations[annotation::kWaitTimeout]);

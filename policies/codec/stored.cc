@@ -60,8 +60,8 @@ std::string EncodeState(const State& state) {
   JsonObject object = LineageToJson(record.lineage);
   object.Add("id", record.id).Add("counts", JsonArray::Of(record.applied.counts));
   AddUnlessEmpty(object, "withheld", JsonArray::Of(record.applied.withheld));
-  AddUnlessEmpty(object, "classes", JsonObject::Of(record.applied.classes));
-  if (const auto& [type, resource, each] = record.applied.device; !type.empty()) {
+  AddUnlessEmpty(object, "classes", JsonObject::Of(*record.applied.classes));
+  if (const auto& [type, resource, each] = *record.applied.device; !type.empty()) {
     object.Add("device", JsonObject{{"type", type}, {"resource", resource}, {"each", each}});
   }
   AddUnlessEmpty(object, "requests", ToJson(original.container.requests));
@@ -88,8 +88,8 @@ State DecodeState(std::string_view text) {
                ReadStrings(root["selectors"])}};
   const Value device = root["device"];
   state.record.applied.classes = ReadLabels(root["classes"]);
-  state.record.applied.device = {device["type"].str(), device["resource"].str(),
-                                 ReadIndex(device["each"])};
+  state.record.applied.device =
+      DeviceChoice{device["type"].str(), device["resource"].str(), ReadIndex(device["each"])};
   state.record.edited = ReadFlag(root["edited"]);
   state.record.pinned = root["pinned"].str();
   state.original.added_resources = ReadStrings(root["added"]);

@@ -35,7 +35,7 @@ std::string MessageOf(const QueuedPod& pod, const Explanation& answer) {
 }
 
 Explanation OfIncomplete(const Workload& group) {
-  const ObjectRef& source = group.first().pending().source.object;
+  const ObjectRef& source = group.first().pending().source->object;
   const std::string named = fmt::format("{} {}", source.kind, Quote(source.name));
   if (group.awaits_declaration()) {
     return {WaitReason::kGroup,

@@ -36,7 +36,7 @@ std::optional<WaitingWorkload> ViewOf(const Workload& workload, const Queue& que
   const Reporter::Answer answer = reporter.AnswerFor(*speaker);
   return WaitingWorkload{speaker->ref().ns,
                          pending.subject,
-                         pending.group_name,
+                         *pending.group_name,
                          std::move(pods),
                          speaker->key(),
                          answer ? answer->reason : *speaker->WaitsFor(),

@@ -63,7 +63,7 @@ void Coscheduler::Choose(const Workload& group, std::vector<TicketPtr> tickets) 
 ActionId Coscheduler::Resize(const Workload& group, int workers) {
   const QueuedPod& first = group.first();
   const ActionId id = outbox_.NextId();
-  outbox_.Emit(action::Resize{id, group.id().first, first.ref(), first.pending().source.object,
+  outbox_.Emit(action::Resize{id, group.id().first, first.ref(), first.pending().source->object,
                               workers, first.requirements().source});
   return id;
 }

@@ -69,7 +69,7 @@ bool MayTakePlace(const Observation& pod, const QueuedPod& placeholder) {
   const bool stays = !group.circumstances().choice || pod.pending->owner.index < group.size();
   return stays && like.SharesShapesWith(*pod.prepared) &&
          like.requirements().constraints == pod.prepared->requirements().constraints &&
-         placeholder.pending().affinity.topology_key == pod.pending->affinity.topology_key;
+         placeholder.pending().affinity->topology_key == pod.pending->affinity->topology_key;
 }
 
 QueuedPod& Replacement::KeepPlace(QueuedPod& pod, const Lineage& lineage,

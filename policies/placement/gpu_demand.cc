@@ -71,7 +71,7 @@ std::vector<std::string> GpuDemand::AcceptedModels(const PreparedRequest& prepar
   const std::string& label = config_.gpu_model_label;
   std::vector<Constraints> ways;
   for (const Shape& shape : prepared.request().shapes) {
-    ways.push_back(Concerning(label, prepared.requirements().constraints, shape.settings));
+    ways.push_back(Concerning(label, prepared.requirements().constraints, *shape.settings));
     if (ways.back() == Constraints()) return {};
   }
   std::vector<std::string> accepted;

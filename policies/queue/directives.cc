@@ -21,7 +21,7 @@ void Directives::Remove(Directive::Kind kind, const std::string& ns, const std::
 
 Marks Directives::MarksOf(const std::string& ns, const Pending& pending) const {
   Marks marks;
-  for (const Subject* subject : {&pending.subject, &pending.group_name}) {
+  for (const Subject* subject : {&pending.subject, &*pending.group_name}) {
     if (by_subject_.empty() || subject->kind.empty()) continue;
     for (auto [each, end] = by_subject_.equal_range({ns, *subject}); each != end; ++each) {
       marks = {marks.held || each->second.held, std::max(marks.bumped, each->second.bumped)};

@@ -149,7 +149,7 @@ void Queue::SetStarted(const std::string& group, const Roster::Member& member) {
   if (known != started_.end() && known->second->id().first != group) ForgetStarted(uid);
   Workload& workload = WorkloadWith({group, 0});
   started_[uid] = &workload;
-  if (workload.roster().Set(member)) AfterChange(workload, true);
+  if (workload.EditRoster().Set(member)) AfterChange(workload, true);
 }
 
 std::optional<std::pair<std::string, Roster::Member>> Queue::ForgetStarted(const std::string& uid) {
@@ -157,7 +157,7 @@ std::optional<std::pair<std::string, Roster::Member>> Queue::ForgetStarted(const
   if (!known) return std::nullopt;
   Workload& workload = *known.mapped();
   std::optional<std::pair<std::string, Roster::Member>> loss;
-  if (auto lost = workload.roster().Remove(uid)) loss = {workload.id().first, std::move(*lost)};
+  if (auto lost = workload.EditRoster().Remove(uid)) loss = {workload.id().first, std::move(*lost)};
   AfterChange(workload, true);
   return loss;
 }
@@ -165,7 +165,7 @@ std::optional<std::pair<std::string, Roster::Member>> Queue::ForgetStarted(const
 void Queue::PresumeAbsentSucceeded() {
   for (auto& [id, workload] : workloads_) {
     if (workload.roster().strength() == 0) continue;
-    workload.roster().PresumeAbsentSucceeded();
+    workload.EditRoster().PresumeAbsentSucceeded();
     workload.NoteArrival(cluster_.now());
     AfterChange(workload, true);
   }
@@ -178,9 +178,9 @@ void Queue::Declare(const std::string& key, std::optional<Declaration> declared)
   const auto end = workloads_.lower_bound({key + char{GroupSpec::kRunMark + 1}, 0});
   for (auto group = workloads_.lower_bound({key, 0}); group != end; ++group) {
     if (DeclarationKeyOf(group->first.first) != key) continue;
-    group->second.circumstances().declared = declared;
+    group->second.EditCircumstances().declared = declared;
     if (declared && declared->stages.size() == 1)
-      group->second.roster().LowerStrength(declared->stages[0]);
+      group->second.EditRoster().LowerStrength(declared->stages[0]);
     AfterChange(group->second, true);
   }
 }
@@ -328,7 +328,8 @@ void Queue::SetCounts(QueuedPod& pod, Resources usage, std::optional<WaitReason>
 
 Workload& Queue::WorkloadWith(const Workload::Id& id) {
   const auto [entry, is_new] = workloads_.try_emplace(id, id);
-  if (is_new) entry->second.circumstances() = CircumstancesOf(id.first);
+  if (is_new && entry->second.is_group())
+    entry->second.EditCircumstances() = CircumstancesOf(id.first);
   return entry->second;
 }
 

@@ -77,7 +77,7 @@ class Queue {
   template <typename Edit>
   void Amend(const Workload& group, Edit edit) {
     Workload& own = workloads_.at(group.id());
-    edit(own.circumstances());
+    edit(own.EditCircumstances());
     AfterChange(own, true);
   }
 

@@ -188,7 +188,7 @@ class QueuedPod {
     return is<state::Expected>() && as<state::Expected>()->vacancy.kind == Vacancy::For::kMember;
   }
   bool is_pinned() const { return pending().record && !pending().record->pinned.empty(); }
-  bool has_affinity() const { return !pending().affinity.topology_key.empty(); }
+  bool has_affinity() const { return !pending().affinity->topology_key.empty(); }
   // Whether what orslot does not model may keep it from a node that has room.
   bool has_unmodelled_needs() const { return pending().minds_other_pods || pending().binds_slowly; }
   // Whether kube-scheduler knows better than we do where evicting would help it.

@@ -21,11 +21,11 @@ GroupSpec Workload::SpecWith(GroupSpec spec) const {
 }
 
 int Workload::size() const {
-  return std::max(specs_.empty() ? roster_.strength() : SizeWith(specs_.rbegin()->first), 1);
+  return std::max(specs_.empty() ? roster_->strength() : SizeWith(specs_.rbegin()->first), 1);
 }
 
 bool Workload::awaits_declaration() const {
-  return sizing() == GroupSpec::Sizing::kDeclared && !circumstances_.declared;
+  return sizing() == GroupSpec::Sizing::kDeclared && !circumstances_->declared;
 }
 
 bool Workload::chooses_size() const {
@@ -33,8 +33,8 @@ bool Workload::chooses_size() const {
 }
 
 int Workload::started() const {
-  const int declared = circumstances_.declared ? circumstances_.declared->succeeded : 0;
-  return roster_.running() + std::max(roster_.succeeded() + roster_.presumed(), declared);
+  const int declared = circumstances_->declared ? circumstances_->declared->succeeded : 0;
+  return roster_->running() + std::max(roster_->succeeded() + roster_->presumed(), declared);
 }
 
 int Workload::missing() const {
@@ -45,17 +45,17 @@ int Workload::missing() const {
 
 bool Workload::ClosedTo(const GroupSpec& member) const {
   const bool is_chosen = member.sizing == GroupSpec::Sizing::kChosen;
-  return circumstances_.evicting || tally_.clearing > 0 ||
-         (is_chosen && roster_.running() + tally_.seated >= std::max(SizeWith(member), 1));
+  return circumstances_->evicting || tally_.clearing > 0 ||
+         (is_chosen && roster_->running() + tally_.seated >= std::max(SizeWith(member), 1));
 }
 
 bool Workload::recovering() const {
-  return roster_.running() > 0 && started() < std::min(size(), roster_.strength());
+  return roster_->running() > 0 && started() < std::min(size(), roster_->strength());
 }
 
 bool Workload::ready() const {
   // Until its owner has just so many pods, it may yet delete the ones that have tickets.
-  const std::optional<Choice>& choice = circumstances_.choice;
+  const std::optional<Choice>& choice = circumstances_->choice;
   if (choice && started() == 0 && (choice->resizing != 0 || tally_.unseated > 0)) return false;
   return started() + tally_.seated - tally_.promised >= size();
 }
@@ -74,7 +74,7 @@ Lineup Workload::NextLineup(const Graph& graph) const {
       roles.push_back({{pod->observed().prepared, likeness.mutability, first().key()}, 0});
     ++roles[role->second].count;
     cast.emplace_back(role->second, pod->serial());
-    if (lineup.request.near.empty()) lineup.request.near = pod->pending().affinity.topology_key;
+    if (lineup.request.near.empty()) lineup.request.near = pod->pending().affinity->topology_key;
   }
   if (roles.size() > 1) std::ranges::stable_sort(cast, {}, &std::pair<size_t, PodSerial>::first);
   for (const auto& [role, serial] : cast) lineup.pods.push_back(serial);
@@ -107,7 +107,7 @@ void Workload::Confine(WorkloadRequest& request, const Graph& graph) const {
     }
   }
   if (request.spec.mix && !has_formations) return;
-  for (const auto& [uid, member] : roster_.members()) {
+  for (const auto& [uid, member] : roster_->members()) {
     if (member.stage != Roster::Stage::kLeaving) ++request.placed[{member.role, member.shape}];
   }
   for (const QueuedPod* member : members_) {
@@ -137,14 +137,14 @@ void Workload::Leave(QueuedPod& pod, const Membership& membership) {
 
 void Workload::NoteArrival(Time now) {
   last_arrival_ = now;
-  if (roster_.presumed() == 0) return;
+  if (roster_->presumed() == 0) return;
   const auto waits = [](const QueuedPod* member) { return member->exists() && !member->leaving(); };
-  roster_.NoteWaiting(static_cast<int>(std::ranges::count_if(members_, waits)));
+  EditRoster().NoteWaiting(static_cast<int>(std::ranges::count_if(members_, waits)));
 }
 
 void Workload::AfterChange(Time now) {
   seated_since_ = tally_.seated == 0 ? kNever : std::min(seated_since_, now);
-  const int reached = 2 * roster_.running() + tally_.passed;
+  const int reached = 2 * roster_->running() + tally_.passed;
   if (tally_.seated == 0) {
     furthest_ = reached;
     last_progress_ = {};
@@ -160,25 +160,25 @@ GroupSpec::Sizing Workload::sizing() const {
 
 // With those of other stages that have started, since started() counts them.
 int Workload::DeclaredSizeWith(const GroupSpec& spec) const {
-  if (!circumstances_.declared) return kMaxWorkers + 1;
-  const Declaration& declared = *circumstances_.declared;
+  if (!circumstances_->declared) return kMaxWorkers + 1;
+  const Declaration& declared = *circumstances_->declared;
   if (declared.stages.size() == 1) return declared.stages[0];
   size_t stage = declared.StageOf(spec.part);
   for (const auto& [other, members] : specs_) stage = std::min(stage, declared.StageOf(other.part));
   int size = declared.stages[stage];
-  for (const auto& [part, started] : roster_.parts()) {
+  for (const auto& [part, started] : roster_->parts()) {
     size += declared.StageOf(part) != stage ? started : 0;
   }
   return std::min(size, kMaxWorkers);
 }
 
 int Workload::SizeWith(const GroupSpec& spec) const {
-  const auto& [declared, choice, evicting] = circumstances_;
+  const auto& [declared, choice, evicting] = *circumstances_;
   if (spec.sizing == GroupSpec::Sizing::kDeclared) return DeclaredSizeWith(spec);
   if (spec.sizing == GroupSpec::Sizing::kGiven) {
     return std::max(spec.workers, specs_.empty() ? 0 : specs_.rbegin()->first.workers);
   }
-  if (roster_.strength() > 0) return roster_.strength();
+  if (roster_->strength() > 0) return roster_->strength();
   if (declared && declared->succeeded > 0) return declared->stages.back();
   return choice ? choice->workers : 0;
 }
@@ -186,7 +186,7 @@ int Workload::SizeWith(const GroupSpec& spec) const {
 void Workload::Confine(SearchQuery& query, GroupSpec::Within within, const Graph& graph) const {
   if (within == GroupSpec::Within::kCluster) return;
   std::optional<NodeId> beside;
-  for (const auto& [uid, member] : roster_.members()) {
+  for (const auto& [uid, member] : roster_->members()) {
     if (member.stage != Roster::Stage::kLeaving) beside = graph.Find(member.node);
     if (beside) break;
   }

@@ -59,11 +59,11 @@ class Workload {
   // Requires that some are queued.
   QueuedPod& first() const { return *queued_.begin()->second; }
   const Tally& tally() const { return tally_; }
-  const Roster& roster() const { return roster_; }
-  const Circumstances& circumstances() const { return circumstances_; }
+  const Roster& roster() const { return *roster_; }
+  const Circumstances& circumstances() const { return *circumstances_; }
   // The members that it need not wait for: they run, or have succeeded.
   int started() const;
-  bool empty() const { return members_.empty() && roster_.empty(); }
+  bool empty() const { return members_.empty() && roster_->empty(); }
   Time last_arrival() const { return last_arrival_; }
   // Since when some member has had a ticket; kNever if none has.
   Time seated_since() const { return seated_since_; }
@@ -99,8 +99,8 @@ class Workload {
   // For the Queue. Join and Leave take the same Membership, and AfterChange follows every change.
   void Join(QueuedPod& pod, const Membership& membership);
   void Leave(QueuedPod& pod, const Membership& membership);
-  Roster& roster() { return roster_; }
-  Circumstances& circumstances() { return circumstances_; }
+  Roster& EditRoster() { return roster_.Edit(); }
+  Circumstances& EditCircumstances() { return circumstances_.Edit(); }
   void NoteArrival(Time now);
   void AfterChange(Time now);
 
@@ -116,8 +116,8 @@ class Workload {
   std::map<QueueKey, QueuedPod*> queued_;
   std::map<GroupSpec, int> specs_;  // How many members give each. Empty for a lone pod.
   Tally tally_;
-  Roster roster_;
-  Circumstances circumstances_;
+  Sparse<Roster> roster_;
+  Sparse<Circumstances> circumstances_;
   Time last_arrival_;
   Time last_progress_;
   Time seated_since_ = kNever;

@@ -11,7 +11,8 @@ namespace {
 constexpr Duration kFreshNews = std::chrono::seconds(2);
 
 Footprint FootprintOf(const Pod& pod) {
-  Footprint footprint = pod.grant ? pod.grant->footprint : Footprint();
+  if (!pod.grant) return {pod.requests};
+  Footprint footprint = pod.grant->footprint;
   footprint.total.RaiseTo(pod.requests);
   return footprint;
 }

@@ -48,7 +48,7 @@ Resources ShareOf(const DeviceTraits& type, Amount part, Amount memory) {
 
 std::vector<DeviceChoice> ChoicesFor(const Request& request, const Mix& mix, const Graph& graph,
                                      const Prices& prices) {
-  const Settings& settings = request.shapes[mix.first_shape].settings;
+  const Settings& settings = *request.shapes[mix.first_shape].settings;
   const Amount memory = settings.gpu_memory;
   const bool minds = memory > 0 || !settings.device.empty();
   const std::string resource = DeviceOf(mix.demand);
@@ -82,8 +82,8 @@ bool SelectsUnseen(const PodRequirements& requirements, const Graph& graph) {
          std::ranges::any_of(graph.device_types(), [&](const auto& known) {
            const DeviceTraits& traits = known.second.type->traits;
            return std::ranges::any_of(requirements.request->shapes, [&](const Shape& shape) {
-             return traits.MayMatch(shape.settings.device) &&
-                    !traits.Matches(shape.settings.device);
+             return traits.MayMatch(shape.settings->device) &&
+                    !traits.Matches(shape.settings->device);
            });
          });
 }
@@ -91,13 +91,13 @@ bool SelectsUnseen(const PodRequirements& requirements, const Graph& graph) {
 std::vector<DeviceRequest> ClaimFor(const Request& request, const AppliedShape& applied,
                                     const Graph& graph) {
   std::vector<DeviceRequest> requests;
-  if (applied.classes.empty()) return requests;
+  if (applied.classes->empty()) return requests;
   const Mix mix = applied.MixIn(request);
-  const Settings& settings = request.shapes[mix.first_shape].settings;
-  const auto known = graph.device_types().find(applied.device.type);
-  for (const auto& [resource, device_class] : applied.classes) {
+  const Settings& settings = *request.shapes[mix.first_shape].settings;
+  const auto known = graph.device_types().find(applied.device->type);
+  for (const auto& [resource, device_class] : *applied.classes) {
     const auto whole = static_cast<int>(mix.demand.total[resource] / kUnit);
-    if (resource != applied.device.resource || known == graph.device_types().end()) {
+    if (resource != applied.device->resource || known == graph.device_types().end()) {
       requests.push_back({device_class, std::max(whole, 1)});
       continue;
     }

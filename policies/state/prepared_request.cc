@@ -18,9 +18,11 @@ size_t BytesOf(const PreparedRequest& prepared) {
          requirements.constraints.Bytes();
 }
 
+std::shared_ptr<const Mix> Kept(Mix mix) { return std::make_shared<Mix>(std::move(mix)); }
+
 Constraints AddedByShape(const PodRequirements& requirements, size_t index,
                          const std::vector<std::string>& tolerated) {
-  const Settings& shape = requirements.request->shapes[index].settings;
+  const Settings& shape = *requirements.request->shapes[index].settings;
   Constraints constraints{shape.node_selector};
   if (!requirements.advisory) constraints.tolerations = shape.tolerations;
   for (const std::string& name : tolerated) {
@@ -46,7 +48,7 @@ Resources MayHold(const PodRequirements& requirements, size_t index) {
 
 bool CanClaim(const Mix& mix, const std::string& resource, const Supply::ByClaim& how) {
   const bool whole = mix.demand.total[resource] % kUnit == 0;
-  if (resource == mix.device.resource) return whole || resource == mix.demand.gpu_resource;
+  if (resource == mix.device->resource) return whole || resource == mix.demand.gpu_resource;
   // A second kind of device is of whichever type kube-scheduler finds.
   return whole && !(how.needs_type && (resource == DeviceOf(mix.demand) || IsMigSlice(resource)));
 }
@@ -74,9 +76,9 @@ PreparedRequest::PreparedRequest(PodRequirements requirements, ClusterState& clu
   if (std::ranges::any_of(request().shapes, has_device)) {
     device_types_version_ = cluster.graph().device_types_version();
   }
-  for (const Mix& mix : request().listed) AddCandidates(mix, candidates_);
+  for (const Mix& mix : request().listed) AddCandidates({requirements_.request, &mix}, candidates_);
   if (complete()) return;
-  for (const Mix& mix : SmallestMixes(request())) AddCandidates(mix, candidates_);
+  for (Mix& mix : SmallestMixes(request())) AddCandidates(Kept(std::move(mix)), candidates_);
 }
 
 bool PreparedRequest::outdated() const {
@@ -96,22 +98,22 @@ CandidatePtr PreparedRequest::CandidateFor(const AppliedShape& applied) const {
   for (const auto& candidate : candidates_) {
     if (applied.Has(candidate->mix)) return candidate;
   }
-  return MakeCandidate(applied.MixIn(request()));
+  return MakeCandidate(Kept(applied.MixIn(request())));
 }
 
 std::vector<CandidatePtr> PreparedRequest::CandidatesFor(const Counts& counts) const {
   std::vector<CandidatePtr> found;
   std::ranges::copy_if(candidates_, std::back_inserter(found),
                        [&](const CandidatePtr& it) { return it->mix.counts == counts; });
-  if (found.empty()) AddCandidates(MakeMix(request(), counts), found);
+  if (found.empty()) AddCandidates(Kept(MakeMix(request(), counts)), found);
   return found;
 }
 
 std::optional<AppliedShape> PreparedRequest::Apply(const Candidate& candidate,
                                                    const Supply& supply) const {
   const Mix& mix = candidate.mix;
-  const Settings& settings = request().shapes[mix.first_shape].settings;
-  if (mix.device.type.empty() && (settings.gpu_memory > 0 || !settings.device.empty())) {
+  const Settings& settings = *request().shapes[mix.first_shape].settings;
+  if (mix.device->type.empty() && (settings.gpu_memory > 0 || !settings.device.empty())) {
     return std::nullopt;
   }
   AppliedShape applied{.counts = mix.counts, .device = mix.device};
@@ -133,7 +135,7 @@ std::optional<AppliedShape> PreparedRequest::Apply(const Candidate& candidate,
     applied.withheld.push_back(name);
     if (!by_claim) continue;
     if (requirements_.advisory || !CanClaim(mix, name, claim->second)) return std::nullopt;
-    applied.classes[name] = claim->second.device_class;
+    applied.classes.Edit()[name] = claim->second.device_class;
   }
   return applied;
 }
@@ -147,7 +149,7 @@ ContainerResources PreparedRequest::UsageIn(const AppliedShape& applied) const {
 ContainerResources PreparedRequest::HeldIn(const AppliedShape& applied) const {
   ContainerResources usage = UsageIn(applied);
   usage.requests += requirements_.claimed;
-  for (const auto& [resource, device_class] : applied.classes) {
+  for (const auto& [resource, device_class] : *applied.classes) {
     usage.requests.Add(resource, CandidateFor(applied)->mix.demand.total[resource]);
   }
   for (const DeviceRequest& asked : ClaimFor(request(), applied, cluster_.graph())) {
@@ -162,17 +164,19 @@ bool PreparedRequest::CanChangeInPlace(const AppliedShape& from, const AppliedSh
                            Deliver(requirements_, CandidateFor(to)->mix, to));
 }
 
-void PreparedRequest::AddCandidates(const Mix& mix, std::vector<CandidatePtr>& candidates) const {
+void PreparedRequest::AddCandidates(const MixPtr& mix,
+                                    std::vector<CandidatePtr>& candidates) const {
   int choice = 0;
   for (const DeviceChoice& device :
-       ChoicesFor(request(), mix, cluster_.graph(), cluster_.config().prices)) {
+       ChoicesFor(request(), *mix, cluster_.graph(), cluster_.config().prices)) {
     candidates.push_back(MakeCandidate(
-        device.type.empty() ? mix : MakeMix(request(), mix.counts, device), choice++));
+        device.type.empty() ? mix : Kept(MakeMix(request(), mix->counts, device)), choice++));
   }
 }
 
-CandidatePtr PreparedRequest::MakeCandidate(Mix mix, int choice) const {
-  auto candidate = std::make_shared<Candidate>();
+CandidatePtr PreparedRequest::MakeCandidate(MixPtr kept, int choice) const {
+  const Mix& mix = *kept;
+  auto candidate = std::make_shared<Candidate>(Candidate{std::move(kept)});
   candidate->slots = std::accumulate(mix.counts.begin(), mix.counts.end(), 0);
   candidate->choice = choice;
   candidate->usage = UsageOf(requirements_, Deliver(requirements_, mix, {}).resources);
@@ -180,12 +184,11 @@ CandidatePtr PreparedRequest::MakeCandidate(Mix mix, int choice) const {
   candidate->demand.total.RaiseTo(candidate->usage.requests);
   candidate->demand.total += requirements_.claimed;
   candidate->lowest_rate = cluster_.config().prices.LowestRateOf(candidate->demand.total);
-  candidate->mix = std::move(mix);
-  const ShapeReach& widest = shapes_[candidate->mix.first_shape];
+  const ShapeReach& widest = shapes_[mix.first_shape];
   const std::vector<std::string> tolerated = ToleratedWith(requirements_, candidate->demand.total);
   candidate->suitability = widest.suitability;
   if (tolerated == widest.tolerated) return candidate;
-  const Constraints added = AddedByShape(requirements_, candidate->mix.first_shape, tolerated);
+  const Constraints added = AddedByShape(requirements_, mix.first_shape, tolerated);
   candidate->suitability = cluster_.SuitabilitiesFor(requirements_.constraints, {&added, 1})[0];
   return candidate;
 }

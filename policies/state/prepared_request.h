@@ -15,7 +15,8 @@ namespace orslot {
 
 // A mix, and what the whole pod needs in it.
 struct Candidate {
-  Mix mix;
+  std::shared_ptr<const Mix> kept;  // Most are the request's own, and are not copied.
+  const Mix& mix = *kept;
   int slots = 0;
   int choice = 0;            // The place of its device among those that would serve.
   Demand demand;             // With the other containers, the overhead and one `pods`.
@@ -63,13 +64,14 @@ class PreparedRequest {
   bool CanChangeInPlace(const AppliedShape& from, const AppliedShape& to) const;
 
  private:
+  using MixPtr = std::shared_ptr<const Mix>;
   struct ShapeReach {
     std::vector<std::string> tolerated;
     std::shared_ptr<const Suitability> suitability;
   };
 
-  CandidatePtr MakeCandidate(Mix mix, int choice = 0) const;
-  void AddCandidates(const Mix& mix, std::vector<CandidatePtr>& candidates) const;
+  CandidatePtr MakeCandidate(MixPtr kept, int choice = 0) const;
+  void AddCandidates(const MixPtr& mix, std::vector<CandidatePtr>& candidates) const;
 
   PodRequirements requirements_;
   ClusterState& cluster_;

@@ -164,13 +164,13 @@ class Admission {
     const Graph& graph = cluster_.graph();
     PreparedPtr prepared = observed_.prepared;
     const auto has_claims = [](const auto& supply) { return !supply.first.claims.empty(); };
-    if (std::ranges::any_of(graph.supplies(), has_claims) || !applied_->classes.empty()) {
+    if (std::ranges::any_of(graph.supplies(), has_claims) || !applied_->classes->empty()) {
       PodRequirements requirements = prepared->requirements();
       requirements.has_claim = true;
       requirements.resizable = false;
       PreparedPtr with = context_.requests.For(requirements);
       gains_by_claim_ = GainsByClaim(graph, *prepared, *with, *applied_);
-      if (gains_by_claim_ || !applied_->classes.empty()) prepared = std::move(with);
+      if (gains_by_claim_ || !applied_->classes->empty()) prepared = std::move(with);
     }
     if (auto warning = WarnOfLostShapes(graph, *prepared, *applied_)) {
       judgement.warnings.push_back(std::move(*warning));
@@ -189,7 +189,7 @@ class Admission {
     const PreparedRequest& prepared = *observed_.prepared;
     const SchedulerConfig& config = cluster_.config();
     record.defaulted = prepared.tenant().constraints().DefaultedDevices(prepared.request());
-    record.adds_claim = gains_by_claim_ || !record.applied.classes.empty();
+    record.adds_claim = gains_by_claim_ || !record.applied.classes->empty();
     record.hides_cards = std::ranges::any_of(cluster_.graph().supplies(), [&](const auto& supply) {
       return supply.first.OnlyWeCount(config.gpu_resource);
     });

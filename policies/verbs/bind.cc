@@ -28,11 +28,11 @@ bool IsAwaitedBound(const QueuedPod& pod) {
     if (other->membership().tally.doubtful == 0) continue;
     const Pending& pending = other->pending();
     if (!other->is<state::Offered>() || !IsRefusedForAffinity(pending)) return false;
-    const Constraints& selector = pending.affinity.selector;
+    const Constraints& selector = pending.affinity->selector;
     if (last != nullptr && *last == selector) continue;
     last = &selector;
     const auto is_selected = [&](const QueuedPod* member) {
-      return selector.Selects("", member->pending().labels);
+      return selector.Selects("", *member->pending().labels);
     };
     if (std::ranges::none_of(members, is_selected)) return false;
     awaited |= is_selected(&pod);

@@ -19,7 +19,7 @@ Newcomer::Newcomer(const VerbContext& context, const Observation& observed, cons
       group_(context.queue.FindGroup(pending_.group.key)) {
   if (pending_.group.key.empty()) return;
   Workload unborn({pending_.group.key, 0});
-  unborn.circumstances() = context.queue.CircumstancesOf(pending_.group.key);
+  unborn.EditCircumstances() = context.queue.CircumstancesOf(pending_.group.key);
   const Workload& group = group_ != nullptr ? *group_ : unborn;
   spec_ = group.SpecWith(pending_.group);
   started_ = group.started();
@@ -31,7 +31,7 @@ bool Newcomer::WaitsForOthers() const {
 
 std::optional<WorkloadRequest> Newcomer::RequestForAll(SearchQuery query) const {
   WorkloadRequest request{{{std::move(query), std::max(wanted() - tally().seated, 1)}}, spec_};
-  request.near = pending_.affinity.topology_key;
+  request.near = pending_.affinity->topology_key;
   if (!size_is_known()) return std::nullopt;
   if (group_ == nullptr) return request;
   const bool is_first =

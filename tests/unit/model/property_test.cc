@@ -90,7 +90,7 @@ Request AnyRequest(RandomCases& random) {
     Shape shape{.label = std::to_string(i), .resources = demand.total, .demand = demand};
     if (!random.OneIn(8)) shape.duration = std::chrono::hours(random.Between(1, 4));
     if (random.OneIn(3)) shape.weight = random.Between(1, 6) / 2.0;
-    if (random.OneIn(6)) shape.settings.image = "other";
+    if (random.OneIn(6)) shape.settings.Edit().image = "other";
     request.shapes.push_back(shape);
   }
   Finish(request);

@@ -61,7 +61,7 @@ TEST(Request, KeepsEachFieldOfAShape) {
                                        {.duration = 2h});
   const Shape& shape = request.shapes[0];
   EXPECT_EQ(
-      shape.settings,
+      *shape.settings,
       (Settings{{{"model", "A100"}}, {{"k", "Equal", "", "NoExecute", 5}}, {{"N", "8"}}, "x"}));
   EXPECT_EQ(shape.duration, 90s);
   EXPECT_EQ(shape.after, 10min);

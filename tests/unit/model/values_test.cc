@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "model/api/constraints.h"
+#include "model/api/sparse.h"
 #include "model/api/time.h"
 #include "model/text/json.h"
 #include "tests/unit/model/support.h"
@@ -181,6 +182,20 @@ TEST(Document, NumbersMustBeWholeAndInRange) {
     EXPECT_THAT(ErrorOf([&] { document.root().at(i).AsInteger(-10, 10); }),
                 HasSubstr("expected a whole number from -10 to 10"));
   }
+}
+
+TEST(Sparse, BehavesAsItsValueWhetherOrNotThatIsKept) {
+  const Sparse<std::string> unset;
+  Sparse<std::string> edited = unset;
+  edited.Edit() = "a";
+  const Sparse<std::string> copy = edited;
+  edited.Edit().clear();
+
+  EXPECT_EQ(*unset, "");
+  EXPECT_EQ(*copy, "a");
+  EXPECT_TRUE(edited == unset);
+  EXPECT_TRUE(unset < copy);
+  EXPECT_TRUE(copy == "a"s);
 }
 
 TEST(Constraints, FollowEachOperatorOfNodeAffinity) {

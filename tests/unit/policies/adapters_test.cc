@@ -18,7 +18,7 @@ Pod PodWith(const std::string& metadata, const std::string& spec = "") {
 // What the pod's own adapter reads of `object`, which must be for the pod's group.
 Declaration DeclaredFor(const Pod& pod, const std::string& object) {
   const Declared declared =
-      AdapterFor(pod.pending->source.collection)->read(Document::Parse(object).root()).value();
+      AdapterFor(pod.pending->source->collection)->read(Document::Parse(object).root()).value();
   EXPECT_THAT(pod.pending->group.key, testing::StartsWith(declared.key));
   return declared.declaration;
 }
