@@ -64,6 +64,14 @@ AppliedShape Newcomer::ShapeToWaitIn(SearchQuery query) const {
     if (ticket != nullptr && ticket->prepared()->SharesShapesWith(prepared))
       return ticket->applied();
   }
+  // The others were replaced to get their shape, and one more replacement can restart them all.
+  if (group_ != nullptr && pending_.replaceable && !group_->queued().empty()) {
+    const QueuedPod& first = group_->first();
+    if (first.attempts().lineage.replacements > 0 && first.applied() != nullptr &&
+        first.prepared().SharesShapesWith(prepared)) {
+      return *first.applied();
+    }
+  }
   if (spec_.key.empty() || pending_.replaceable) {
     return WaitingShape(context_.cluster, std::move(query), nullptr, {});
   }

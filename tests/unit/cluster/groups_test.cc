@@ -66,6 +66,24 @@ TEST_F(Group, IsReplacedOnceThoughEachCreationIsRepeated) {
   EXPECT_EQ(world_.Replaced("w0") + world_.Replaced("w1"), 2);
 }
 
+TEST_F(Group, GivesALateMemberTheShapeThatTheOthersWereReplacedFor) {
+  world_.AddFullNode("gpus", 8, 2);
+  ApplyTwo(kGpuOrCpu, kStatefulSet);
+  world_.End(busy_);
+  while (world_.Replaced("w0") + world_.Replaced("w1") < 2) world_.Step(false);
+  world_.binds_stalled = true;
+  world_.RunFor();
+  world_.Cancel("w1");
+  world_.RunFor();
+  world_.binds_stalled = false;
+
+  world_.Apply(Member("w2", kGpuOrCpu, 2, kStatefulSet));
+  world_.RunFor(1min);
+
+  EXPECT_EQ(world_.Where("w2"), "cpu on n");
+  EXPECT_EQ(world_.Replaced("w2"), 0);
+}
+
 TEST_F(Group, KeepsAPlaceThatAFailedCreationHadTaken) {
   world_.Free(busy_);
   world_.Apply(Member("w0", Only("cpu: 1"), 2, kJob));
