@@ -103,7 +103,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void CloseIfIdle() {
-    if (idle_) Close();
+    if (!idle_) return;
+    CloseAfter(std::chrono::ceil<Duration>(idle_since_ + limits().quiet - Clock::now()));
   }
 
   void Respond(HttpResponse response) {
@@ -141,8 +142,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
     header_bytes_ = 0;
     head_only_ = false;
     idle_ = in_.size() == 0;
-    if (idle_ && shared_->draining) return Close();
+    idle_since_ = Clock::now();
     CloseAfter(idle_ ? patience : limits().transfer);
+    if (shared_->draining) CloseIfIdle();
     Parse();
   }
 
@@ -266,6 +268,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   size_t header_bytes_ = 0;
   size_t held_bytes_ = 0;  // Our part of Shared::buffered_bytes.
   bool idle_ = true;
+  Clock::time_point idle_since_ = Clock::now();
   bool keep_alive_ = false;
   bool head_only_ = false;
   std::string out_head_;

@@ -34,6 +34,9 @@ struct HttpLimits {
   Duration idle = std::chrono::seconds(120);
   // For a handshake, for a request from its first byte to its last, and for writing a response.
   Duration transfer = std::chrono::seconds(30);
+  // How long a connection must have been silent for Stop to close it. A client that uses it sooner
+  // is answered and told to close it, and so loses no request that was on its way.
+  Duration quiet{0};
 };
 
 // PEM files. Each handshake uses what they hold then; while that is broken, the last good content.

@@ -21,7 +21,9 @@ constexpr int kWriters = 16;
 constexpr int kRequestThreads = 4;
 constexpr Duration kGrace = std::chrono::seconds(5);
 // Anyone may reach these two ports. A review holds two objects, of at most 3 MiB each.
-constexpr HttpLimits kWebhookLimits{.body_bytes = 8 << 20, .buffered_bytes = 64 << 20};
+// The API server keeps its connections to a replica that is going, and tries no call twice.
+constexpr HttpLimits kWebhookLimits{
+    .body_bytes = 8 << 20, .buffered_bytes = 64 << 20, .quiet = std::chrono::seconds(2)};
 constexpr HttpLimits kMetricsLimits{.body_bytes = 1 << 10};
 
 std::unique_ptr<KubeApi> Connect(const ServiceOptions& options) {

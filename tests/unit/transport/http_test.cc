@@ -165,6 +165,23 @@ TEST_F(ServerTest, DrainsParkedRequestsWhenItStops) {
   }
 }
 
+TEST_F(ServerTest, AnswersOnceMoreOnAConnectionThatIsInUseWhenItStops) {
+  Start({.quiet = 20s});
+  std::jthread stopping;
+  const Socket busy = Open(Post("/echo", "first"));
+  const Socket probe = Open(Post("/echo", "first"));
+  busy.Read("first");
+
+  stopping = std::jthread([this] { server_->Stop(20s); });
+  // The probe is told to close once the server has begun to stop.
+  while (probe.Read("first").find("keep-alive") != std::string::npos) {
+    probe.Send(Post("/echo", "first"));
+  }
+  busy.Send(Post("/echo", "last"));
+
+  EXPECT_THAT(busy.Read(), testing::EndsWith("close\r\n\r\nlast"));
+}
+
 TEST_F(ServerTest, AReplyOutlivesTheServerAndThePortIsFreeAtOnce) {
   Start();
   const Address address{"127.0.0.1", server_->port()};
