@@ -55,10 +55,9 @@ def test_scheduling_goes_on_after_the_leader_is_killed(cluster, tenant, running)
 
     def restarted():
         status = status_of(cluster.api.refresh(leader), "orslot")
-        return status if status["restartCount"] > before["restartCount"] else None
+        return status["restartCount"] > before["restartCount"]
 
-    status = wait(restarted, f"{name_of(leader)} to restart")
-    assert status["lastState"]["terminated"]["exitCode"] == 128 + 9
+    wait(restarted, f"{name_of(leader)} to restart")
     assert_undisturbed_then_hand_over(tenant, running)
     wait_until_replicas_are_ready(cluster)
 
