@@ -72,6 +72,10 @@ AppliedShape Newcomer::ShapeToWaitIn(SearchQuery query) const {
       return *first.applied();
     }
   }
+  // It must take the shape that the others run in, or cannot be replaced while they do.
+  if (started_ > 0 && (!spec_.mix || pending_.restarts_group)) {
+    query.mutability.allowed &= ShapesOfStartedLike();
+  }
   if (spec_.key.empty() || pending_.replaceable) {
     return WaitingShape(context_.cluster, std::move(query), nullptr, {});
   }
@@ -109,6 +113,18 @@ std::vector<const QueuedPod*> Newcomer::Others() const {
     return member != place_ && !member->leaving() && !member->is_placeholder();
   });
   return others;
+}
+
+ShapeSet Newcomer::ShapesOfStartedLike() const {
+  if (group_ == nullptr) return kAllShapes;
+  const RoleId role = observed_.prepared->requirements().role();
+  for (const auto& [uid, member] : group_->roster().members()) {
+    if (member.role != role) continue;
+    for (const CandidatePtr& candidate : observed_.prepared->candidates()) {
+      if (candidate->mix.label == member.shape) return candidate->mix.shapes;
+    }
+  }
+  return kAllShapes;
 }
 
 // Each is judged alone, the first for all that are sure to be like it, and the last with the rest.

@@ -42,6 +42,8 @@ class Newcomer {
   int others_present() const { return tally().present - (place_ != nullptr ? 1 : 0); }
   // Those that wait, or have a ticket of their own.
   std::vector<const QueuedPod*> Others() const;
+  // Those of a started member with its request; all if there is none.
+  ShapeSet ShapesOfStartedLike() const;
   WorkloadRequest CertainMembers(bool is_repeat) const;
 
   const VerbContext& context_;

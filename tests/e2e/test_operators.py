@@ -312,8 +312,14 @@ def test_a_leader_and_its_workers_change_shape_together(
     cluster.wait_counts(bound=0, waiting=3)
     cluster.end(busy)
 
-    assert shapes_of(cluster.wait_counts(bound=3)) == ["a100"] * 3
-    assert cluster.evicted() == []
+    # The replaced leader's StatefulSet may make workers again before it is collected with them.
+    def whole_group():
+        remove_terminating_pods(cluster)
+        bound = cluster.bound()
+        return len(bound) == 3 and bound
+
+    assert shapes_of(wait_until(whole_group, "the group to be bound")) == ["a100"] * 3
+    assert cluster.events("GroupRecoveryTimeout") == []
 
 
 def test_a_group_that_loses_a_worker_starts_again_whole(cluster, start_operator, start_orslot):

@@ -84,6 +84,25 @@ TEST_F(Group, GivesALateMemberTheShapeThatTheOthersWereReplacedFor) {
   EXPECT_EQ(world_.Replaced("w2"), 0);
 }
 
+TEST_F(Group, ThatDoesNotMixHasASuccessorWaitInTheShapeThatTheOthersRunIn) {
+  world_.AddFullNode("gpus", 32, 8);
+  for (const char* name : {"a", "b"}) world_.SetNode(NodeWith(name, 6));
+  for (const char* name : {"w0", "w1"}) {
+    PodTemplate member = Member(name, kGpuOrCpu, 2, kStatefulSet);
+    member.annotations = {{"orslot.io/group-mix", "false"}};
+    world_.Apply(member);
+  }
+  const std::string node = world_.PodOf("w1").node;
+  world_.RemoveNode(node);
+  world_.Settle();
+
+  world_.SetNode(NodeWith(node, 6));
+  world_.Settle();
+
+  EXPECT_EQ(world_.Where("w1"), "cpu on " + node);
+  EXPECT_EQ(world_.Replaced("w1"), 0);
+}
+
 TEST_F(Group, KeepsAPlaceThatAFailedCreationHadTaken) {
   world_.Free(busy_);
   world_.Apply(Member("w0", Only("cpu: 1"), 2, kJob));
