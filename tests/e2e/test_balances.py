@@ -58,10 +58,10 @@ def test_a_pod_starts_when_accrual_covers_it_and_a_cheaper_shape_sooner(cluster,
     Budget(cluster, rate=30 * A_SECOND, start=start.isoformat()).status()
 
     cluster.submit("dear", cores(2))
+    said = cluster.wait_reason("dear", "Balance").rpartition("start: ")[2]
     cluster.submit("flexible", [shape("large", {"cpu": 4}, duration="60s"), *cores(1)])
 
     covered = start.timestamp() + 120 / 30
-    said = cluster.wait_reason("dear", "Balance").rpartition("start: ")[2]
     assert timestamp(said) == covered
     assert shape_of(cluster.wait_bound("flexible")) == "cpu"
     cluster.wait_bound("dear")
