@@ -10,8 +10,8 @@
 namespace orslot {
 namespace {
 
-// About thirty times as long as the steps themselves take.
-constexpr int64_t kStepsPerMillisecondOfRest = 16'000;
+// About fifty times as long as the steps themselves take.
+constexpr int64_t kStepsPerMillisecondOfRest = 10'000;
 // Behind more than this, a first try by rank waits too. One by guarantee never does.
 constexpr Duration kLongestBacklog = std::chrono::seconds(1);
 // kube-scheduler has its turn with one pod before the next that is like it is let out.
@@ -50,6 +50,10 @@ bool Preemptor::MayTry(const EquivalenceClass& queued, Right right) {
   const auto failure = failures_.find({queued.id, right});
   Time after = by_rank ? rested_at_ - kLongestBacklog : Time();
   if (failure != failures_.end()) after = failure->second.try_after;
+  // Or a try by either right would put off one by the other, and the two would never end.
+  if (const auto other = failures_.find({queued.id, Right::kRank}); other != failures_.end()) {
+    after = std::min(after, other->second.try_after);
+  }
   if (after <= cluster_.now()) return true;
   failures_[{queued.id, right}] = {after, {.at = after}};
   return false;

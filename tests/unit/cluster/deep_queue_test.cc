@@ -2,8 +2,7 @@
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
-#include "tests/unit/support/pods.h"
-#include "tests/unit/support/world.h"
+#include "tests/unit/cluster/teams.h"
 
 namespace orslot {
 namespace {
@@ -102,6 +101,29 @@ TEST_F(DeepQueueTest, UnderALimitTheForemostGoAtOnceAndTheRestSoonAfter) {
   world_.RunFor(1s);
   EXPECT_THAT(Running(), testing::ElementsAre("p1", "p199"));
   EXPECT_THAT(world_.offences(), testing::IsEmpty());
+}
+
+TEST(VainSearchesForVictims, CeaseOnceNothingChanges) {
+  World world({.reserved_share = 0, .explain_waits = false});
+  std::vector<std::string> small;
+  for (int i = 0; i < 400; ++i) {  // So many that a search is followed by a rest.
+    const std::string node = fmt::format("n{}", i);
+    world.SetNode(NodeWith(node, 8, 4));
+    world.BindForeign(node, 1, 3);
+    if (i < 20) small.push_back(world.BindForeign(node, 1));
+  }
+  SetTeam(world, "a", "guaranteed: {gpu: 4}");
+  PodTemplate low = Gpus("b-low", 1);
+  low.priority = -1;
+  world.Submit(low);
+  world.Submit(Gpus("a-large", 4));  // It may look by its guarantee, and by its priority.
+  world.RunFor(1s);
+
+  for (const std::string& uid : small) world.End(uid);
+  world.RunFor(2s);
+
+  EXPECT_EQ(world.PodOf("a-large").node, "");
+  EXPECT_GT(world.scheduler().next_run(), world.now() + 1s);
 }
 
 }  // namespace
