@@ -100,8 +100,17 @@ std::optional<Forecast> SoonestFor(Search& search, const Candidate& candidate) {
   // Few nodes are forecast, so each is put in order and judged only when its turn comes.
   std::vector<std::pair<double, NodeId>> nodes;
   nodes.reserve(graph.ids().size());
-  for (const NodeId node : graph.ids()) {
-    nodes.emplace_back(Missing(candidate.demand, graph.room(node)), node);
+  std::map<const NodeKind*, bool> serves;
+  for (std::span<const NodeId> left = graph.ids(); !left.empty(); left = left.subspan(1)) {
+    const NodeId node = left.front();
+    graph.Prefetch(left);
+    if ((*candidate.suitability)[node] == Suits::kNever) continue;
+    const auto [kind, is_new] = serves.try_emplace(&graph.kind(node));
+    if (is_new) {
+      kind->second = graph.kind(node).empty.free.Covers(candidate.demand.total) &&
+                     search.checks().OnKind(candidate, node) == FitFailure::kNone;
+    }
+    if (kind->second) nodes.emplace_back(Missing(candidate.demand, graph.room(node)), node);
   }
   std::priority_queue nearest(std::greater<>(), std::move(nodes));
 
@@ -109,10 +118,7 @@ std::optional<Forecast> SoonestFor(Search& search, const Candidate& candidate) {
   for (size_t looked_at = 0; !nearest.empty() && (looked_at < kNodesForecast || !soonest);
        nearest.pop()) {
     const NodeId node = nearest.top().second;
-    if (!graph.kind(node).empty.free.Covers(candidate.demand.total) ||
-        search.checks().On(candidate, node) != FitFailure::kNone) {
-      continue;
-    }
+    if (search.checks().OnPlace(candidate, node) != FitFailure::kNone) continue;
     ++looked_at;
     const auto forecast = ForecastOn(graph, candidate.demand, node, cluster.now());
     if (forecast && (!soonest || std::tie(forecast->ready, forecast->endings) <

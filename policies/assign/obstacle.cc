@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <map>
-
 #include <set>
+
 #include "policies/assign/remedy.h"
 
 namespace orslot {
@@ -69,18 +69,26 @@ Obstacle ObstacleOf(const Transaction& what_if, const SearchQuery& query,
   Obstacle nearest{candidate, FitFailure::kUnsuited};
   const bool allowed = (candidate->mix.shapes & ~query.mutability.allowed) == 0;
   std::vector<bool> judged(graph.id_limit() + 1);
-  std::map<const NodeKind*, Lack> when_empty;
+  std::map<const NodeKind*, std::pair<FitFailure, Lack>> by_kind;
   NodeId nearest_node = 0;
-  for (const NodeId node : graph.ids()) {
-    FitFailure failure = search.checks().On(*candidate, node);
+  for (std::span<const NodeId> left = graph.ids(); !left.empty(); left = left.subspan(1)) {
+    const NodeId node = left.front();
+    graph.Prefetch(left);
+    FitFailure failure = search.checks().OnPlace(*candidate, node);
+    if (failure == FitFailure::kUnsuited) continue;
+    const auto [known, fresh] = by_kind.try_emplace(&graph.kind(node));
+    auto& [of_kind, when_empty] = known->second;
+    if (fresh) {
+      of_kind = search.checks().OnKind(*candidate, node);
+      when_empty = LackOf(candidate->demand, graph.kind(node), what_if.emptied());
+    }
+    failure = std::min(failure, of_kind);
     if (failure == FitFailure::kUnsuited || failure < nearest.failure) continue;
     if (failure == FitFailure::kNone && judged[graph.state_number(node)]) continue;
     judged[graph.state_number(node)] =
         judged[graph.state_number(node)] || failure == FitFailure::kNone;
 
-    const auto [known, fresh] = when_empty.try_emplace(&graph.kind(node));
-    if (fresh) known->second = LackOf(candidate->demand, graph.kind(node), what_if.emptied());
-    auto [lack, shortfall] = known->second;
+    auto [lack, shortfall] = when_empty;
     if (lack == FitFailure::kTooLarge && failure == FitFailure::kTainted) continue;
     // A node that lacks a resource altogether is better described by that than by its delivery.
     if (lack == FitFailure::kTooLarge && failure != FitFailure::kVetoed) {
