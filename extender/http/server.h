@@ -63,8 +63,9 @@ class HttpServer {
   void Route(std::string method, std::string path, Handler handler);
   void Start();
 
-  // Refuses new connections, closes idle ones, and waits up to `grace` for the requests in hand to
-  // be answered. No handler runs once it has returned. Not to be called from a handler.
+  // Refuses new connections, closes those that have been silent for HttpLimits::quiet, and waits up
+  // to `grace` for the requests in hand to be answered. No handler runs once it has returned. Not
+  // to be called from a handler.
   void Stop(Duration grace);
 
   uint16_t port() const;

@@ -56,26 +56,10 @@ Judgement Newcomer::Judge(bool is_repeat) const {
 }
 
 AppliedShape Newcomer::ShapeToWaitIn(SearchQuery query) const {
+  if (const AppliedShape* settled = SettledShape()) return *settled;
   const PreparedRequest& prepared = *observed_.prepared;
   query.mutability.replaceable = pending_.replaceable;
-  // Its group has chosen, and it will get one of those tickets.
-  if (group_ != nullptr && group_->circumstances().choice) {
-    const Ticket* ticket = group_->AnyTicket();
-    if (ticket != nullptr && ticket->prepared()->SharesShapesWith(prepared))
-      return ticket->applied();
-  }
-  // The others were replaced to get their shape, and one more replacement can restart them all.
-  if (group_ != nullptr && pending_.replaceable && !group_->queued().empty()) {
-    const QueuedPod& first = group_->first();
-    if (first.attempts().lineage.replacements > 0 && first.applied() != nullptr &&
-        first.prepared().SharesShapesWith(prepared)) {
-      return *first.applied();
-    }
-  }
-  // It must take the shape that the others run in, or cannot be replaced while they do.
-  if (started_ > 0 && (!spec_.mix || pending_.restarts_group)) {
-    query.mutability.allowed &= ShapesOfStartedLike();
-  }
+  query.mutability.allowed &= ShapesBesideStarted();
   if (spec_.key.empty() || pending_.replaceable) {
     return WaitingShape(context_.cluster, std::move(query), nullptr, {});
   }
@@ -115,14 +99,31 @@ std::vector<const QueuedPod*> Newcomer::Others() const {
   return others;
 }
 
-ShapeSet Newcomer::ShapesOfStartedLike() const {
-  if (group_ == nullptr) return kAllShapes;
-  const RoleId role = observed_.prepared->requirements().role();
-  for (const auto& [uid, member] : group_->roster().members()) {
-    if (member.role != role) continue;
-    for (const CandidatePtr& candidate : observed_.prepared->candidates()) {
-      if (candidate->mix.label == member.shape) return candidate->mix.shapes;
-    }
+const AppliedShape* Newcomer::SettledShape() const {
+  if (group_ == nullptr) return nullptr;
+  const PreparedRequest& prepared = *observed_.prepared;
+  // It will get one of the tickets that were chosen with the size.
+  const Ticket* ticket = group_->circumstances().choice ? group_->AnyTicket() : nullptr;
+  if (ticket != nullptr && ticket->prepared()->SharesShapesWith(prepared)) {
+    return &ticket->applied();
+  }
+  // The others were replaced to get their shape, and one more replacement can restart them all.
+  if (!pending_.replaceable || group_->queued().empty()) return nullptr;
+  const QueuedPod& first = group_->first();
+  const bool was_replaced = first.attempts().lineage.replacements > 0;
+  return was_replaced && first.prepared().SharesShapesWith(prepared) ? first.applied() : nullptr;
+}
+
+ShapeSet Newcomer::ShapesBesideStarted() const {
+  if (group_ == nullptr || started_ == 0) return kAllShapes;
+  WorkloadRequest beside{{{{observed_.prepared}}}, spec_};
+  // A replacement would restart the others, so it has no more choice than if they did not mix.
+  beside.spec.mix &= !pending_.restarts_group;
+  if (beside.spec.mix) return kAllShapes;
+  group_->Confine(beside, context_.cluster.graph());
+  const std::string_view only = beside.LabelOf(observed_.prepared->requirements().role());
+  for (const CandidatePtr& candidate : observed_.prepared->candidates()) {
+    if (candidate->mix.label == only) return candidate->mix.shapes;
   }
   return kAllShapes;
 }

@@ -29,6 +29,7 @@ class Newcomer {
   // among those already.
   Judgement Judge(bool is_repeat) const;
 
+  // The shape that its group will give it, as far as that is known, which saves a replacement.
   AppliedShape ShapeToWaitIn(SearchQuery query) const;
 
   // Why it must not be created yet in this shape; empty if it may.
@@ -42,8 +43,10 @@ class Newcomer {
   int others_present() const { return tally().present - (place_ != nullptr ? 1 : 0); }
   // Those that wait, or have a ticket of their own.
   std::vector<const QueuedPod*> Others() const;
-  // Those of a started member with its request; all if there is none.
-  ShapeSet ShapesOfStartedLike() const;
+  // What its group is about to start in; null if that is open.
+  const AppliedShape* SettledShape() const;
+  // What the members that have started leave it.
+  ShapeSet ShapesBesideStarted() const;
   WorkloadRequest CertainMembers(bool is_repeat) const;
 
   const VerbContext& context_;

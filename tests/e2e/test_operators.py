@@ -303,7 +303,7 @@ def test_a_leader_and_its_workers_change_shape_together(
     add_gpus(cluster, "h100", "H100", 3, busy=True)
     busy = add_gpus(cluster, "a100", "A100", 6, busy=True)
     operator = start_operator(LeaderWorkerSetController)
-    start_orslot()
+    orslot = start_orslot()
     item = example("leaderworkerset")
     item["spec"]["replicas"] = 1
     item["spec"]["leaderWorkerTemplate"] |= {"size": 3, "restartPolicy": policy}
@@ -316,10 +316,10 @@ def test_a_leader_and_its_workers_change_shape_together(
     def whole_group():
         remove_terminating_pods(cluster)
         bound = cluster.bound()
-        return len(bound) == 3 and bound
+        return len(bound) == 3 and not cluster.waiting() and bound
 
     assert shapes_of(wait_until(whole_group, "the group to be bound")) == ["a100"] * 3
-    assert cluster.events("GroupRecoveryTimeout") == []
+    assert orslot.metric("orslot_evictions_total") == 0
 
 
 def test_a_group_that_loses_a_worker_starts_again_whole(cluster, start_operator, start_orslot):
