@@ -3,38 +3,17 @@
 #include <algorithm>
 #include <utility>
 
-#include "extender/writes/bodies.h"
-#include "extender/writes/evictor.h"
-#include "extender/writes/pod_changer.h"
 #include "model/text/json.h"
-#include "policies/codec/adapters/adapter.h"
-#include "policies/codec/disruption_reader.h"
-#include "policies/codec/pod_patches.h"
+#include "tests/unit/support/pod_status.h"
 
 namespace orslot {
 namespace {
-
-using namespace std::chrono_literals;
 
 template <typename Item>
 Item Pop(std::deque<Item>& queue) {
   Item item = std::move(queue.front());
   queue.pop_front();
   return item;
-}
-
-bool Holds(const Pod& pod) { return !pod.node.empty() && pod.phase == Pod::Phase::kLive; }
-bool Waits(const Pod& pod) { return pod.node.empty() && pod.phase == Pod::Phase::kLive; }
-bool IsVisible(const Pod& pod) {
-  return Waits(pod) && !pod.pending->gated && !pod.pending->other_gates;
-}
-
-std::string StatusPatch(const JsonObject& status) { return JsonObject{{"status", status}}.text(); }
-
-std::string Unschedulable(const std::string& message) {
-  const JsonObject condition{
-      {"type", "PodScheduled"}, {"reason", "Unschedulable"}, {"message", message}};
-  return StatusPatch({{"conditions", JsonArray{condition}}});
 }
 
 // All of a pod but its status and its version.
@@ -243,12 +222,6 @@ void World::RunFor(Duration time) {
   }
 }
 
-void World::RetryUnschedulable() {
-  for (const auto& [uid, object] : objects_) {
-    if (IsVisible(object.pod)) active_.insert(uid);
-  }
-}
-
 std::string World::LastWords() const {
   constexpr size_t kShown = 60;
   std::string words;
@@ -278,25 +251,6 @@ Resources World::Free(const std::string& name) const {
   return free;
 }
 
-Resources World::Requested(const std::string& ns) const {
-  Resources requested;
-  for (const auto& [uid, object] : objects_) {
-    if (object.pod.ref.ns == ns && object.pod.phase == Pod::Phase::kLive)
-      requested += object.pod.requests;
-  }
-  return requested;
-}
-
-bool World::WithinQuota(const std::string& ns, const Resources& before,
-                        const Resources& after) const {
-  if (!quotas_.contains(ns)) return true;
-  const Resources requested = Requested(ns);
-  return std::ranges::all_of(quotas_.at(ns), [&](const Resources::Entry& hard) {
-    const Amount more = after[hard.name] - before[hard.name];
-    return more <= 0 || requested[hard.name] + more <= hard.amount;
-  });
-}
-
 bool World::idle() const {
   return controllers_.empty() && active_.empty() && (to_bind_.empty() || binds_stalled) &&
          writes_.empty() && (watch_.empty() || watch_stalled) && scheduler_->next_run() > now_;
@@ -318,118 +272,6 @@ void World::Tick(Duration time) {
     return true;
   });
   if (after_step) after_step();
-}
-
-void World::Perform(const Action& action) {
-  actions_.push_back(action);
-  std::visit(
-      [&]<typename Kind>(const Kind& kind) {
-        if constexpr (std::is_same_v<Kind, action::Resize>) {
-          Send("resize " + kind.group, [this, kind](int /*attempt*/) {
-            const bool done = (!faults_ || Draw(10) > 0) && Resize(kind.owner.name, kind.workers);
-            scheduler_->Resized(kind.group, kind.id, done ? Outcome::kDone : Outcome::kRefused);
-            return true;
-          });
-        } else if constexpr (std::is_same_v<Kind, action::Evict>) {
-          Evict(kind);
-        } else if constexpr (requires { kind.id; }) {
-          Send("change " + kind.pod.uid, [this, kind](int attempt) {
-            const PodChanger::Result outcome = PodChanger(api_, {}, {kGpu}).Try(kind, attempt);
-            if (outcome) scheduler_->Changed(kind.pod.uid, kind.id, *outcome);
-            return outcome.has_value();
-          });
-        } else if constexpr (requires { RequestFor(kind, now_), kind.pod; }) {
-          Send(std::to_string(action.index()) + kind.pod.uid,
-               [this, request = RequestFor(kind, now_)](int /*attempt*/) {
-                 const int status = api_.Call(request).status;
-                 return status != 0 && status < 500;
-               });
-        } else if constexpr (std::is_same_v<Kind, action::SaveAllocation>) {
-          const auto saved = allocations_.find(kind.name);
-          if (saved != allocations_.end() && saved->second.uid == kind.uid)
-            saved->second.status = kind.status;
-        } else if constexpr (std::is_same_v<Kind, action::SaveUsage>) {
-          usage_[{kind.record.ns, kind.record.month}] = kind.record;
-        } else if constexpr (std::is_same_v<Kind, action::DeleteUsage>) {
-          usage_.erase({kind.ns, kind.month});
-        } else if constexpr (std::is_same_v<Kind, action::ResumeBinds>) {
-          for (const auto& [uid, until] : parked_) to_bind_.insert(uid);
-          parked_.clear();
-        } else if constexpr (std::is_same_v<Kind, action::MissedWakeup>) {
-          offences_.push_back("a missed wake-up of " + kind.pod.ToString());
-        }
-      },
-      action);
-}
-
-void World::Evict(const action::Evict& evict) {
-  if (on_evict) on_evict(evict);
-  Send("evict " + std::to_string(evict.id), [this, evict](int attempt) {
-    const std::optional<Outcome> outcome = TryEvict(api_, {}, evict, now_, attempt).outcome;
-    if (outcome) scheduler_->Evicted(evict.id, *outcome);
-    return outcome.has_value();
-  });
-}
-
-void World::OnEviction(const Object& object) {
-  terminating_.emplace(object.pod.disruption.gone_by, object.pod.ref);
-  if (object.work.empty()) return;
-  ++works_.at(object.work).evicted;
-  if (Document::ParseJson(api_.Get(object.pod.ref)).root()["metadata"]["finalizers"].size() > 0) {
-    offences_.push_back(object.work + " was evicted though its Job would count a failure");
-  }
-}
-
-void World::PublishBudget(const std::string& ns) {
-  watch_.emplace_back([this, budget = budgets_.Publish(ns)] {
-    scheduler_->SetBudget(ReadDisruptionBudget(Document::ParseJson(budget).root()));
-  });
-}
-
-bool World::Resize(const std::string& job, int workers) {
-  if (resizes_refused) return false;
-  for (const auto& [uid, object] : objects_) {
-    const bool is_member = !object.work.empty() && works_.at(object.work).pod.job == job;
-    if (is_member && !object.pod.node.empty() && workers != parallelism_.at(job)) {
-      offences_.push_back(job + " was resized after it had begun");
-    }
-  }
-  parallelism_.at(job) = workers;
-  controllers_.emplace_back([this, job] { SyncJob(job); });
-  return true;
-}
-
-void World::PublishJob(const std::string& job) {
-  const auto succeeded = std::ranges::count_if(works_, [&](const auto& entry) {
-    return entry.second.pod.job == job && entry.second.done && !entry.second.surplus;
-  });
-  watch_.emplace_back(
-      [this, key = KeyOfOwner(works_.at(job + "-0").pod.ns + "/" + job),
-       declared = Declaration{{parallelism_.at(job)}, static_cast<int>(succeeded)}] {
-        scheduler_->Declare(key, declared);
-      });
-}
-
-void World::SyncJob(const std::string& job) {
-  PodTemplate pod = works_.at(job + "-0").pod;
-  for (pod.index = 1;; ++pod.index) {
-    pod.name = job + "-" + std::to_string(pod.index);
-    const auto known = works_.find(pod.name);
-    const bool wanted = pod.index < parallelism_.at(job);
-    if (known == works_.end() && !wanted) return;
-    if (known == works_.end() || (wanted && std::exchange(known->second.surplus, false))) {
-      works_[pod.name].done = false;
-      Submit(pod);
-    } else if (!wanted && !std::exchange(known->second.surplus, true)) {
-      Cancel(pod.name);
-    }
-  }
-}
-
-// As the WorkPool does, a newer write takes the place of one that waits.
-void World::Send(std::string key, Write write) {
-  std::erase_if(writes_, [&](const PendingWrite& waiting) { return waiting.key == key; });
-  writes_.push_back({std::move(key), std::move(write)});
 }
 
 void World::OnChange(const std::string& before, const std::string& after) {
@@ -474,168 +316,6 @@ void World::OnChange(const std::string& before, const std::string& after) {
     active_.insert(uid);
   if (counts_anew && quotas_.contains(pod.ref.ns)) PublishQuota(pod.ref.ns);
   if (gone) RetryCreations();
-}
-
-std::optional<FakeApiServer::Fault> World::Intercept(const HttpRequest& request) {
-  const bool fails = faults_ && Draw(10) == 0;
-  const bool takes_effect = !fails || Draw(2) == 0;
-  const auto object = std::ranges::find_if(objects_, [&](const auto& entry) {
-    const std::string path = PathOf(entry.second.pod.ref);
-    return request.path == path || request.path == path + "/resize" ||
-           request.path == path + "/eviction";
-  });
-  if (object != objects_.end() && takes_effect) {
-    const Pod& pod = object->second.pod;
-    if (request.method == "DELETE") CheckDeletion(object->second);
-    if (request.method == "POST" && budgets_.Forbids(pod)) return FakeApiServer::Fault{429};
-    const auto resized = request.path.ends_with("/resize")
-                             ? ApplyJsonPatch(api_.Get(pod.ref), request.body)
-                             : std::nullopt;
-    if (resized && !WithinQuota(pod.ref.ns, pod.requests, ReadPod(*resized).requests)) {
-      return FakeApiServer::Fault{403};
-    }
-  }
-  return fails ? std::optional(FakeApiServer::Fault{takes_effect ? 0 : 500, takes_effect})
-               : std::nullopt;
-}
-
-// By what is true, whatever orslot has seen of it.
-void World::CheckDeletion(const Object& object) {
-  Work& work = works_.at(object.work);
-  ++work.replaced;
-  const Document pod = Document::ParseJson(api_.Get(object.pod.ref));
-  const Value metadata = pod.root()["metadata"];
-  const auto forbid = [&](bool found, const char* what) {
-    if (found) offences_.push_back(object.work + " was deleted though " + what);
-  };
-  forbid(work.pod.owner == PodTemplate::Owner::kNone, "nothing would make it again");
-  forbid(!object.pod.node.empty(), "it was bound");
-  forbid(metadata["finalizers"].size() > 0, "its Job would count a failure");
-  forbid(metadata["annotations"]["orslot.io/or_slot"].text() != work.pod.request,
-         "its edit would be lost");
-}
-
-void World::PublishQuota(const std::string& ns) {
-  const Quota quota{
-      ns, "quota", {quotas_.contains(ns) ? quotas_.at(ns) : Resources()}, {Requested(ns)}};
-  watch_.emplace_back([this, quota] {
-    quota.hard.requests.empty() ? scheduler_->RemoveQuota(quota.ns, quota.name)
-                                : scheduler_->SetQuota(quota);
-  });
-}
-
-void World::RetryCreations() {
-  for (auto& [name, work] : works_) {
-    if (std::exchange(work.refusal, "").empty()) continue;
-    controllers_.emplace_back([this, again = name] { Create(again); });
-  }
-}
-
-void World::Create(const std::string& name) {
-  Work& work = works_.at(name);
-  if (work.done || !work.uid.empty()) return;
-  const AdmissionResponse response = TryInVain(work.pod, /*dry_run=*/false);
-  work.refusal = response.refusal;
-  if (!work.refusal.empty()) return;
-  if (faults_ && Draw(12) == 0) {  // It fails after the webhook, and is tried again.
-    controllers_.emplace_back([this, name] { Create(name); });
-    return;
-  }
-  const std::string submitted = work.pod.ToJson();
-  const JsonPatch patch =
-      AdmissionPatch(Document::ParseJson(submitted).root(), ReadNewPod(submitted), response.record,
-                     "orslot", response.gated, !response.gated);
-  const std::string admitted = ApplyJsonPatch(submitted, patch.text()).value();
-  if (!WithinQuota(work.pod.ns, {}, ReadPod(admitted).requests)) {
-    work.refusal = "exceeded quota";
-    return;
-  }
-  creating_ = name;
-  api_.Create(admitted).value();
-  creating_.clear();
-}
-
-void World::Schedule(const Pod& pod) {
-  std::vector<std::string_view> offered;
-  for (const auto& [name, node] : nodes_) {
-    if (Feasible(pod, name, {})) offered.push_back(name);
-  }
-  const Filtered filtered = offered.empty() ? Filtered() : scheduler_->Filter(pod, offered);
-  std::vector<std::string> passed;
-  for (size_t i = 0; i < offered.size(); ++i) {
-    if (filtered.verdicts[i] == Filtered::kPasses) passed.emplace_back(offered[i]);
-  }
-  if (passed.empty()) {
-    api_.Merge(pod.ref, Unschedulable(offered.empty() ? "no node fits" : filtered.reasons.at(0)));
-    if (pod.priority > 0) Preempt(pod);
-  } else if (faults_ && Draw(10) == 0) {
-    active_.insert(pod.ref.uid);  // The bind never comes.
-  } else {
-    assumed_[pod.ref.uid] = passed[Draw(passed.size())];
-    to_bind_.insert(pod.ref.uid);
-  }
-}
-
-bool World::Feasible(const Pod& pod, const std::string& node,
-                     const std::vector<std::string>& without) const {
-  const std::optional<AdmissionRecord>& record = pod.pending->record;
-  if (record && !record->pinned.empty() && record->pinned != node) return false;
-  Resources free = nodes_.at(node).allocatable;
-  for (const auto& [uid, object] : objects_) {
-    if (!Holds(object.pod) || object.pod.node != node || std::ranges::count(without, uid) > 0)
-      continue;
-    if (pod.repels && rivals_.contains(uid)) return false;
-    free -= object.pod.requests;
-  }
-  return free.Covers(pod.requests);
-}
-
-// It takes all the pods of lower priority from a node, where the real one spares what it can.
-void World::Preempt(const Pod& pod) {
-  std::vector<Victims> candidates;
-  for (const auto& [name, node] : nodes_) {
-    Victims victims{name};
-    for (const auto& [uid, object] : objects_) {
-      const Pod& other = object.pod;
-      if (other.node == name && Holds(other) && other.priority < pod.priority)
-        victims.uids.push_back(uid);
-    }
-    if (!Feasible(pod, name, {}) && Feasible(pod, name, victims.uids))
-      candidates.push_back(victims);
-  }
-  if (candidates.empty()) return;
-  const std::vector<bool> worthwhile = scheduler_->Preempt(pod, candidates);
-  const auto chosen = std::find(worthwhile.begin(), worthwhile.end(), true);
-  if (chosen == worthwhile.end()) return;
-  const Victims& victims = candidates[chosen - worthwhile.begin()];
-  api_.Merge(pod.ref, StatusPatch({{"nominatedNodeName", victims.node}}));
-  for (const std::string& uid : victims.uids) {
-    const Object victim = objects_.at(uid);
-    if (!victim.work.empty()) ++works_.at(victim.work).evicted;
-    api_.Delete(victim.pod.ref);
-  }
-}
-
-void World::Bind(const PodRef& pod, const std::string& node) {
-  const BindDecision decision = scheduler_->Bind(pod.uid, node);
-  const auto give_up = [this, uid = pod.uid] {
-    assumed_.erase(uid);
-    active_.insert(uid);
-  };
-  if (decision.kind == BindDecision::Kind::kWait) {
-    parked_[pod.uid] = now_ + 4s;
-  } else if (decision.kind != BindDecision::Kind::kBind) {
-    give_up();
-  } else {
-    Send("bind " + pod.uid, [=, this](int /*attempt*/) {
-      if (nodes_.contains(node)) api_.Call(BindingRequest(pod, node, decision.grant));
-      const bool bound = objects_.contains(pod.uid) && objects_.at(pod.uid).pod.node == node;
-      const Outcome failure = Draw(2) == 0 ? Outcome::kRefused : Outcome::kFailed;
-      scheduler_->Bound(pod.uid, bound ? Outcome::kDone : failure);
-      if (!bound) give_up();
-      return true;
-    });
-  }
 }
 
 }  // namespace orslot
