@@ -115,6 +115,7 @@ Sliced<std::optional<Impossibility>> FindImpossibility(ClusterState& cluster,
   Transaction what_if(cluster);
   what_if.EvictEverything();
   for (Role& role : request.roles) {
+    co_yield kPause;
     role.query.mutability.allowed = kAllShapes;
     role.query.mutability.refused.clear();
     bool exact = true;
@@ -182,9 +183,11 @@ Sliced<Explanation> ExplainAnywhere(ClusterState& cluster, WorkloadRequest reque
     if (of_group.result()) co_return *of_group.result();
   }
   // The role that is in the way, which need not be the first.
-  const auto stuck =
-      std::ranges::find_if(request.roles.begin(), request.roles.end() - 1,
-                           [&](const Role& role) { return !Search(what_if, role.query).Best(); });
+  auto stuck = request.roles.begin();
+  for (; stuck + 1 != request.roles.end(); ++stuck) {
+    if (!Search(what_if, stuck->query).Best()) break;
+    co_yield kPause;
+  }
   Sliced<Explanation> of_pod = ExplainPod(what_if, stuck->query);
   while (of_pod.Step()) co_yield kPause;
   co_return of_pod.result();

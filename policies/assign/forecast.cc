@@ -12,6 +12,8 @@ namespace {
 
 constexpr size_t kNodesForecast = 128;
 constexpr size_t kHorizons = 4;
+// To sort one by its end, or to complete it.
+constexpr int64_t kStepsPerHold = 5 * kStepsPerNode;
 
 bool IsDeclared(const Hold& hold, Time now) { return hold.until != kNever && hold.until >= now; }
 
@@ -37,14 +39,17 @@ std::vector<Time> ExpectedEnds(const Graph& graph, Time now) {
   return ends;
 }
 
-void CompleteUntil(Transaction& what_if, Time horizon, Time now) {
+Sliced<Done> CompleteUntil(Transaction& what_if, Time horizon, Time now) {
   const Graph& graph = what_if.cluster().graph();
-  for (const NodeId node : graph.ids()) {
+  const std::vector<NodeId> nodes = graph.ids();  // They may change in a pause.
+  for (const NodeId node : nodes) {
     for (const Hold* hold : graph.node(node).holds) {
       if (ExpectedEnd(*hold, now) <= horizon) what_if.Complete(ClusterState::BookingOf(hold));
     }
-    what_if.cluster().CountSteps(std::ssize(graph.node(node).holds) * kStepsPerNode);
+    what_if.cluster().CountSteps(std::ssize(graph.node(node).holds) * kStepsPerHold);
+    co_yield kPause;
   }
+  co_return Done();
 }
 
 Prospect ProspectOfSeats(const ClusterState& cluster, const std::vector<Assignment>& seats,
@@ -151,10 +156,12 @@ std::optional<Prospect> ProspectOfPod(ClusterState& cluster, const SearchQuery& 
 Sliced<std::optional<Prospect>> ProspectOfGroup(ClusterState& cluster, WorkloadRequest request) {
   const Time now = cluster.now();
   const std::vector<Time> ends = ExpectedEnds(cluster.graph(), now);
+  cluster.CountSteps(std::ssize(ends) * kStepsPerHold);
   for (size_t step = 1; step <= kHorizons && !ends.empty(); ++step) {
     const Time horizon = ends[(ends.size() * step - 1) / kHorizons];
     Transaction what_if(cluster);
-    CompleteUntil(what_if, horizon, now);
+    Sliced<Done> completing = CompleteUntil(what_if, horizon, now);
+    while (completing.Step()) co_yield kPause;
     Sliced<WorkloadPlan> planning = PlanGroup(what_if, request);
     while (planning.Step()) co_yield kPause;
     if (planning.result().seats.empty()) continue;

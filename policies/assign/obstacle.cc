@@ -44,6 +44,15 @@ Taint UntoleratedTaint(const Constraints& constraints, const Node& node) {
   return found;
 }
 
+std::vector<const Candidate*> SmallEnoughFor(const NodeKind& kind,
+                                             const PreparedRequest& prepared) {
+  std::vector<const Candidate*> found;
+  for (const CandidatePtr& candidate : prepared.candidates()) {
+    if (kind.recovered.free.Covers(candidate->demand.total)) found.push_back(candidate.get());
+  }
+  return found;
+}
+
 // What a kind of node lacks when it is empty.
 struct Lack {
   FitFailure failure = FitFailure::kNone;
@@ -205,12 +214,14 @@ Sliced<std::vector<Obstacle>> FindObstacles(const Transaction& what_if, const Se
 }
 
 std::optional<Taint> FindTaintInTheWay(const Graph& graph, const PreparedRequest& prepared) {
+  std::map<const NodeKind*, std::vector<const Candidate*>> held_by;
   for (const NodeId node : graph.ids()) {
+    const auto [held, is_new] = held_by.try_emplace(&graph.kind(node));
+    if (is_new) held->second = SmallEnoughFor(graph.kind(node), prepared);
     const Candidate* best = nullptr;
-    for (const CandidatePtr& candidate : prepared.candidates()) {
-      if (!graph.kind(node).recovered.free.Covers(candidate->demand.total)) continue;
+    for (const Candidate* candidate : held->second) {
       if (best == nullptr || (*candidate->suitability)[node] > (*best->suitability)[node]) {
-        best = candidate.get();
+        best = candidate;
       }
     }
     if (best != nullptr && (*best->suitability)[node] == Suits::kTainted) {
