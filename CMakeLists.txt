@@ -4,6 +4,7 @@ project(orslot VERSION 0.1.0 LANGUAGES CXX
 
 option(ORSLOT_TESTS "Build the tests and benchmarks" ON)
 option(ORSLOT_SIMULATOR_ONLY "Build only what the Python package needs" OFF)
+option(ORSLOT_UNITY "Compile each folder as one translation unit" ON)
 option(ORSLOT_WERROR "Treat compiler warnings as errors" OFF)
 set(ORSLOT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -29,6 +30,8 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 reports these falsely inside std::string and std::optional.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+  # It takes a coroutine in an included source for one in a header.
+  add_compile_options(-Wno-subobject-linkage)
 endif()
 if(ORSLOT_WERROR)
   add_compile_options(-Werror)
@@ -38,6 +41,7 @@ if(ORSLOT_SANITIZE)
   add_link_options(-fsanitize=${ORSLOT_SANITIZE})
 endif()
 include_directories(${PROJECT_SOURCE_DIR})
+include(cmake/units.cmake)
 
 find_package(fmt REQUIRED)
 find_package(RapidJSON REQUIRED)

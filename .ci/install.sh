@@ -11,7 +11,7 @@ build_packages=(
   libcurl4-openssl-dev pybind11-dev python3-dev python3-yaml
 )
 test_packages=(chromium chromium-driver dpkg-dev file fish skopeo zsh)
-lint_packages=(clang-format clang-tidy shellcheck)
+lint_packages=(clang clang-format clang-tidy shellcheck)
 # The same names and versions on conda-forge and PyPI.
 python_packages=(gymnasium jsonschema 'mypy==2.3.*' pytest pytest-xdist pyyaml 'ruff==0.16.*'
   selenium setuptools types-pyyaml)

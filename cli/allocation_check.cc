@@ -18,7 +18,7 @@ namespace {
 
 using Verdict = Proposal::Verdict;
 
-struct Arguments {
+struct CheckArguments {
   ClusterSource cluster;
   std::string config;
   std::string credits;
@@ -41,7 +41,7 @@ Credits FlopsToCredits(std::string_view text, const SchedulerConfig& config) {
   return ParseCredits(fmt::format("{:.15g}", flops / *config.flops_per_credit));
 }
 
-Credits ReadAmountOfWork(const Arguments& arguments, const SchedulerConfig& config) {
+Credits ReadAmountOfWork(const CheckArguments& arguments, const SchedulerConfig& config) {
   const bool in_flops = !arguments.flops.empty();
   if (in_flops != arguments.credits.empty()) throw InputError("give one of --credits and --flops");
   return WithContext(in_flops ? "--flops" : "--credits", [&] {
@@ -74,7 +74,7 @@ std::vector<std::string> ReadKeywords(std::vector<std::string> keywords) {
   return keywords;
 }
 
-WorkRequest ReadRequest(const Arguments& arguments, const SchedulerConfig& config) {
+WorkRequest ReadRequest(const CheckArguments& arguments, const SchedulerConfig& config) {
   WorkRequest request{.credits = ReadAmountOfWork(arguments, config),
                       .keywords = ReadKeywords(arguments.keywords),
                       .ns = arguments.ns,
@@ -177,7 +177,7 @@ void PrintTable(const WorkRequest& request, const Proposal& proposal) {
   PrintAllocation(request.ns, spec);
 }
 
-int Check(const Arguments& arguments) {
+int Check(const CheckArguments& arguments) {
   const Config config = LoadConfig(arguments.config);
   const WorkRequest request = ReadRequest(arguments, config.scheduler);
   const Cluster cluster =
@@ -202,7 +202,7 @@ int Check(const Arguments& arguments) {
 }  // namespace
 
 Command AllocationCheckCommand() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<CheckArguments>();
   return {"allocation check", "Say whether and when an amount of work can be promised",
           "orslot allocation check --credits 50000 --resource gpu --by 30d",
           arguments->cluster.live.With(

@@ -183,13 +183,13 @@ complete -c orslot -f
   return script;
 }
 
-struct Offer {
+struct Suggestion {
   std::vector<std::string> words;
   bool files = false;
 };
 
-Offer OfferAfter(const Level& level, std::string_view previous, bool wants_flag) {
-  Offer offer;
+Suggestion OfferAfter(const Level& level, std::string_view previous, bool wants_flag) {
+  Suggestion offer;
   for (const Flag& flag : level.flags) {
     const std::vector<std::string_view> names = Split(flag.names, ',');
     if (TakesValue(flag) && std::ranges::count(names, previous) > 0)

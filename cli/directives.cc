@@ -18,7 +18,7 @@
 namespace orslot {
 namespace {
 
-struct Options {
+struct DirectiveOptions {
   ClusterFlags cluster;
   std::string target;
   bool undo = false;
@@ -27,7 +27,7 @@ struct Options {
 // The Holds or the Bumps of one workload.
 class Order {
  public:
-  Order(const Options& options, std::string kind)
+  Order(const DirectiveOptions& options, std::string kind)
       : cluster_(options.cluster), argument_(options.target), kind_(std::move(kind)) {}
 
   // It belongs to the workload's object, and so goes with that.
@@ -110,14 +110,14 @@ class Order {
   std::set<std::string> others_;
 };
 
-int Hold(const Options& options) {
+int PutOnHold(const DirectiveOptions& options) {
   Order hold(options, "Hold");
   hold.Give("hold");
   hold.Say("held");
   return kExitOk;
 }
 
-int Release(const Options& options) {
+int Release(const DirectiveOptions& options) {
   Order hold(options, "Hold");
   hold.Say(hold.Withdraw("release") ? "released" : "was not held");
   hold.WarnOfOthers();
@@ -125,7 +125,7 @@ int Release(const Options& options) {
 }
 
 // The latest goes first, so an earlier one must make way.
-int Bump(const Options& options) {
+int Bump(const DirectiveOptions& options) {
   Order bump(options, "Bump");
   const bool was_bumped = bump.Withdraw("bump");
   if (!options.undo) bump.Give("bump");
@@ -133,8 +133,9 @@ int Bump(const Options& options) {
   return kExitOk;
 }
 
-Command CommandFor(const std::string& name, std::string summary, int (*run)(const Options&)) {
-  const auto options = std::make_shared<Options>();
+Command CommandFor(const std::string& name, std::string summary,
+                   int (*run)(const DirectiveOptions&)) {
+  const auto options = std::make_shared<DirectiveOptions>();
   std::vector<Flag> flags = {TargetFlag(options->target)};
   if (run == Bump) flags.push_back({"--undo", &options->undo, "", "Put it back in its place"});
   return {name, std::move(summary), fmt::format("orslot {} job/train -n vision", name),
@@ -145,7 +146,7 @@ Command CommandFor(const std::string& name, std::string summary, int (*run)(cons
 }  // namespace
 
 Command HoldCommand() {
-  return CommandFor("hold", "Keep a workload's waiting pods from starting", Hold);
+  return CommandFor("hold", "Keep a workload's waiting pods from starting", PutOnHold);
 }
 Command ReleaseCommand() { return CommandFor("release", "Let a held workload go on", Release); }
 Command BumpCommand() {

@@ -9,12 +9,12 @@
 namespace orslot {
 namespace {
 
-struct Options {
+struct QueueOptions {
   ClusterFlags cluster;
   std::string output = "table";
 };
 
-std::vector<TextRow> RowsOf(const std::vector<QueueEntry>& entries, const Options& options) {
+std::vector<TextRow> RowsOf(const std::vector<QueueEntry>& entries, const QueueOptions& options) {
   const Time now = WallClock();
   const bool wide = options.output == "wide";
   std::vector<TextRow> rows = {
@@ -35,7 +35,7 @@ std::vector<TextRow> RowsOf(const std::vector<QueueEntry>& entries, const Option
   return rows;
 }
 
-int ShowQueue(const Options& options) {
+int ShowQueue(const QueueOptions& options) {
   LiveCluster cluster(options.cluster);
   const std::vector<QueueEntry> entries = ReadQueue(cluster);
   if (options.output == "json") {
@@ -53,7 +53,7 @@ int ShowQueue(const Options& options) {
 }  // namespace
 
 Command QueueCommand() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<QueueOptions>();
   return {
       "queue", "List the waiting workloads, with their places and expected starts",
       "orslot queue -n vision",

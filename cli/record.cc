@@ -19,14 +19,14 @@ using namespace std::chrono_literals;
 
 constexpr Duration kBetweenSaves = 1min;  // All that a crash can lose.
 
-struct Options {
+struct RecordOptions {
   ClusterFlags source;
   std::string cluster = "cluster.json";
   std::string workload = "workload.jsonl";
   std::string duration;
 };
 
-void CheckOutputs(const Options& options) {
+void CheckOutputs(const RecordOptions& options) {
   namespace fs = std::filesystem;
   if (fs::weakly_canonical(fs::absolute(options.cluster)) ==
       fs::weakly_canonical(fs::absolute(options.workload))) {
@@ -85,7 +85,7 @@ class Recorder {
   bool loaded() const { return has_nodes_ && has_pods_; }
   bool full() { return Locked()->full(); }
 
-  Recording::Files Save(const Options& options) {
+  Recording::Files Save(const RecordOptions& options) {
     Recording::Files files = Locked()->Write(WallClock());
     ReplaceFile(options.cluster, files.cluster);
     ReplaceFile(options.workload, files.workload);
@@ -108,7 +108,7 @@ class Recorder {
   std::optional<Reflector> pods_;
 };
 
-void Summarize(const Recording::Files& files, const Options& options) {
+void Summarize(const Recording::Files& files, const RecordOptions& options) {
   Print(fmt::format("Wrote {} nodes to {}, and {} jobs to {}.\n", files.nodes, options.cluster,
                     files.jobs, options.workload));
   if (files.unfinished > 0)
@@ -123,7 +123,7 @@ void Summarize(const Recording::Files& files, const Options& options) {
                           options.cluster, options.workload));
 }
 
-int Record(const Options& options) {
+int Record(const RecordOptions& options) {
   const Duration length = options.duration.empty() ? kMaxDuration : WithContext("--duration", [&] {
     return ParseDuration(options.duration);
   });
@@ -160,7 +160,7 @@ int Record(const Options& options) {
 }  // namespace
 
 Command RecordCommand() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<RecordOptions>();
   return {
       "record", "Watch a cluster, which needs no orslot, and write its nodes and pods for simulate",
       "orslot record --duration 7d",

@@ -11,13 +11,13 @@
 namespace orslot {
 namespace {
 
-struct Arguments {
+struct ServeOptions {
   ServiceOptions service{.listen = "127.0.0.1:8888", .metrics_listen = ":9090"};
   std::string cluster;
   std::string config;
 };
 
-void Check(const Arguments& arguments) {
+void CheckOptions(const ServeOptions& arguments) {
   const ServiceOptions& options = arguments.service;
   if (!arguments.cluster.empty() && (!options.kubeconfig.empty() || options.leader_elect)) {
     throw InputError(
@@ -30,8 +30,8 @@ void Check(const Arguments& arguments) {
   }
 }
 
-int Serve(const Arguments& arguments) {
-  Check(arguments);
+int Serve(const ServeOptions& arguments) {
+  CheckOptions(arguments);
   ServiceOptions options = arguments.service;
   options.config = LoadConfig(arguments.config);
   if (!arguments.cluster.empty()) options.cluster = LoadCluster(arguments.cluster, options.config);
@@ -58,7 +58,7 @@ int Serve(const Arguments& arguments) {
 }  // namespace
 
 Command ServeCommand() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<ServeOptions>();
   ServiceOptions& service = arguments->service;
   return {
       "serve",

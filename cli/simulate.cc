@@ -22,7 +22,7 @@ using namespace std::chrono_literals;
 constexpr double kNotGiven = -HUGE_VAL;
 constexpr int kMostSeeds = 1000;
 
-struct Options {
+struct SimulateOptions {
   std::string cluster;
   std::string workload;
   std::string config;
@@ -66,7 +66,7 @@ class ProgressLine {
 };
 
 // Before the run, which may be long.
-void CheckOutputs(const Options& options) {
+void CheckOutputs(const SimulateOptions& options) {
   for (const std::string& output : {options.log, options.report}) {
     for (const std::string& input :
          {options.cluster, options.workload, options.config, options.profiles}) {
@@ -79,7 +79,7 @@ void CheckOutputs(const Options& options) {
   }
 }
 
-void CheckFlags(const Options& options) {
+void CheckFlags(const SimulateOptions& options) {
   if (options.cluster == "-" && options.workload == "-") {
     throw InputError("--cluster and --workload cannot both be standard input");
   }
@@ -100,7 +100,7 @@ void CheckFlags(const Options& options) {
   }
 }
 
-std::vector<Setting> SettingsOf(const Options& options) {
+std::vector<Setting> SettingsOf(const SimulateOptions& options) {
   const auto load = [](const std::string& path) { return LoadConfig(path).scheduler; };
   Setting base{.config = load(options.config), .forecasts = options.forecast};
   std::string changes = options.select.empty() ? "" : "select=" + options.select;
@@ -128,7 +128,8 @@ auto RunEach(const std::vector<Setting>& settings, Run run) {
 }
 
 template <typename Result>
-void Present(const std::vector<Result>& results, std::string subject, const Options& options) {
+void Present(const std::vector<Result>& results, std::string subject,
+             const SimulateOptions& options) {
   Report report = ReportOf(results);
   report.subject = std::move(subject);
   JsonArray runs;
@@ -138,7 +139,7 @@ void Present(const std::vector<Result>& results, std::string subject, const Opti
   WriteFile(options.report, ToHtml(report));
 }
 
-int Simulate(const Options& options) {
+int Simulate(const SimulateOptions& options) {
   CheckFlags(options);
   std::vector<Setting> settings = SettingsOf(options);
   const auto read = [&](const std::string& path, auto parse) {
@@ -189,7 +190,7 @@ int Simulate(const Options& options) {
 }  // namespace
 
 Command SimulateCommand() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<SimulateOptions>();
   return {"simulate",
           "Run a workload through the scheduler on simulated time",
           "orslot simulate --cluster nodes.json --workload jobs.jsonl --select fastest \\\n"

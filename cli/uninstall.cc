@@ -12,7 +12,7 @@
 namespace orslot {
 namespace {
 
-struct Options {
+struct UninstallOptions {
   ApiOptions api;
   Installation installation;
 };
@@ -35,7 +35,7 @@ int Ungate(KubeApi& api) {
   return released.failures.empty() ? kExitOk : kExitNo;
 }
 
-int Uninstall(const Options& options) {
+int Uninstall(const UninstallOptions& options) {
   const std::unique_ptr<KubeApi> api = Connect(options.api);
   if (!ShutDown(*api, options.installation)) {
     fmt::print(stderr,
@@ -52,7 +52,7 @@ Flag KubeconfigFlag(ApiOptions& options) {
 }  // namespace
 
 Command UninstallCommand() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<UninstallOptions>();
   return {
       "uninstall",
       "Stop an installed orslot, and hand its waiting pods back, before its objects are deleted",

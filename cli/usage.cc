@@ -20,7 +20,7 @@ namespace {
 
 constexpr Duration kOld = std::chrono::minutes(3);
 
-struct Options {
+struct UsageOptions {
   ClusterFlags cluster;
   std::string month;
   std::vector<std::string> by;
@@ -182,7 +182,7 @@ std::string AsText(const Books& books, const Rows& rows, const Grouping& groupin
   return text;
 }
 
-int ShowUsage(const Options& options) {
+int ShowUsage(const UsageOptions& options) {
   const std::optional<Month> month = ReadMonth(options.month);
   LiveCluster cluster(options.cluster);
   const Books books = ReadBooks(cluster, month);
@@ -200,7 +200,7 @@ int ShowUsage(const Options& options) {
 }  // namespace
 
 Command UsageCommand() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<UsageOptions>();
   return {"usage", "Show a team's balance and guarantee, and what has been used",
           "orslot usage -A --month last --by model,user -o csv",
           options->cluster.With(

@@ -19,7 +19,7 @@ using namespace std::chrono_literals;
 constexpr size_t kMostNamed = 10;
 constexpr Duration kPublishedWithin = 3s;
 
-struct Options {
+struct WhyOptions {
   ClusterFlags cluster;
   std::string target;
   std::string output = "text";
@@ -55,7 +55,7 @@ size_t OthersAhead(const QueueEntry& entry, std::span<const QueueEntry> own) {
   return entry.position - std::min(own.size() + 1, entry.position);
 }
 
-std::string AsJson(const QueueEntry& entry, std::span<const QueueEntry> ahead) {
+std::string WhyAsJson(const QueueEntry& entry, std::span<const QueueEntry> ahead) {
   const Explanation& why = *entry.workload.explanation;
   JsonArray own;
   for (const QueueEntry& other : ahead) own.Add(ToJson(other));
@@ -69,7 +69,7 @@ std::string AsJson(const QueueEntry& entry, std::span<const QueueEntry> ahead) {
          '\n';
 }
 
-std::string AsText(const QueueEntry& entry, std::span<const QueueEntry> ahead) {
+std::string WhyAsText(const QueueEntry& entry, std::span<const QueueEntry> ahead) {
   const WaitingWorkload& workload = entry.workload;
   const Explanation& why = *workload.explanation;
   std::vector<std::string> lines = {
@@ -100,7 +100,7 @@ std::string AsText(const QueueEntry& entry, std::span<const QueueEntry> ahead) {
   return text;
 }
 
-int Explain(const Options& options) {
+int Explain(const WhyOptions& options) {
   LiveCluster cluster(options.cluster);
   const Target target = FindTarget(cluster, options.target);
   const bool as_json = options.output == "json";
@@ -110,7 +110,7 @@ int Explain(const Options& options) {
     const std::optional<size_t> index = Find(entries, target);
     const bool last_look = WallClock() >= patience;
     if (index && (last_look || !entries[*index].workload.explanation->message.empty())) {
-      Print((as_json ? AsJson : AsText)(entries[*index], std::span(entries).first(*index)));
+      Print((as_json ? WhyAsJson : WhyAsText)(entries[*index], std::span(entries).first(*index)));
       return kExitOk;
     }
     if (last_look) break;
@@ -137,7 +137,7 @@ int Explain(const Options& options) {
 }  // namespace
 
 Command WhyCommand() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<WhyOptions>();
   return {"why", "Say why a workload waits, what is ahead of it, and what would let it start",
           "orslot why job/train -n vision",
           options->cluster.With(ClusterFlags::Scope::kNamespace, {TargetFlag(options->target),

@@ -7,6 +7,7 @@ find_package(Threads REQUIRED)
 # HTTP and the Kubernetes API, with no knowledge of scheduling.
 file(GLOB transport_sources CONFIGURE_DEPENDS http/*.cc kube/*.cc)
 add_library(orslot_transport STATIC ${transport_sources})
+orslot_units(orslot_transport ALONE http/client.cc http/server.cc)
 target_link_libraries(orslot_transport
                       PUBLIC orslot_model spdlog::spdlog Threads::Threads
                       PRIVATE Boost::headers cpprestsdk::cpprest OpenSSL::SSL)
@@ -31,5 +32,6 @@ configure_file(status/files.cc.in status_files.cc @ONLY)
 file(GLOB server_sources CONFIGURE_DEPENDS reports/*.cc server/*.cc status/*.cc uninstall/*.cc
      writes/*.cc)
 add_library(orslot_server STATIC ${server_sources} ${CMAKE_CURRENT_BINARY_DIR}/status_files.cc)
+orslot_units(orslot_server)
 target_link_libraries(orslot_server PUBLIC orslot_policies orslot_transport
                                     PRIVATE orslot_simulator prometheus-cpp::core)

@@ -1,5 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_library(orslot_model STATIC ${sources})
+orslot_units(orslot_model)
 target_include_directories(orslot_model SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIRS})
 target_link_libraries(orslot_model PUBLIC fmt::fmt PRIVATE yaml-cpp)
 

@@ -14,7 +14,7 @@ namespace {
 constexpr Duration kFirstIdleStep = std::chrono::minutes(1);
 constexpr Duration kLongestIdle = std::chrono::days(365);
 
-double Share(Amount part, Amount whole) {
+double CappedShare(Amount part, Amount whole) {
   return whole > 0 ? std::min(1.0, static_cast<double>(part) / static_cast<double>(whole)) : 0;
 }
 
@@ -85,7 +85,7 @@ std::vector<std::vector<double>> Episode::Free() const {
     const auto& [empty, room] = cluster.loads[node.load];
     std::vector<double>& shares = free.emplace_back();
     for (const std::string& name : scenario_->resources) {
-      shares.push_back(Share(room.free[name], empty->free[name]));
+      shares.push_back(CappedShare(room.free[name], empty->free[name]));
     }
   }
   return free;
@@ -135,7 +135,7 @@ void Episode::Look() {
       Way way{shape.label, Seconds(shape.duration.value_or(Duration(0)))};
       for (const std::string& name : scenario_->resources) {
         way.demand.push_back(
-            Share(shape.resources[name] * job->request().min_slots, largest_[name]));
+            CappedShare(shape.resources[name] * job->request().min_slots, largest_[name]));
       }
       way.fits = world_.WouldStart(pods[index]);
       candidate.shapes.push_back(std::move(way));

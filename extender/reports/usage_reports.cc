@@ -9,19 +9,19 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kBetweenWrites = 1s;
-constexpr int kWritesAtOnce = 30;
+constexpr Duration kBetweenStatements = 1s;
+constexpr int kStatementsAtOnce = 30;
 constexpr Duration kBetweenLooks = 500ms;
 constexpr Duration kBetweenComparisons = 5s;
 constexpr int kComparisonsPerLook = 20;
-constexpr Duration kRenewal = 1h;  // In case it has been deleted.
+constexpr Duration kStatementRenewal = 1h;  // In case it has been deleted.
 // One whose usage has been saved goes before those that have waited up to so much longer.
 constexpr Duration kHeadStart = 10s;
 
 }  // namespace
 
 UsageReports::UsageReports(Engine& engine, ReportWriter& writer)
-    : engine_(engine), writer_(writer), pace_(kBetweenWrites, kWritesAtOnce) {}
+    : engine_(engine), writer_(writer), pace_(kBetweenStatements, kStatementsAtOnce) {}
 
 void UsageReports::Run(Time now) {
   if (std::max(pace_.next(), next_look_) > now) return;
@@ -62,7 +62,7 @@ void UsageReports::Publish(const std::string& ns, uint64_t revision, Time now) {
   const size_t hash = std::hash<std::string>()(content);
   Published& published = published_[ns];
   published.compared_at = now;
-  if (hash != published.hash || published.written_at + kRenewal <= now) {
+  if (hash != published.hash || published.written_at + kStatementRenewal <= now) {
     pace_.Spend(now, ReportWriter::WeightOf(content));
     if (!writer_.Write(ns, std::string(kUsageReport), kUsageReport, std::move(content),
                        statement->now))

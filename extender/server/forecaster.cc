@@ -17,7 +17,7 @@ constexpr Duration kLongestRehearsal = 2s;
 // It rests so many times as long as it has worked.
 constexpr int kRest = 30;
 // A pod that overruns moves the forecast on, and there is no need to follow that closely.
-constexpr Duration kGrace = 10s;
+constexpr Duration kOverrunIgnored = 10s;
 constexpr size_t kStartsPerTurn = 200;
 
 std::chrono::nanoseconds ThreadTime() {
@@ -64,7 +64,7 @@ Time Forecaster::Forecast(const std::stop_token& stop) {
     });
     left = left.subspan(some.size());
   }
-  return rehearsal.holds_until != kNever ? rehearsal.holds_until + kGrace : kNever;
+  return rehearsal.holds_until != kNever ? rehearsal.holds_until + kOverrunIgnored : kNever;
 }
 
 }  // namespace orslot

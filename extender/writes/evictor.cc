@@ -18,8 +18,6 @@
 namespace orslot {
 namespace {
 
-constexpr int kAttempts = 6;
-
 class Evictor {
  public:
   Evictor(KubeApi& api, const CallOptions& options, const action::Evict& evict, Time now,

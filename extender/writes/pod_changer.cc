@@ -12,8 +12,6 @@
 namespace orslot {
 namespace {
 
-constexpr int kAttempts = 6;
-
 HttpRequest Patch(const PodRef& pod, const JsonPatch& patch, const char* subresource = "") {
   return {"PATCH", PathOf(pod) + subresource, kJsonPatchType, patch.text()};
 }

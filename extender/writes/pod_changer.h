@@ -44,6 +44,9 @@ class PodChanger {
 // Whether it is the object with this UID, and is not being deleted.
 bool IsLive(Value object, std::string_view uid);
 
+// How often a change is tried again after a failure that may pass.
+inline constexpr int kAttempts = 6;
+
 // Whether the same request may yet succeed.
 bool MayPass(const HttpResponse& response);
 // As KubeApi::Call, and logs a failure.

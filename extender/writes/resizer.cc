@@ -14,8 +14,6 @@
 namespace orslot {
 namespace {
 
-constexpr int kAttempts = 6;
-
 class Resizer {
  public:
   Resizer(KubeApi& api, const CallOptions& options, const action::Resize& resize, int attempt)

@@ -17,9 +17,9 @@ constexpr int64_t kStepsPerFilling = 200;
 // How many seats have each rank; greater is better. Empty for a state that is out of reach.
 using Merit = std::vector<int>;
 
-class Planner {
+class RolePlanner {
  public:
-  Planner(std::span<const RoleNeed> roles, std::span<const RoleSite> sites, Effort* effort)
+  RolePlanner(std::span<const RoleNeed> roles, std::span<const RoleSite> sites, Effort* effort)
       : roles_(roles), sites_(sites), effort_(kMostSteps, effort) {
     for (size_t role = 0; role < roles.size(); ++role) {
       strides_.push_back(states_);
@@ -180,7 +180,7 @@ class Planner {
 
 RolePlan PlanRoles(std::span<const RoleNeed> roles, std::span<const RoleSite> sites,
                    Effort* effort) {
-  return Planner(roles, sites, effort).Plan();
+  return RolePlanner(roles, sites, effort).Plan();
 }
 
 }  // namespace orslot

@@ -20,10 +20,10 @@ namespace {
 
 int Sum(const KindCounts& counts) { return std::accumulate(counts.begin(), counts.end(), 0); }
 
-class Planner {
+class WorkerPlanner {
  public:
-  Planner(std::span<const Demand> choices, std::span<const WorkerSite> sites, int workers,
-          Effort* effort)
+  WorkerPlanner(std::span<const Demand> choices, std::span<const WorkerSite> sites, int workers,
+                Effort* effort)
       : choices_(choices),
         sites_(sites),
         workers_(workers),
@@ -236,7 +236,7 @@ class Planner {
 
 WorkerPlan PlanWorkers(std::span<const Demand> choices, std::span<const WorkerSite> sites,
                        int workers, Effort* effort) {
-  return Planner(choices, sites, workers, effort).Plan();
+  return WorkerPlanner(choices, sites, workers, effort).Plan();
 }
 
 }  // namespace orslot

@@ -35,9 +35,9 @@ class LineCounter {
   uint32_t line_ = 1;
 };
 
-class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> {
+class JsonHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonHandler> {
  public:
-  Handler(DocumentBuilder& builder, LineCounter& lines) : builder_(builder), lines_(lines) {}
+  JsonHandler(DocumentBuilder& builder, LineCounter& lines) : builder_(builder), lines_(lines) {}
 
   bool Null() { return Scalar(Kind::kNull, {}); }
   bool Bool(bool value) { return Scalar(Kind::kBool, value ? "true" : "false"); }
@@ -84,7 +84,7 @@ std::vector<Document> ParseJsonWithLines(std::string_view text) {
   LineCounter lines(stream);
   while (text.find_first_not_of(" \t\r\n", stream.Tell()) != std::string_view::npos) {
     DocumentBuilder builder;
-    Handler handler(builder, lines);
+    JsonHandler handler(builder, lines);
     const rapidjson::ParseResult result =
         rapidjson::Reader().Parse<kFlags | rapidjson::kParseStopWhenDoneFlag>(stream, handler);
     if (result.IsError()) return {};

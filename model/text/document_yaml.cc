@@ -46,9 +46,9 @@ bool IsJsonNumber(std::string_view text) {
 }
 
 // Builds from events, not from YAML::Node, so that limits apply before anything is expanded.
-class Handler : public YAML::EventHandler {
+class YamlHandler : public YAML::EventHandler {
  public:
-  explicit Handler(size_t& aliased_values) : aliased_values_(aliased_values) {}
+  explicit YamlHandler(size_t& aliased_values) : aliased_values_(aliased_values) {}
 
   Document Finish() { return builder_.Finish(); }
   int start() const { return start_; }
@@ -228,7 +228,7 @@ std::vector<Document> ParseYaml(const std::string& text) {
   std::vector<Document> documents;
   size_t aliased_values = 0;
   for (int last_start = -1;;) {
-    Handler handler(aliased_values);
+    YamlHandler handler(aliased_values);
     if (!parser.HandleNextDocument(handler)) return documents;
     // yaml-cpp yields empty documents for ever at a token that it cannot use, such as a comma.
     if (std::exchange(last_start, handler.start()) == handler.start()) {

@@ -13,7 +13,7 @@ namespace {
 
 constexpr int64_t kStepsPerShortfall = 5 * kStepsPerNode;
 
-double Nearness(const std::optional<Shortfall>& shortfall) {
+double ShareAvailable(const std::optional<Shortfall>& shortfall) {
   if (!shortfall) return -1;
   return static_cast<double>(shortfall->available) /
          static_cast<double>(std::max<Amount>(shortfall->needed, 1));
@@ -111,7 +111,8 @@ Obstacle ObstacleOf(const Transaction& what_if, const SearchQuery& query,
       if (shortfall) failure = FitFailure::kRoom;
     }
     if (failure > nearest.failure ||
-        (failure == nearest.failure && Nearness(shortfall) > Nearness(nearest.shortfall))) {
+        (failure == nearest.failure &&
+         ShareAvailable(shortfall) > ShareAvailable(nearest.shortfall))) {
       nearest.failure = failure;
       nearest.shortfall = std::move(shortfall);
       nearest_node = node;

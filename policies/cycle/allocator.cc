@@ -12,7 +12,7 @@ constexpr size_t kMostShelves = 4096;
 // shelf.
 constexpr int kMostFalseStops = 128;
 // After a pass in spare time, which then takes about a hundredth of all time.
-constexpr int64_t kStepsPerMillisecondOfRest = 5000;
+constexpr int64_t kSpareStepsPerMillisecond = 5000;
 
 bool WouldYield(const Contender& contender, const WorkloadPlan& plan) {
   return contender.funded && contender.tenant->yields() && plan.lacked_balance;
@@ -81,7 +81,7 @@ Sliced<Done> Allocator::Pass() {
   for (const std::string& ns : due.namespaces) AwaitCredits(ns);
   if (due.in_spare_time) {
     const int64_t steps = steps_ + cluster_.steps();
-    queue_.requeuer().RestUntil(cluster_.now() + Duration(1 + steps / kStepsPerMillisecondOfRest));
+    queue_.requeuer().RestUntil(cluster_.now() + Duration(1 + steps / kSpareStepsPerMillisecond));
   }
   co_return Done();
 }

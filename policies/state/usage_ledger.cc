@@ -9,8 +9,8 @@ namespace {
 using namespace std::chrono_literals;
 
 // As the Ledger's, so that a crash costs both the same.
-constexpr Duration kSaveAfterChange = 1s;
-constexpr Duration kSaveWhileRunning = 5s;
+constexpr Duration kUsageAfterChange = 1s;
+constexpr Duration kUsageWhileRunning = 5s;
 // Over all namespaces.
 constexpr Duration kBetweenSaves = 500ms;
 constexpr int kSavesAtOnce = 50;
@@ -72,7 +72,7 @@ void UsageLedger::FollowAllocations() {
     Books::value_type& opened = Open(ns);
     entry.book.ChargeFrom(charged ? cluster_.now() : kNever);
     if (charged) entry.book.ClosePast();
-    SaveAfter(opened, kSaveAfterChange);
+    SaveAfter(opened, kUsageAfterChange);
   }
 }
 
@@ -83,14 +83,14 @@ UsageBook::Meter UsageLedger::StartMeter(const Booking& booking, const NodeKind&
   const UsageBook::Meter meter = entry.second.book.Start(
       {GpuModelOf(held, kind, cluster_.config()), labels != nullptr ? *labels : Labels()},
       {gpu_hours_.RateOn(kind, held), booking.meter.rate}, at);
-  SaveAfter(entry, kSaveAfterChange);
+  SaveAfter(entry, kUsageAfterChange);
   return meter;
 }
 
 void UsageLedger::StopMeter(const Booking& booking, const UsageBook::Meter& meter, Time at) {
   Books::value_type& entry = Open(booking.tenant->name());
   entry.second.book.Stop(meter, at);
-  SaveAfter(entry, kSaveAfterChange);
+  SaveAfter(entry, kUsageAfterChange);
 }
 
 void UsageLedger::Run() {
@@ -164,7 +164,7 @@ void UsageLedger::Save(Books::value_type& entry) {
     ++its.revision;
   }
   its.saved_at = cluster_.now();
-  SaveAfter(entry, kSaveWhileRunning);
+  SaveAfter(entry, kUsageWhileRunning);
 }
 
 void UsageLedger::Expire() {

@@ -9,12 +9,12 @@
 namespace orslot {
 namespace {
 
-std::optional<FoundGroup> Find(const OwnedPod& member) {
+std::optional<FoundGroup> FindJob(const OwnedPod& member) {
   if (member.owner.kind != Owner::Kind::kJob) return std::nullopt;
   return FoundGroup{KeyOfOwner(member.owner.uid), {kJobCollection, member.controller}};
 }
 
-std::optional<Declared> Read(Value job) {
+std::optional<Declared> ReadJob(Value job) {
   if (!HasRequest(job["spec"]["template"])) return std::nullopt;
   return Declared{
       KeyOfOwner(ReadNamespace(job) + "/" + job["metadata"]["uid"].str()),
@@ -28,6 +28,6 @@ int PodsOfJob(Value spec) {
                   ReadPodCount(spec["completions"], kMaxWorkers));
 }
 
-Adapter JobAdapter() { return {kJobCollection, {"/apis/batch/v1/jobs"}, Find, Read}; }
+Adapter JobAdapter() { return {kJobCollection, {"/apis/batch/v1/jobs"}, FindJob, ReadJob}; }
 
 }  // namespace orslot

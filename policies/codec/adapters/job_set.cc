@@ -19,7 +19,7 @@ std::string KeyOf(std::string_view ns, std::string_view name) {
   return fmt::format("{}/{}/{}", kJobSets, ns, name);
 }
 
-std::optional<FoundGroup> Find(const OwnedPod& member) {
+std::optional<FoundGroup> FindJobSet(const OwnedPod& member) {
   const std::string name = member.label("jobset.sigs.k8s.io/jobset-name").str();
   if (name.empty()) return std::nullopt;
   return FoundGroup{fmt::format("{}{}{}/{}", KeyOf(member.ns, name), GroupSpec::kRunMark,
@@ -30,7 +30,7 @@ std::optional<FoundGroup> Find(const OwnedPod& member) {
                     member.label("jobset.sigs.k8s.io/replicatedjob-name").str()};
 }
 
-std::optional<Declared> Read(Value set) {
+std::optional<Declared> ReadJobSet(Value set) {
   const auto asks = [](Value object) {
     return AnnotationsOf(object)[annotation::kWorkers].text() == "auto";
   };
@@ -63,7 +63,7 @@ std::optional<Declared> Read(Value set) {
 }  // namespace
 
 Adapter JobSetAdapter() {
-  return {kJobSets, {"/apis/jobset.x-k8s.io/v1alpha2/jobsets"}, Find, Read};
+  return {kJobSets, {"/apis/jobset.x-k8s.io/v1alpha2/jobsets"}, FindJobSet, ReadJobSet};
 }
 
 }  // namespace orslot

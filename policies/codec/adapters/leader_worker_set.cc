@@ -6,7 +6,7 @@
 namespace orslot {
 namespace {
 
-std::optional<FoundGroup> Find(const OwnedPod& member) {
+std::optional<FoundGroup> FindLeaderWorkerSet(const OwnedPod& member) {
   const Value annotations = AnnotationsOf(member.pod);
   const Value size = annotations["leaderworkerset.sigs.k8s.io/size"];
   if (!size) return std::nullopt;
@@ -23,6 +23,6 @@ std::optional<FoundGroup> Find(const OwnedPod& member) {
 
 }  // namespace
 
-Adapter LeaderWorkerSetAdapter() { return {.find = Find}; }
+Adapter LeaderWorkerSetAdapter() { return {.find = FindLeaderWorkerSet}; }
 
 }  // namespace orslot

@@ -11,14 +11,14 @@ namespace {
 constexpr std::string_view kStatefulSets = "statefulsets.apps";
 constexpr std::string_view kReplicaSets = "replicasets.apps";
 
-std::optional<FoundGroup> Find(const OwnedPod& member) {
+std::optional<FoundGroup> FindReplicas(const OwnedPod& member) {
   if (member.owner.kind != Owner::Kind::kReplicated) return std::nullopt;
   const bool stateful = member.controller.kind == "StatefulSet";
   return FoundGroup{KeyOfOwner(member.owner.uid),
                     {stateful ? kStatefulSets : kReplicaSets, member.controller}};
 }
 
-std::optional<Declared> Read(Value set) {
+std::optional<Declared> ReadReplicas(Value set) {
   if (!HasRequest(set["spec"]["template"])) return std::nullopt;
   return Declared{KeyOfOwner(ReadNamespace(set) + "/" + set["metadata"]["uid"].str()),
                   {{std::max(ReadPodCount(set["spec"]["replicas"], 1), 1)}}};
@@ -26,8 +26,12 @@ std::optional<Declared> Read(Value set) {
 
 }  // namespace
 
-Adapter StatefulSetAdapter() { return {kStatefulSets, {"/apis/apps/v1/statefulsets"}, Find, Read}; }
+Adapter StatefulSetAdapter() {
+  return {kStatefulSets, {"/apis/apps/v1/statefulsets"}, FindReplicas, ReadReplicas};
+}
 
-Adapter ReplicaSetAdapter() { return {kReplicaSets, {"/apis/apps/v1/replicasets"}, Find, Read}; }
+Adapter ReplicaSetAdapter() {
+  return {kReplicaSets, {"/apis/apps/v1/replicasets"}, FindReplicas, ReadReplicas};
+}
 
 }  // namespace orslot

@@ -10,7 +10,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // More than a pass tries at once of those that it cannot look up.
-constexpr int kPods = 200;
+constexpr int kWaiting = 200;
 
 class DeepQueueTest : public testing::Test {
  protected:
@@ -20,10 +20,10 @@ class DeepQueueTest : public testing::Test {
 
   // No two requests are alike. Only the last pod is small.
   void SubmitAll() {
-    for (int i = 0; i < kPods; ++i) {
+    for (int i = 0; i < kWaiting; ++i) {
       world_.Submit({fmt::format("p{}", i),
                      fmt::format("[{{label: a, resources: {{cpu: {}}}, duration: {}s}}]",
-                                 i == kPods - 1 ? 1 : 4, 3600 + i)});
+                                 i == kWaiting - 1 ? 1 : 4, 3600 + i)});
       world_.RunFor(1ms);
     }
   }

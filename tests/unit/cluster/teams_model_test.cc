@@ -8,7 +8,7 @@
 namespace orslot {
 namespace {
 
-constexpr int kNodes = 4;
+constexpr int kTeamNodes = 4;
 constexpr int kGpusPerNode = 4;
 const std::array<std::string, 4> kTeams = {"a", "b", "c", "guest"};
 
@@ -21,7 +21,7 @@ class TeamsRun {
                 .steps_per_slice = seed % 3 == 0 ? 1 : 1'000'000},
                seed),
         has_family_(seed % 5 == 0) {
-    for (int i = 0; i < kNodes; ++i) {
+    for (int i = 0; i < kTeamNodes; ++i) {
       world_.SetNode(NodeWith("n" + std::to_string(i), 8, kGpusPerNode));
     }
     world_.grace_period = seed % 2 == 0 ? 0s : 3s;

@@ -91,7 +91,7 @@ TEST(Time, ReadsRfc3339) {
 
 std::string AsJson(std::string_view text) { return Json(Document::Parse(text).root()).text(); }
 
-std::string Refusal(std::string_view text) {
+std::string RefusalOfValue(std::string_view text) {
   return ErrorOf([&] { Document::Parse(text); });
 }
 
@@ -117,24 +117,24 @@ TEST(Document, ReadsFilesAsPeopleSaveThem) {
 TEST(Document, ReadsSeveralDocuments) {
   EXPECT_EQ(Document::ParseAll("a: 1\n---\n---\nb: 2").size(), 2);
   EXPECT_EQ(Document::ParseAll("{\"a\": 1}\n{\"b\": 2}").size(), 2);
-  EXPECT_THAT(Refusal("a: 1\n---\nb: 2"), HasSubstr("line 3: expected one document"));
+  EXPECT_THAT(RefusalOfValue("a: 1\n---\nb: 2"), HasSubstr("line 3: expected one document"));
   EXPECT_FALSE(Document::Parse("# nothing").root());
 }
 
 TEST(Document, ExpandsAliasesAndMerges) {
   EXPECT_EQ(AsJson("[&a {x: 1, y: 2}, {<<: *a, y: &b [3]}, *b]"),
             R"([{"x":1,"y":2},{"y":[3],"x":1},[3]])");
-  EXPECT_THAT(Refusal("[&a {x: 1}, {<<: *a, y: 2, y: 3}]"), HasSubstr("y: is given twice"));
-  EXPECT_THAT(Refusal("&a [*a]"), HasSubstr("itself"));
+  EXPECT_THAT(RefusalOfValue("[&a {x: 1}, {<<: *a, y: 2, y: 3}]"), HasSubstr("y: is given twice"));
+  EXPECT_THAT(RefusalOfValue("&a [*a]"), HasSubstr("itself"));
 }
 
 TEST(Document, BoundsAliasExpansion) {
   std::string bomb = "a0: &a0 [x, x]\n";
   for (int i = 1; i < 40; ++i) bomb += fmt::format("a{0}: &a{0} [*a{1}, *a{1}]\n", i, i - 1);
-  EXPECT_THAT(Refusal(bomb), HasSubstr("aliases expand past the limit"));
+  EXPECT_THAT(RefusalOfValue(bomb), HasSubstr("aliases expand past the limit"));
   std::string long_texts = "[&a " + std::string(20'000, 'x');
   for (int i = 0; i < 1000; ++i) long_texts += ", *a";
-  EXPECT_THAT(Refusal(long_texts + "]"), HasSubstr("aliases expand past the limit"));
+  EXPECT_THAT(RefusalOfValue(long_texts + "]"), HasSubstr("aliases expand past the limit"));
 }
 
 TEST(Document, BoundsDepth) {
@@ -142,8 +142,8 @@ TEST(Document, BoundsDepth) {
     return std::string(depth, '[').append(core).append(depth, ']');
   };
   for (const std::string_view core : {"1", "yaml"}) {
-    EXPECT_EQ(Refusal(nested(100, core)), "accepted");
-    EXPECT_THAT(Refusal(nested(101, core)), HasSubstr("deeper than the limit of 100"));
+    EXPECT_EQ(RefusalOfValue(nested(100, core)), "accepted");
+    EXPECT_THAT(RefusalOfValue(nested(101, core)), HasSubstr("deeper than the limit of 100"));
   }
   EXPECT_THAT(ErrorOf([&] { Document::ParseJson(nested(1'000'000, "")); }), HasSubstr("deeper"));
 }
@@ -158,9 +158,9 @@ TEST(Document, ChecksTheEncodingOfJsonAtEveryOffset) {
 }
 
 TEST(Document, NamesTheLineOfWhatIsWrong) {
-  EXPECT_THAT(Refusal("a: 1\nb: [2\nc: 3"), HasSubstr("line 3: not YAML or JSON"));
-  EXPECT_THAT(Refusal("a: 1\nb: \xFF"), HasSubstr("line 2: the text is not valid UTF-8"));
-  EXPECT_THAT(Refusal(","), HasSubstr("line 1: not YAML or JSON"));
+  EXPECT_THAT(RefusalOfValue("a: 1\nb: [2\nc: 3"), HasSubstr("line 3: not YAML or JSON"));
+  EXPECT_THAT(RefusalOfValue("a: 1\nb: \xFF"), HasSubstr("line 2: the text is not valid UTF-8"));
+  EXPECT_THAT(RefusalOfValue(","), HasSubstr("line 1: not YAML or JSON"));
   for (const char* text : {"a:\n  - {b: 1,\n     b: 2}", "{\"a\":\n[{\"b\": 1,\n\"b\": 2}]}"}) {
     EXPECT_EQ(ErrorOf([&] { Document::Parse(text).root()["a"].at(0).ExpectMap(); }),
               "line 3: a[0].b: is given twice");
@@ -168,10 +168,10 @@ TEST(Document, NamesTheLineOfWhatIsWrong) {
 }
 
 TEST(Document, NamesWhatPastingLeftBehind) {
-  EXPECT_THAT(Refusal("```yaml\na: 1\n```"), HasSubstr("remove the ```"));
-  EXPECT_THAT(Refusal("a:\u00A01\nb: 2"), HasSubstr("no-break space"));
-  EXPECT_THAT(Refusal("a:\n\tb: 1\n\tc: 2"), HasSubstr("not tabs"));
-  EXPECT_THAT(Refusal("// note\n{\n\"a\": 1}"), HasSubstr("begins with #"));
+  EXPECT_THAT(RefusalOfValue("```yaml\na: 1\n```"), HasSubstr("remove the ```"));
+  EXPECT_THAT(RefusalOfValue("a:\u00A01\nb: 2"), HasSubstr("no-break space"));
+  EXPECT_THAT(RefusalOfValue("a:\n\tb: 1\n\tc: 2"), HasSubstr("not tabs"));
+  EXPECT_THAT(RefusalOfValue("// note\n{\n\"a\": 1}"), HasSubstr("begins with #"));
 }
 
 TEST(Document, NumbersMustBeWholeAndInRange) {

@@ -39,9 +39,9 @@ TEST(DeviceClass, TakesAnyOtherSelectorForAWiderOne) {
   EXPECT_NE(either.unread, "");
 }
 
-class Devices : public testing::Test {
+class DeviceMirror : public testing::Test {
  protected:
-  Devices() {
+  DeviceMirror() {
     scheduler_.SetTime(ParseTime("2030-01-01"));
     scheduler_.SetDeviceClass(ClassOf("device.driver == 'gpu.nvidia.com'"));
     scheduler_.SetNode(NodeWith("n", 8));
@@ -88,7 +88,7 @@ class Devices : public testing::Test {
   Scheduler scheduler_{SchedulerConfig()};
 };
 
-TEST_F(Devices, NodesWithLikeDevicesAreAlikeWhateverTheirNames) {
+TEST_F(DeviceMirror, NodesWithLikeDevicesAreAlikeWhateverTheirNames) {
   scheduler_.SetNode(NodeWith("m", 8));
   Publish("n", "ab");
   Publish("m", "cd");
@@ -97,7 +97,7 @@ TEST_F(Devices, NodesWithLikeDevicesAreAlikeWhateverTheirNames) {
   EXPECT_TRUE(Try(Only("gpu: 2")).has_room);
 }
 
-TEST_F(Devices, AWithdrawnDeviceCountsForAsLongAsAClaimHasIt) {
+TEST_F(DeviceMirror, AWithdrawnDeviceCountsForAsLongAsAClaimHasIt) {
   Publish("n", "ab");
   Allocate("claim", 'a');
   EXPECT_EQ(Gpus(), "1/2");
@@ -107,7 +107,7 @@ TEST_F(Devices, AWithdrawnDeviceCountsForAsLongAsAClaimHasIt) {
   EXPECT_EQ(Gpus(), "1/1");
 }
 
-TEST_F(Devices, ADriverThatRestartsMakesPodsWaitAndRefusesNone) {
+TEST_F(DeviceMirror, ADriverThatRestartsMakesPodsWaitAndRefusesNone) {
   Publish("n", "ab");
   EXPECT_EQ(Gpus(), "2/2");
   scheduler_.RemoveSlice("n");
@@ -117,7 +117,7 @@ TEST_F(Devices, ADriverThatRestartsMakesPodsWaitAndRefusesNone) {
   EXPECT_THAT(Try(Only("gpu: 3")).refusal, HasSubstr("the largest has 2"));
 }
 
-TEST_F(Devices, AClaimCountsOnceFromBeforeItsPodIsSeenUntilAfterItHasGone) {
+TEST_F(DeviceMirror, AClaimCountsOnceFromBeforeItsPodIsSeenUntilAfterItHasGone) {
   Publish("n", "ab");
   Allocate("claim", 'a', {"uid"});
   EXPECT_EQ(Gpus(), "1/2");
@@ -133,7 +133,7 @@ TEST_F(Devices, AClaimCountsOnceFromBeforeItsPodIsSeenUntilAfterItHasGone) {
   EXPECT_EQ(Gpus(), "2/2");
 }
 
-TEST_F(Devices, AWaitingPodLearnsOfACardThatComesLater) {
+TEST_F(DeviceMirror, AWaitingPodLearnsOfACardThatComesLater) {
   Pod pod = ReadNewPod(
       PodTemplate{"pod", "[{label: a, gpuMemory: 10Gi}]", PodTemplate::Owner::kJob}.ToJson());
   Pending pending = *pod.pending;
@@ -149,7 +149,7 @@ TEST_F(Devices, AWaitingPodLearnsOfACardThatComesLater) {
               testing::Contains(testing::VariantWith<action::Replace>(testing::_)));
 }
 
-TEST_F(Devices, ARangeOfSlotsTakesTheMostOfTheSelectedModel) {
+TEST_F(DeviceMirror, ARangeOfSlotsTakesTheMostOfTheSelectedModel) {
   Publish("n", "abc");
   const AdmissionResponse response = Try(
       "{count: {min: 1}, slots: [{label: a, resources: {gpu: 1}, device: {productName: H100}}]}");
