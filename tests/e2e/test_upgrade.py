@@ -1,4 +1,4 @@
-"""Today's binary carries on from an earlier one, in each of tests/upgrade/situations.py."""
+"""Today's binary carries on from an earlier one, in each situation of tests/upgrade."""
 
 import os
 import re
@@ -6,11 +6,16 @@ from datetime import datetime
 
 import pytest
 
+from deploy.local import objects
 from deploy.local.objects import (
+    GRANT,
     REPLACING,
     STATE,
     annotation,
+    condition,
+    env_of,
     holds_room,
+    is_gated,
     name_of,
     node_of,
     requests_of,
@@ -18,15 +23,17 @@ from deploy.local.objects import (
     stored,
     uid_of,
 )
-from deploy.local.server import exchange
+from deploy.local.server import exchange, orslot_binary
 from deploy.local.waiting import wait_until
-from tests.upgrade import situations, snapshot
-from tests.upgrade.situations import A_SECOND, CONFIG
+from tests.upgrade import records, situations, snapshot
+from tests.upgrade.situations import A_SECOND, CONFIG, in_pool
 
 pytestmark = [pytest.mark.core, pytest.mark.usefixtures("no_missed_wakeups")]
 
 # Set by ./dev test --against. Without it, today's binary takes over from itself.
 EARLIER_BINARY = os.environ.get("ORSLOT_EARLIER_BINARY")
+# A graceful stop waits ten seconds for the unfinished writes, which the quick run cannot spare.
+ENDS = ["killed", "stopped"] if EARLIER_BINARY else ["killed"]
 CARDS = "orslot.io/gpus"
 
 
@@ -41,25 +48,60 @@ def test_what_a_release_stored_is_opened_whole(cluster, installation, start_orsl
     assert_carries_on(cluster, start_orslot(CONFIG), before)
 
 
-# A graceful stop waits ten seconds for the unfinished writes, which the quick run cannot spare.
-@pytest.mark.parametrize("end", ["killed", "stopped"] if EARLIER_BINARY else ["killed"])
+@pytest.mark.parametrize("end", ENDS)
 def test_a_live_cluster_is_upgraded(cluster, start_orslot, proxy, end):
     flags = ["--leader-elect"] if end == "stopped" else []  # It hands its Lease over.
     earlier = start_orslot(CONFIG, *flags, proxy=proxy, binary=EARLIER_BINARY)
     unfinished_writes = situations.stage(cluster, proxy)
     earlier_metrics = metrics_of(earlier)
 
-    if end == "stopped":
-        assert earlier.stop() == 0
-    else:
-        earlier.kill()
-    for write in unfinished_writes:
-        write.discard()
+    shut_down(earlier, end, unfinished_writes)
     before = snapshot.take(cluster)
     orslot = start_orslot(CONFIG, *flags)
 
     assert_carries_on(cluster, orslot, before)
     assert earlier_metrics <= metrics_of(orslot)
+
+
+@pytest.mark.parametrize(
+    "file", sorted(snapshot.STORED.glob("*/objects.jsonl")), ids=lambda file: file.parent.name
+)
+def test_the_records_that_a_release_stored_are_opened_whole(
+    cluster, dra, installation, start_orslot, terminal, file
+):
+    installation.set_webhooks(False)
+    snapshot.load(cluster, file, lambda: installation.set_webhooks(True))
+    before = snapshot.take(cluster)
+
+    assert_the_records_hold(cluster, dra, start_orslot(records.CONFIG), terminal, before)
+    assert_the_recording_is_simulated(terminal, file.parent)
+
+
+@pytest.mark.parametrize("end", ENDS)
+def test_a_live_clusters_records_outlast_an_upgrade(
+    cluster, dra, start_orslot, proxy, terminal, tmp_path, end
+):
+    flags = ["--leader-elect"] if end == "stopped" else []
+    earlier = start_orslot(records.CONFIG, *flags, proxy=proxy, binary=EARLIER_BINARY)
+    unfinished_writes = records.stage(cluster, proxy, EARLIER_BINARY or orslot_binary(), tmp_path)
+    earlier_metrics = metrics_of(earlier)
+
+    shut_down(earlier, end, unfinished_writes)
+    before = snapshot.take(cluster)
+    orslot = start_orslot(records.CONFIG, *flags)
+
+    assert_the_records_hold(cluster, dra, orslot, terminal, before)
+    assert_the_recording_is_simulated(terminal, tmp_path)
+    assert earlier_metrics <= metrics_of(orslot)
+
+
+def shut_down(orslot, end, unfinished_writes):
+    if end == "stopped":
+        assert orslot.stop() == 0
+    else:
+        orslot.kill()
+    for write in unfinished_writes:
+        write.discard()
 
 
 def metrics_of(orslot):
@@ -162,3 +204,122 @@ def assert_all_start_when_room_frees(cluster, pods, allocation):
     reshaped = cluster.pod("needs-cores")
     assert requests_of(reshaped) == {"cpu": "8", "memory": "1Gi"}
     assert reshaped["spec"]["containers"][0]["image"] == "example.com/worker"
+
+
+def assert_the_records_hold(cluster, dra, orslot, terminal, before):
+    def of_kind(kind):
+        return [item for item in before if item["kind"] == kind]
+
+    assert_the_eviction_is_finished(cluster, of_kind("Pod"))
+    assert_claims_are_kept(cluster, dra, of_kind("Pod"), of_kind("ResourceClaim"))
+    assert_the_profile_gives_its_shapes(cluster)
+    assert_the_bumped_goes_first_and_the_held_stays(cluster, orslot, terminal)
+    assert_usage_is_kept_and_counted_once(cluster, terminal, of_kind("UsageRecord"))
+
+    assert cluster.overbooked() == cluster.evicted() == []
+    assert [job["status"].get("failed", 0) for job in cluster.api.list("Job")] == [0] * 4
+    assert cluster.events("UnreadableAnnotation") + cluster.events("Blocked") == []
+
+
+def assert_the_eviction_is_finished(cluster, pods):
+    (victim,) = [pod for pod in pods if annotation(pod, "orslot.io/evicting")]
+    assert "deletionTimestamp" not in victim["metadata"]
+
+    wait_until(lambda: cluster.evicted() == [name_of(victim)], "the eviction")
+    cluster.delete(cluster.end(victim, 143))
+
+    successor = cluster.one_bound("victim")
+    assert stored(successor, STATE)["since"] == stored(victim, GRANT)["since"]
+    cluster.end(successor)
+    job = cluster.api.get("Job", "victim", cluster.namespace)
+    wait_until(lambda: condition(cluster.api.refresh(job), "Complete"), "the Job's end")
+
+
+def assert_claims_are_kept(cluster, dra, pods, claims):
+    def identities(items):
+        return [(uid_of(it), annotation(it, "orslot.io/devices"), it["spec"]) for it in items]
+
+    assert [is_gated(pod) for pod in pods if name_of(pod) == "has-a-claim"] == [True]
+    assert [bool(annotation(claim, "orslot.io/devices")) for claim in claims] == [True] * 2
+
+    assert dra.names_given_to(cluster.wait_bound("has-a-claim")) == ["gpu-1"]
+    assert dra.names_given_to(cluster.pod("has-a-device")) == ["gpu-0"]
+    assert identities(dra.claims()) == identities(claims)
+
+    newcomer = cluster.create(records.one_device("needs-a-device"))
+    assert "needs 1 GPU" in cluster.wait_reason(newcomer, "Capacity")
+    cluster.delete("has-a-device")
+    assert dra.names_given_to(cluster.wait_bound(newcomer)) == ["gpu-0"]
+
+
+def assert_the_profile_gives_its_shapes(cluster):
+    named = in_pool("profile", objects.pod("named", annotations={records.PROFILE: "sizes"}))
+    small = cluster.wait_bound(cluster.create(named))
+    assert (shape_of(small), requests_of(small)) == ("small", {"cpu": "2"})
+    assert env_of(small)["SIZE"] == "small"
+
+    matched = in_pool("profile", objects.pod("matched", labels={"tool": "render"}))
+    wait_until(
+        lambda: annotation(cluster.create(matched, dry_run=True), records.PROFILE) == "sizes",
+        "the profile to match a plain pod",
+    )
+    cluster.wait_reason(cluster.create(matched), "Capacity")
+    cluster.end("profiled")
+    assert shape_of(cluster.wait_bound("matched")) == "large"
+
+
+def assert_the_bumped_goes_first_and_the_held_stays(cluster, orslot, terminal):
+    cluster.end("busy")
+    for job in ["bumped", "plain"]:  # The node has room for one.
+        cluster.end(cluster.one_bound(job))
+    witness = cluster.create(in_pool("queue", objects.pod("witness", records.WHOLE_NODE)))
+    cluster.end(cluster.wait_bound(witness))
+    wait_until(lambda: orslot.metric("orslot_pods_waiting", reason="Held") == 1, "one held pod")
+    held = cluster.one_waiting("held")
+
+    assert terminal.run("release", "job/held") == "job/held released\n"
+    cluster.wait_bound(held)
+
+
+def assert_usage_is_kept_and_counted_once(cluster, terminal, earlier):
+    """Only one user's pod has run all along, on a GPU that costs a credit a second."""
+
+    def as_of(items):
+        return max(datetime.fromisoformat(item["asOf"]) for item in items)
+
+    def sum_of(key, user, lines):
+        wanted = {"model": "T4", "labels": {"user": user}}
+        return sum(line[key] for line in lines if line.items() >= wanted.items())
+
+    def lines_of(items):
+        return [line for item in items for line in item["usage"]["lines"]]
+
+    def saved_again():
+        items = cluster.api.list("UsageRecord")
+        return as_of(items) > as_of(earlier) and items
+
+    later = wait_until(saved_again, "the usage to be saved")
+    # A loaded Allocation is younger than the record, and nothing is charged from before it.
+    made = cluster.api.get("Allocation", cluster.namespace)["metadata"]["creationTimestamp"]
+    run = (as_of(later) - as_of(earlier)).total_seconds()
+    paid = (as_of(later) - max(as_of(earlier), datetime.fromisoformat(made))).total_seconds()
+    for key, growth, error in [("gpuHours", run / 3600, 1e-5), ("credits", paid, 1e-2)]:
+        for user, change in {"running": growth, "ended": 0, "deleted": 0}.items():
+            was = sum_of(key, user, lines_of(earlier))
+            assert was > 0, (key, user)
+            now = sum_of(key, user, lines_of(later))
+            assert now == pytest.approx(was + change, abs=error), (key, user)
+
+    kept = pytest.approx(sum_of("credits", "deleted", lines_of(earlier)), abs=1e-2)
+    wait_until(
+        lambda: (
+            sum_of("credits", "deleted", terminal.json("usage", "--month=all")["usage"]) == kept
+        ),
+        "the command line to show the deleted pod's usage",
+    )
+
+
+def assert_the_recording_is_simulated(terminal, folder):
+    """Its jobs are the pods running, ended, profiled, busy and has-a-device, and the victim."""
+    (run,) = terminal.json("simulate", *records.recording_flags(folder))["runs"]
+    assert run["finished"] == 6

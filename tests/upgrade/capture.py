@@ -1,8 +1,13 @@
-"""./dev capture: python -m tests.upgrade.capture BINARY NAME writes stored/NAME.jsonl."""
+"""./dev capture: python -m tests.upgrade.capture BINARY NAME.
 
+Writes stored/NAME.jsonl for situations.py, and the folder stored/NAME for records.py.
+"""
+
+import shutil
 import sys
 import tempfile
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from deploy.local.api import Api
@@ -10,11 +15,13 @@ from deploy.local.control_plane import ControlPlane
 from deploy.local.installation import Installation
 from deploy.local.server import Server
 from tests.e2e.harness.cluster import Cluster
+from tests.e2e.harness.dra import Dra
 from tests.e2e.harness.proxy import FaultProxy
-from tests.upgrade import situations, snapshot
+from tests.upgrade import records, situations, snapshot
 
 
-def capture(binary: Path, file: Path) -> None:
+@contextmanager
+def _running(binary: Path, config: Mapping[str, object]) -> Iterator[tuple[Cluster, FaultProxy]]:
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="orslot-capture-")))
         plane = cleanup.enter_context(ControlPlane(folder))
@@ -28,17 +35,34 @@ def capture(binary: Path, file: Path) -> None:
             folder,
             ["--kubeconfig", api.write_kubeconfig(folder / "orslot.kubeconfig")],
             ports=installation.ports,
-            config=situations.CONFIG,
+            config=config,
             serving=plane.serving,
             binary=binary,
         )
         orslot.start()
         cleanup.callback(orslot.kill)
-        cluster = Cluster(plane)
+        yield Cluster(plane), proxy
+
+
+def capture(binary: Path, name: str) -> None:
+    """Stores nothing unless both sets could be staged."""
+    file, folder = snapshot.STORED / f"{name}.jsonl", snapshot.STORED / name
+    if file.exists() or folder.exists():
+        sys.exit(f"error: {name} has been captured already, and what is stored must not change")
+    with _running(binary, situations.CONFIG) as (cluster, proxy):
         situations.stage(cluster, proxy)
-        snapshot.write(snapshot.take(cluster), file)
-    print(f"Wrote {file}")
+        items = snapshot.take(cluster)
+    with (
+        tempfile.TemporaryDirectory(prefix="orslot-capture-") as scratch,
+        _running(binary, records.CONFIG) as (cluster, proxy),
+    ):
+        Dra(cluster)
+        records.stage(cluster, proxy, binary, Path(scratch))
+        snapshot.write(snapshot.take(cluster), Path(scratch, "objects.jsonl"))
+        shutil.copytree(scratch, folder)
+    snapshot.write(items, file)
+    print(f"Wrote {file} and {folder}")
 
 
 if __name__ == "__main__":
-    capture(Path(sys.argv[1]), snapshot.STORED / f"{sys.argv[2]}.jsonl")
+    capture(Path(sys.argv[1]), sys.argv[2])

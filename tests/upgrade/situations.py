@@ -41,17 +41,18 @@ def stage(cluster: Cluster, proxy: FaultProxy) -> list[Fault]:
 
 
 def add_node(cluster: Cluster, pool: str, suffix: str = "", **options: Any) -> None:
+    labels = {"pool": pool, **options.pop("labels", {})}
     # Not every release tolerates the GPU taint.
-    cluster.add_node(pool + suffix, labels={"pool": pool}, **{"taints": [], **options})
+    cluster.add_node(pool + suffix, labels=labels, **{"taints": [], **options})
     # Until orslot has seen the node, it would refuse the pool's pods.
     probe = objects.pod("probe", [shape("any", {"cpu": 0}, tolerations=[TOLERATION])])
+    wait_until(lambda: accepts(cluster, in_pool(pool, probe)), "orslot to see the node")
 
-    def is_known() -> bool:
-        with suppress(ApiError):
-            return bool(cluster.create(in_pool(pool, probe), dry_run=True))
-        return False
 
-    wait_until(is_known, "orslot to see the node")
+def accepts(cluster: Cluster, pod: Json) -> bool:
+    with suppress(ApiError):
+        return bool(cluster.create(pod, dry_run=True))
+    return False
 
 
 def in_pool(pool: str, pod: Json) -> Json:

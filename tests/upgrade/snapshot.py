@@ -9,18 +9,23 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from deploy.local import Json
+from deploy.local.control_plane import has_dra
 from deploy.local.objects import uid_of
 from deploy.local.waiting import wait_until
 from tests.e2e.harness.cluster import Cluster
 
 STORED = Path(__file__).with_name("stored")
 
-_KINDS = ("Node", "Allocation", "Job", "Pod")  # Owners before what they own.
+# Owners before what they own.
+_KINDS = ("Node", "Allocation", "ShapeProfile", "UsageRecord", "Job", "Pod", "Hold", "Bump")
+_DRA_KINDS = ("ResourceSlice", "ResourceClaim")
+_WRITTEN_AT = re.compile(r'"(?:creationTimestamp|asOf)":"([^"]+)"')
 _SECOND = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d")
 
 
 def take(cluster: Cluster) -> list[Json]:
-    items = [item for kind in _KINDS for item in cluster.api.list(kind)]
+    kinds = _KINDS + (_DRA_KINDS if has_dra() else ())
+    items = [item for kind in kinds for item in cluster.api.list(kind)]
     items = [item for item in items if item["metadata"].get("namespace") != "kube-system"]
     for item in items:
         for key in ("managedFields", "resourceVersion"):
@@ -55,13 +60,12 @@ def load(cluster: Cluster, file: Path, close_webhooks: Callable[[], None]) -> No
 
 
 def _brought_up_to_date(text: str) -> str:
-    """Moves all times alike, so that the newest object is new. Else pods would be years old."""
+    """Moves all times alike, so that the latest write is new. Else pods would be years old."""
 
     def seconds(stamp: str) -> float:
         return datetime.fromisoformat(stamp).replace(tzinfo=UTC).timestamp()
 
-    newest = max(json.loads(line)["metadata"]["creationTimestamp"] for line in text.splitlines())
-    shift = math.floor(time.time() - seconds(newest)) - 1
+    shift = math.floor(time.time() - max(map(seconds, _WRITTEN_AT.findall(text)))) - 1
 
     def moved(stamp: re.Match[str]) -> str:
         return datetime.fromtimestamp(seconds(stamp[0]) + shift, UTC).strftime("%Y-%m-%dT%H:%M:%S")
@@ -78,9 +82,16 @@ def _with_uids(item: Json, new_uids: dict[str, str]) -> Json:
 
 
 def _create(cluster: Cluster, item: Json) -> Json:
-    metadata = {k: v for k, v in item["metadata"].items() if k not in ("uid", "namespace")}
+    metadata = {k: v for k, v in item["metadata"].items() if k != "uid"}
+    if "namespace" in metadata:
+        metadata["namespace"] = cluster.namespace
     if item["kind"] == "Allocation":
         metadata["name"] = cluster.namespace
+    if item["kind"] == "UsageRecord":
+        month = item["asOf"][: len("2030-01")]  # It has moved with the times.
+        metadata["name"] = f"{cluster.namespace}.{month}"
+        metadata["labels"]["orslot.io/month"] = month
+        item["usage"] |= {"namespace": cluster.namespace, "month": month}
     if item["kind"] == "Job":
         # The API server writes these again, with the new uid. The controller writes the status.
         del item["spec"]["selector"]
@@ -88,6 +99,8 @@ def _create(cluster: Cluster, item: Json) -> Json:
             del labels["controller-uid"], labels["batch.kubernetes.io/controller-uid"]
         return cluster.create(item | {"metadata": metadata})
     created = cluster.create(item | {"metadata": metadata})
+    if "status" not in item:
+        return created
     # A grant names its pod's uid, which is known only now.
     notes = _with_uids(metadata.get("annotations", {}), {uid_of(item): uid_of(created)})
     cluster.api.patch(created, {"metadata": {"annotations": notes}})
