@@ -18,7 +18,7 @@
 namespace orslot {
 namespace {
 
-constexpr Duration kOld = std::chrono::minutes(3);
+constexpr Duration kOldStatement = std::chrono::minutes(3);
 
 struct UsageOptions {
   ClusterFlags cluster;
@@ -177,7 +177,7 @@ std::string AsText(const Books& books, const Rows& rows, const Grouping& groupin
               ? "No usage in that time.\n"
               : AsColumns(AsRows(rows, grouping,
                                  {"MONTH", "NAMESPACE", "MODEL", "GPU-HOURS", "CREDITS"}, Rounded));
-  if (books.as_of && *books.as_of < WallClock() - kOld)
+  if (books.as_of && *books.as_of < WallClock() - kOldStatement)
     text += fmt::format("\nLast changed {} ago.\n", Roughly(WallClock() - *books.as_of));
   return text;
 }

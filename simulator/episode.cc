@@ -31,13 +31,13 @@ Pod InShape(const Job& job, size_t shape) {
 Scenario::Scenario(Cluster nodes, Workload jobs, SchedulerConfig settings)
     : cluster(std::move(nodes)), config(std::move(settings)) {
   RequireRunTimes(jobs);
-  World world(cluster, config);
+  Simulation simulation(cluster, config);
   std::set<std::string> names;
   for (Job& job : jobs) {
     if (job.pod.pending->group.workers > 1 || job.request().chooses_size) {
       throw InputError(fmt::format("line {}: the environment takes no workers", job.line));
     }
-    if (!world.CouldEverRun(job.pod)) continue;
+    if (!simulation.CouldEverRun(job.pod)) continue;
     most_shapes = std::max(most_shapes, job.request().shapes.size());
     for (const Shape& shape : job.request().shapes) {
       for (const auto& [name, amount] : shape.resources) names.insert(name);
@@ -52,12 +52,12 @@ Episode::Episode(std::shared_ptr<const Scenario> scenario, size_t first, size_t 
                  size_t visible)
     : scenario_(std::move(scenario)),
       visible_(visible),
-      world_(scenario_->cluster, scenario_->config) {
+      simulation_(scenario_->cluster, scenario_->config) {
   for (size_t i = 0; i < count; ++i) {
     jobs_.push_back(scenario_->workload.at(first + i));
     jobs_.back().arrival -= scenario_->workload[first].arrival;
   }
-  for (const NodesView::Load& load : world_.Nodes().loads) largest_.RaiseTo(load.empty->free);
+  for (const NodesView::Load& load : simulation_.Nodes().loads) largest_.RaiseTo(load.empty->free);
   SkipToChoice();
 }
 
@@ -66,7 +66,7 @@ void Episode::Start(size_t candidate, size_t shape) {
     throw std::out_of_range("that shape does not fit");
   }
   const auto chosen = waiting_.begin() + static_cast<ptrdiff_t>(candidate);
-  world_.Submit(*chosen->job, chosen->pods[shape]);
+  simulation_.Submit(*chosen->job, chosen->pods[shape]);
   waiting_.erase(chosen);
   idle_ = {};
   SkipToChoice();
@@ -79,7 +79,7 @@ void Episode::Wait() {
 }
 
 std::vector<std::vector<double>> Episode::Free() const {
-  const NodesView cluster = world_.Nodes();
+  const NodesView cluster = simulation_.Nodes();
   std::vector<std::vector<double>> free;
   for (const NodesView::Node& node : cluster.nodes) {
     const auto& [empty, room] = cluster.loads[node.load];
@@ -96,20 +96,21 @@ double Episode::Slowdown() const {
   const auto add = [&](const Job& job, Duration until) {
     sum += Seconds(until - job.arrival) / Seconds(job.ShortestRunTime());
   };
-  for (const Fate& fate : world_.fates()) add(*fate.job, std::min(fate.end, world_.now()));
-  for (const Waiting& waiting : waiting_) add(*waiting.job, world_.now());
+  for (const Fate& fate : simulation_.fates())
+    add(*fate.job, std::min(fate.end, simulation_.now()));
+  for (const Waiting& waiting : waiting_) add(*waiting.job, simulation_.now());
   return sum;
 }
 
 bool Episode::finished() const {
-  return world_.fates().size() == jobs_.size() &&
-         std::ranges::count(world_.fates(), Fate::Stage::kRunning, &Fate::stage) == 0;
+  return simulation_.fates().size() == jobs_.size() &&
+         std::ranges::count(simulation_.fates(), Fate::Stage::kRunning, &Fate::stage) == 0;
 }
 
 bool Episode::stalled() const { return idle_ >= kLongestIdle; }
 
 Duration Episode::NextEvent() const {
-  return std::min(world_.next_ending(),
+  return std::min(simulation_.next_ending(),
                   arrived_ < jobs_.size() ? jobs_[arrived_].arrival : Duration::max());
 }
 
@@ -117,11 +118,11 @@ Duration Episode::NextEvent() const {
 void Episode::Advance() {
   const Duration step = expects_event() ? Duration(0) : std::max(idle_, kFirstIdleStep);
   idle_ += step;
-  world_.AdvanceTo(expects_event() ? NextEvent() : world_.now() + step);
+  simulation_.AdvanceTo(expects_event() ? NextEvent() : simulation_.now() + step);
 }
 
 void Episode::Look() {
-  for (; arrived_ < jobs_.size() && jobs_[arrived_].arrival <= world_.now(); ++arrived_) {
+  for (; arrived_ < jobs_.size() && jobs_[arrived_].arrival <= simulation_.now(); ++arrived_) {
     waiting_.push_back({&jobs_[arrived_]});
   }
   candidates_.clear();
@@ -137,7 +138,7 @@ void Episode::Look() {
         way.demand.push_back(
             CappedShare(shape.resources[name] * job->request().min_slots, largest_[name]));
       }
-      way.fits = world_.WouldStart(pods[index]);
+      way.fits = simulation_.WouldStart(pods[index]);
       candidate.shapes.push_back(std::move(way));
     }
   }

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "simulator/world.h"
+#include "simulator/simulation.h"
 
 namespace orslot {
 
@@ -53,7 +53,7 @@ class Episode {
   size_t backlog() const { return waiting_.size() - candidates_.size(); }
   // For each node and resource, the share that is free.
   std::vector<std::vector<double>> Free() const;
-  double now() const { return Seconds(world_.now()); }
+  double now() const { return Seconds(simulation_.now()); }
   // Whether a job will arrive or end.
   bool expects_event() const { return NextEvent() != Duration::max(); }
   // Summed over the jobs: the time since each arrived, up to its end, over its shortest run time.
@@ -77,7 +77,7 @@ class Episode {
   std::shared_ptr<const Scenario> scenario_;
   Workload jobs_;
   size_t visible_;
-  World world_;
+  Simulation simulation_;
   Resources largest_;
   size_t arrived_ = 0;
   std::deque<Waiting> waiting_;

@@ -39,10 +39,10 @@ PackingRun PackOnce(Cluster cluster, const Workload& workload, const Setting& se
   std::iota(order.begin(), order.end(), 0);
   random.Shuffle(order);
 
-  World world(cluster, setting.config, World::Endings::kNone);
-  const Resources capacity = world.Capacity();
+  Simulation simulation(cluster, setting.config, Simulation::Endings::kNone);
+  const Resources capacity = simulation.Capacity();
   if (capacity[gpu] == 0) throw InputError("the packing test needs nodes that have " + gpu);
-  Amount allocated = capacity[gpu] - world.Free()[gpu];
+  Amount allocated = capacity[gpu] - simulation.Free()[gpu];
   Amount asked = allocated;
   PackingRun run{seed};
   for (size_t next = 0;; ++next) {
@@ -57,15 +57,15 @@ PackingRun PackOnce(Cluster cluster, const Workload& workload, const Setting& se
     progress(static_cast<double>(run.allocated.size()) / static_cast<double>(last_percent + 1));
 
     const Job& job = workload[next < order.size() ? order[next] : random.Below(order.size())];
-    world.Submit(job, setting.PodOf(job));
-    world.Withdraw(next);
-    const Fate& fate = world.fates().back();
+    simulation.Submit(job, setting.PodOf(job));
+    simulation.Withdraw(next);
+    const Fate& fate = simulation.fates().back();
     asked += GpusAsked(job, gpu);
     if (fate.started()) allocated += fate.last().held[gpu];
     ++run.pods;
     run.placed += fate.started() ? 1 : 0;
   }
-  const Resources free = world.Free();
+  const Resources free = simulation.Free();
   for (const auto& [name, amount] : capacity) {
     if (free[name] < amount) run.use[name] = Share(amount - free[name], amount);
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include "simulator/world.h"
+#include "simulator/simulation.h"
 
 namespace orslot {
 namespace {
@@ -53,14 +53,14 @@ Rehearsal Rehearse(const Situation& situation, const SchedulerConfig& config,
                    const std::function<bool()>& keep_going) {
   Rehearsal rehearsal;
   if (situation.waiting.empty()) return rehearsal;
-  World world(situation, config);
-  while (world.waiting() > 0 && keep_going() && world.Step()) {
+  Simulation simulation(situation, config);
+  while (simulation.waiting() > 0 && keep_going() && simulation.Step()) {
   }
 
-  const std::vector<bool> guesses = FindGuesses(situation, world.fates());
+  const std::vector<bool> guesses = FindGuesses(situation, simulation.fates());
   for (size_t i = 0; i < situation.waiting.size(); ++i) {
     ExpectedStart expected;
-    if (const Fate& fate = world.fates()[i]; !fate.runs.empty()) {
+    if (const Fate& fate = simulation.fates()[i]; !fate.runs.empty()) {
       expected = {std::chrono::ceil<std::chrono::seconds>(situation.now + fate.start()),
                   guesses[i]};
     }

@@ -85,20 +85,20 @@ void MeasureDelays(Replay& replay) {
 }
 
 // Adds the expected starts of the jobs that have come since the last call.
-void Foretell(World& world, const SchedulerConfig& config,
+void Foretell(Simulation& simulation, const SchedulerConfig& config,
               std::vector<std::optional<Duration>>& starts) {
   const size_t first = starts.size();
-  starts.resize(world.fates().size());
+  starts.resize(simulation.fates().size());
   std::map<std::string, size_t> waiting;
   for (size_t i = first; i < starts.size(); ++i) {
-    const Fate& fate = world.fates()[i];
+    const Fate& fate = simulation.fates()[i];
     if (fate.stage == Fate::Stage::kWaiting) waiting.emplace(fate.job->pod.ref.ToString(), i);
   }
   if (waiting.empty()) return;
-  for (const auto& [pod, expected] : Rehearse(world.Survey(), config).starts) {
+  for (const auto& [pod, expected] : Rehearse(simulation.Survey(), config).starts) {
     const auto job = waiting.find(pod.ToString());
     if (job != waiting.end() && expected.at != kNever)
-      starts[job->second] = expected.at - world.epoch();
+      starts[job->second] = expected.at - simulation.epoch();
   }
 }
 
@@ -128,31 +128,31 @@ ptrdiff_t Replay::Count(Fate::Stage stage) const {
 
 Replay RunReplay(const Cluster& cluster, const Workload& workload, const Setting& setting,
                  const Progress& progress) {
-  World world(cluster, setting.config);
+  Simulation simulation(cluster, setting.config);
   const auto report = [&] {
-    progress(static_cast<double>(world.fates().size() - world.waiting()) /
+    progress(static_cast<double>(simulation.fates().size() - simulation.waiting()) /
              static_cast<double>(workload.size()));
   };
   std::vector<std::optional<Duration>> expected_starts;
   for (const Job& job : workload) {
-    world.AdvanceTo(job.arrival);
-    world.Submit(job, setting.PodOf(job));
+    simulation.AdvanceTo(job.arrival);
+    simulation.Submit(job, setting.PodOf(job));
     if (setting.forecasts && (&job == &workload.back() || (&job + 1)->arrival > job.arrival)) {
-      Foretell(world, setting.config, expected_starts);
+      Foretell(simulation, setting.config, expected_starts);
     }
     report();
   }
-  while (world.Drain()) report();
+  while (simulation.Drain()) report();
 
   const Duration first = workload.front().arrival;
-  Replay replay{setting.name, world.fates(), world.Capacity(), first, first};
+  Replay replay{setting.name, simulation.fates(), simulation.Capacity(), first, first};
   MeasureJobs(replay);
   MeasureUse(replay);
   MeasureRuns(replay);
   MeasureWaits(replay);
   MeasureDelays(replay);
   MeasureForecasts(replay, expected_starts);
-  for (const auto& [ns, balance] : world.Balances()) replay.namespaces[ns].balance = balance;
+  for (const auto& [ns, balance] : simulation.Balances()) replay.namespaces[ns].balance = balance;
   return replay;
 }
 

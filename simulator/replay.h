@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "simulator/setting.h"
-#include "simulator/world.h"
+#include "simulator/simulation.h"
 
 namespace orslot {
 

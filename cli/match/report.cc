@@ -39,7 +39,7 @@ class Style {
 using Row = std::vector<std::string>;
 
 // The first row is the heading. Only the last column may be coloured.
-std::string Table(const std::vector<Row>& rows, const Style& style) {
+std::string FormatTable(const std::vector<Row>& rows, const Style& style) {
   std::vector<size_t> widths(rows[0].size() - 1);
   for (const Row& row : rows) {
     for (size_t i = 0; i < widths.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
@@ -93,7 +93,7 @@ std::string MatchTable(const Trial& trial, const Style& style) {
     rows.push_back({std::to_string(i + 1), match.ticket.shape, Where(match, trial.cluster),
                     Listed(match.ticket.container)});
   }
-  std::string text = Table(rows, style);
+  std::string text = FormatTable(rows, style);
   if (shown < trial.matches.size()) {
     text += fmt::format("and {} more, which -o json lists\n", trial.matches.size() - shown);
   }
@@ -271,7 +271,7 @@ std::string TrialAsText(const Trial& trial, bool colour) {
     shapes.push_back({verdict.shape, Listed(verdict.container),
                       verdict.fits ? style.Good(words) : style.Bad(words)});
   }
-  std::string text = Table(shapes, style) + '\n';
+  std::string text = FormatTable(shapes, style) + '\n';
   if (!trial.matches.empty()) text += MatchTable(trial, style) + '\n';
   text += style.Bold(trial.matches.empty() ? "FREE/ALL" : "FREE/ALL AFTERWARDS") + '\n';
   return text + Tree(trial, style).Draw() + '\n' + Summary(trial, style);

@@ -13,7 +13,7 @@ namespace {
 
 // Beyond the replicas' grace period. One on a lost node never ends.
 constexpr Duration kPatience = std::chrono::seconds(60);
-constexpr Duration kBetweenLooks = std::chrono::milliseconds(250);
+constexpr Duration kBetweenPolls = std::chrono::milliseconds(250);
 
 // Empty if there is no such object.
 Document Call(KubeApi& api, const HttpRequest& request) {
@@ -37,7 +37,7 @@ bool StopReplicas(KubeApi& api, const std::string& ns, const std::string& name) 
   const auto deadline = std::chrono::steady_clock::now() + kPatience;
   while (Call(api, {.path = replicas}).root()["items"].size() > 0) {
     if (std::chrono::steady_clock::now() > deadline) return false;
-    std::this_thread::sleep_for(kBetweenLooks);
+    std::this_thread::sleep_for(kBetweenPolls);
   }
   return true;
 }

@@ -8,12 +8,13 @@
 namespace orslot {
 namespace {
 
-struct Entry {
+struct OrderEntry {
   std::string_view name;
   std::unique_ptr<QueueOrder> (*make)(const ClusterState&);
 };
 
-constexpr std::array kOrders = {Entry{"greedy", MakeGreedyOrder}, Entry{"strict", MakeStrictOrder}};
+constexpr std::array kOrders = {OrderEntry{"greedy", MakeGreedyOrder},
+                                OrderEntry{"strict", MakeStrictOrder}};
 
 }  // namespace
 

@@ -8,15 +8,15 @@
 namespace orslot {
 namespace {
 
-struct Entry {
+struct PlacementEntry {
   std::string_view name;
   std::unique_ptr<Placement> (*make)(const SchedulerConfig&, const Graph&);
 };
 
-constexpr std::array<Entry, 4> kPolicies = {{{"default", MakeLeastWaste},
-                                             {"first-fit", MakeFirstFit},
-                                             {"best-fit", MakeBestFit},
-                                             {"spread", MakeSpread}}};
+constexpr std::array<PlacementEntry, 4> kPolicies = {{{"default", MakeLeastWaste},
+                                                      {"first-fit", MakeFirstFit},
+                                                      {"best-fit", MakeBestFit},
+                                                      {"spread", MakeSpread}}};
 
 }  // namespace
 

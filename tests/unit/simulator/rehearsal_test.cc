@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "simulator/world.h"
+#include "simulator/simulation.h"
 #include "tests/unit/simulator/support.h"
 
 namespace orslot {
@@ -19,7 +19,7 @@ std::map<std::string, std::pair<double, double>> ExpectedAndReal(const std::stri
                                                                  std::string_view changes = "") {
   const Workload workload = ParseWorkload(jobs, {});
   const Setting setting = SettingOf(changes);
-  World world(ParseSimulatedCluster(nodes, {}), setting.config);
+  Simulation world(ParseSimulatedCluster(nodes, {}), setting.config);
   for (const Job& job : workload) {
     world.AdvanceTo(job.arrival);
     world.Submit(job, setting.PodOf(job));
@@ -92,7 +92,7 @@ TEST(ExpectedStarts, StopWhenToldToThoughNoPodEndsForLong) {
   const Workload workload =
       ParseWorkload(JobLine("a", 0, Cores(4, 7200)) + JobLine("b", 0, patient), {});
   const Setting setting = SettingOf("");
-  World world(ParseSimulatedCluster(NodeYaml("n", 8), {}), setting.config);
+  Simulation world(ParseSimulatedCluster(NodeYaml("n", 8), {}), setting.config);
   for (const Job& job : workload) world.Submit(job, setting.PodOf(job));
 
   const auto start_after = [&](int steps) {

@@ -1,4 +1,4 @@
-#include "simulator/world.h"
+#include "simulator/simulation.h"
 
 #include <fmt/format.h>
 
@@ -100,7 +100,7 @@ Resources Sum(const Scheduler& scheduler, __int128 ResourceTotal::*part) {
 
 }  // namespace
 
-World::World(const Cluster& cluster, SchedulerConfig config, Endings endings)
+Simulation::Simulation(const Cluster& cluster, SchedulerConfig config, Endings endings)
     : epoch_(EpochOf(cluster)),
       endings_policy_(endings),
       scheduler_(ForSimulation(std::move(config))),
@@ -121,7 +121,7 @@ World::World(const Cluster& cluster, SchedulerConfig config, Endings endings)
   AdvanceTo(Duration(0));
 }
 
-World::World(const Situation& situation, SchedulerConfig config)
+Simulation::Simulation(const Situation& situation, SchedulerConfig config)
     : epoch_(situation.now),
       endings_policy_(Endings::kOnTime),
       scheduler_(ForSimulation(std::move(config))),
@@ -143,24 +143,26 @@ World::World(const Situation& situation, SchedulerConfig config)
   AdvanceTo(Duration(0));
 }
 
-void World::Submit(const Job& job, Pod pod) {
+void Simulation::Submit(const Job& job, Pod pod) {
   fates_.push_back({&job});
   templates_.push_back(std::move(pod));
   Create(fates_.size() - 1);
   Settle();
 }
 
-bool World::WouldStart(const Pod& pod) { return scheduler_.Admit(pod, {.dry_run = true}).has_room; }
+bool Simulation::WouldStart(const Pod& pod) {
+  return scheduler_.Admit(pod, {.dry_run = true}).has_room;
+}
 
-bool World::CouldEverRun(const Pod& pod) { return scheduler_.Judge(pod).refusal.empty(); }
+bool Simulation::CouldEverRun(const Pod& pod) { return scheduler_.Judge(pod).refusal.empty(); }
 
-void World::Withdraw(size_t index) {
+void Simulation::Withdraw(size_t index) {
   const auto found = std::ranges::find(waiting_, index, [](auto& e) { return e.second.index; });
   if (found != waiting_.end()) GiveUp(std::string(found->first), Stage::kWithdrawn, "");
   Settle();
 }
 
-void World::AdvanceTo(Duration time) {
+void Simulation::AdvanceTo(Duration time) {
   const Time target = epoch_ + time;
   for (Time next = Time::min(); next < target;) {
     next = std::min(
@@ -176,7 +178,7 @@ void World::AdvanceTo(Duration time) {
   }
 }
 
-bool World::Drain() {
+bool Simulation::Drain() {
   const auto is_job = [&](const auto& entry) {
     return running_.at(entry.second).index.has_value();
   };
@@ -189,35 +191,35 @@ bool World::Drain() {
   return true;
 }
 
-bool World::Step() {
+bool Simulation::Step() {
   if (endings_.empty() || scheduler_.next_run() >= endings_.begin()->first) return Drain();
   AdvanceTo(std::max(scheduler_.next_run() - epoch_, now()));
   return true;
 }
 
 // Whether accrual, a shape's `after`, a timeout or a moved reservation can still change anything.
-bool World::AwaitsOnlyTime() const {
+bool Simulation::AwaitsOnlyTime() const {
   const Duration idle = scheduler_.now() - last_change_;
   if (scheduler_.next_run() == kNever || idle > kMaxDuration) return false;
   return idle <= scheduler_.config().starvation_after ||
          scheduler_.Summary().next_deadline != kNever;
 }
 
-Duration World::next_ending() const {
+Duration Simulation::next_ending() const {
   return endings_.empty() ? Duration::max() : endings_.begin()->first - epoch_;
 }
 
-Situation World::Survey() {
+Situation Simulation::Survey() {
   std::optional<Situation> situation;
   while (!situation) situation = scheduler_.Survey();
   return std::move(*situation);
 }
 
-Resources World::Capacity() const { return Sum(scheduler_, &ResourceTotal::capacity); }
+Resources Simulation::Capacity() const { return Sum(scheduler_, &ResourceTotal::capacity); }
 
-Resources World::Free() const { return Sum(scheduler_, &ResourceTotal::free); }
+Resources Simulation::Free() const { return Sum(scheduler_, &ResourceTotal::free); }
 
-std::map<std::string, double> World::Balances() const {
+std::map<std::string, double> Simulation::Balances() const {
   std::map<std::string, double> balances;
   for (const BalanceView& view : scheduler_.Balances()) {
     if (!view.budgeted) continue;
@@ -226,14 +228,14 @@ std::map<std::string, double> World::Balances() const {
   return balances;
 }
 
-size_t World::AddJob(Job job) {
+size_t Simulation::AddJob(Job job) {
   templates_.push_back(job.pod);
   fates_.push_back({&own_jobs_.emplace_back(std::move(job))});
   return fates_.size() - 1;
 }
 
 // The API server: asks the webhook, and stores the pod with what that wrote.
-void World::Create(size_t index) {
+void Simulation::Create(size_t index) {
   Pod pod = templates_[index];
   const std::string uid =
       fmt::format("{}-{}", own_jobs_.empty() ? "simulated" : "rehearsed", ++created_);
@@ -255,7 +257,7 @@ void World::Create(size_t index) {
   if (!admission.gated) Offer(uid);
 }
 
-void World::Settle() {
+void Simulation::Settle() {
   for (bool acted = true; acted;) {
     for (const std::string& uid : std::exchange(filtered_, {})) Bind(uid);
     const std::vector<Action> actions = scheduler_.RunToRest();
@@ -264,7 +266,7 @@ void World::Settle() {
   }
 }
 
-void World::Perform(const Action& action) {
+void Simulation::Perform(const Action& action) {
   if (const auto* ungate = std::get_if<action::Ungate>(&action)) {
     Pod& pod = waiting_.at(ungate->pod.uid).pod;
     ChangePending(pod, [&](Pending& pending) {
@@ -293,14 +295,14 @@ void World::Perform(const Action& action) {
 }
 
 // The Job controller. A job waits with one pod, since the rest come as soon as it has room.
-void World::Resize(const action::Resize& resize) {
+void Simulation::Resize(const action::Resize& resize) {
   scheduler_.Resized(resize.group, resize.id, Outcome::kDone);
   const size_t index = waiting_.at(resize.pod.uid).index;
   for (int worker = 1; worker < resize.workers; ++worker) Create(index);
 }
 
 // The victims go at once, and their Jobs make them again.
-void World::Evict(const action::Evict& evict) {
+void Simulation::Evict(const action::Evict& evict) {
   const bool allowed = endings_policy_ == Endings::kOnTime;
   scheduler_.Evicted(evict.id, allowed ? Outcome::kDone : Outcome::kRefused);
   if (!allowed) return;
@@ -324,7 +326,7 @@ void World::Evict(const action::Evict& evict) {
   for (const size_t index : jobs) Create(index);
 }
 
-void World::Interrupt(Fate& fate, const Pod& pod) const {
+void Simulation::Interrupt(Fate& fate, const Pod& pod) const {
   Fate::Run& run = fate.runs.back();
   run.end = now();
   run.evicted = true;
@@ -342,7 +344,7 @@ void World::Interrupt(Fate& fate, const Pod& pod) const {
 }
 
 // kube-scheduler, which always takes the node that prioritize puts first: the ticket's.
-void World::Offer(const std::string& uid) {
+void Simulation::Offer(const std::string& uid) {
   const std::optional<TicketView> ticket = scheduler_.TicketOf(uid);
   if (!ticket) return;
   const std::array<std::string_view, 1> node = {ticket->node};
@@ -351,7 +353,7 @@ void World::Offer(const std::string& uid) {
   filtered_.push_back(uid);
 }
 
-void World::Bind(const std::string& uid) {
+void Simulation::Bind(const std::string& uid) {
   const auto found = waiting_.find(uid);
   if (found == waiting_.end()) return;
   const BindDecision decision = scheduler_.Bind(uid, found->second.node);
@@ -368,7 +370,7 @@ void World::Bind(const std::string& uid) {
 }
 
 // The kubelet.
-void World::Run(size_t index, Pod pod, Rate rate) {
+void Simulation::Run(size_t index, Pod pod, Rate rate) {
   last_change_ = scheduler_.now();
   Fate& fate = fates_[index];
   const Grant& grant = *pod.grant;
@@ -392,7 +394,7 @@ void World::Run(size_t index, Pod pod, Rate rate) {
       fate.end != Duration::max() ? endings_.emplace(epoch_ + fate.end, uid) : endings_.end()};
 }
 
-void World::Finish(const std::string& uid) {
+void Simulation::Finish(const std::string& uid) {
   auto [index, pod, ending, resumed] = std::move(running_.extract(uid).mapped());
   last_change_ = scheduler_.now();
   if (index) fates_[*index].stage = Stage::kFinished;
@@ -409,7 +411,7 @@ void World::Finish(const std::string& uid) {
 }
 
 // The controller of ResourceClaims.
-void World::ReleaseClaims(const std::string& uid) {
+void Simulation::ReleaseClaims(const std::string& uid) {
   while (const auto entry = claims_.extract(uid)) {
     ResourceClaim& claim = *entry.mapped();
     std::erase(claim.consumers, uid);
@@ -418,7 +420,7 @@ void World::ReleaseClaims(const std::string& uid) {
   }
 }
 
-void World::GiveUp(const std::string& uid, Stage stage, std::string why) {
+void Simulation::GiveUp(const std::string& uid, Stage stage, std::string why) {
   Fate& fate = fates_[waiting_.extract(uid).mapped().index];
   fate.stage = stage;
   fate.why = std::move(why);

@@ -1,4 +1,4 @@
-// The production Scheduler in a simulated cluster. World plays everybody around it (the API
+// The production Scheduler in a simulated cluster. Simulation plays everybody around it (the API
 // server, the Job controller, kube-scheduler and the kubelets), who all answer at once and never
 // fail. It decides nothing itself. No node is added.
 
@@ -15,19 +15,19 @@
 
 namespace orslot {
 
-class World {
+class Simulation {
  public:
   // Whether jobs end, or are evicted. The cluster's own pods end only if they declare a duration,
   // and do not come back after an eviction.
   enum class Endings { kOnTime, kNone };
 
-  World(const Cluster& cluster, SchedulerConfig config, Endings endings = Endings::kOnTime);
+  Simulation(const Cluster& cluster, SchedulerConfig config, Endings endings = Endings::kOnTime);
   // Goes on from there. The first fates() are those of its waiting pods. Its running ones do come
-  // back after an eviction, asking for just what they had. `situation` must outlive the World.
-  World(const Situation& situation, SchedulerConfig config);
+  // back after an eviction, asking for just what they had. `situation` must outlive the Simulation.
+  Simulation(const Situation& situation, SchedulerConfig config);
 
-  // Creates `pod`, which is the job's own or a rewritten one, now. `job` must outlive the World.
-  // The result is the last of fates().
+  // Creates `pod`, which is the job's own or a rewritten one, now. `job` must outlive the
+  // Simulation. The result is the last of fates().
   void Submit(const Job& job, Pod pod);
   // Neither changes anything.
   bool WouldStart(const Pod& pod);
