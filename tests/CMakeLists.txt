@@ -21,6 +21,8 @@ orslot_units(orslot_test_support)
 target_include_directories(orslot_test_support SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIRS})
 target_link_libraries(orslot_test_support PUBLIC orslot_server)
 orslot_unit_tests(cluster orslot_test_support)
+# The linker takes a program's own copy of a template, which would slow the Scheduler by half.
+target_compile_options(cluster_test PRIVATE -O1)
 orslot_unit_tests(extender orslot_test_support)
 orslot_unit_tests(policies orslot_test_support)
 

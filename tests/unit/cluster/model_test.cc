@@ -40,14 +40,18 @@ class ModelRun {
              .starvation_after = 3s,
              .reserved_share = seed % 2 == 0 ? 0.4 : 0,
              .group_recovery_timeout = seed % 4 == 0 ? std::optional(Duration(20s)) : std::nullopt,
+             .move_after = 4s,
              .autoscaling = seed % 11 == 0,
              .autoscaling_pods = 2,
              .safety_net_period = seed % 5 == 0 ? std::nullopt : std::optional(Duration(7s)),
              .steps_per_slice = seed % 7 < 3 ? 1 : 1'000'000},
             seed) {
+    if (seed % 13 < 6) world_.SetDriver("plain", 2);
     for (const NodeSpec& node : kNodes) world_.SetNode(node);
     world_.after_step = [this] { CheckInvariants(); };
   }
+
+  const World& world() const { return world_; }
 
   void Churn() {
     for (int step = 0; step < 900; ++step) {
@@ -82,7 +86,7 @@ class ModelRun {
     }
     if (tickets() > 0) Fail("a ticket is held at rest");
     for (const std::string& pod : Oracle(world_).CouldStart())
-      Fail(pod + " waits, and could start");
+      Fail(pod + " could start, or move, and does not");
   }
 
   void ExpectAllWorkToFinishAndLeaveNothing() {
@@ -107,6 +111,7 @@ class ModelRun {
       EXPECT_TRUE(total.free == total.capacity) << total.name;
     }
     EXPECT_TRUE(world_.scheduler().Balances().at(0).reserved == 0);
+    for (const auto& [name, claim] : world_.claims()) EXPECT_FALSE(claim.allocated) << name;
   }
 
  private:
@@ -117,11 +122,11 @@ class ModelRun {
 
   void Disturb() {
     const std::vector<std::string> waiting = Waiting();
-    const int event = world_.Draw(waiting.empty() ? 29 : 45);
+    const int event = world_.Draw(waiting.empty() ? 30 : 46);
     if (event < 10) return Submit();
     if (event < 18) return void(EndPods(1, world_.Draw(4) == 0));
-    if (event < 29) return DisturbCluster(event - 18);
-    DisturbWaiting(Any(waiting), (event - 29) / 2);
+    if (event < 30) return DisturbCluster(event - 18);
+    DisturbWaiting(Any(waiting), (event - 30) / 2);
   }
 
   void DisturbCluster(int event) {
@@ -147,6 +152,8 @@ class ModelRun {
         return SetAllocation();
       case 9:
         return LoseAPod();
+      case 10:
+        return ForbidAMove();
       default:
         world_.TryInVain(Template("dry"), /*dry_run=*/true);
     }
@@ -181,6 +188,7 @@ class ModelRun {
                     world_.Draw(8) == 0 ? 1 : 0};
     const int oddity = world_.Draw(12);
     if (oddity < 2) pod.spec = World::kShunsRivals;
+    if (oddity > 5) pod.annotations["orslot.io/move"] = "true";
     if (oddity == 2) pod.spec = "{schedulingGates: [{name: example.com/approval}]}";
     return pod;
   }
@@ -212,6 +220,13 @@ class ModelRun {
       if (object.pod.grant && object.pod.member) running.push_back(object.work);
     }
     if (!running.empty()) world_.Delete(Any(running));
+  }
+
+  void ForbidAMove() {
+    for (const auto& [uid, object] : world_.objects()) {
+      if (!object.pod.movable) continue;
+      return world_.Merge(object.work, "{metadata: {annotations: {orslot.io/move: 'false'}}}");
+    }
   }
 
   void BindForeign(const std::string& node, bool rival) {
@@ -303,6 +318,7 @@ TEST(SchedulerModel, KeepsItsInvariantsLosesNoWorkAndLeavesNobodyWaiting) {
     run.Probe();
     run.Churn();
     run.ExpectAllWorkToFinishAndLeaveNothing();
+    Record(run.world());
   });
 }
 

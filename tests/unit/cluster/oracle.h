@@ -21,7 +21,7 @@ class Oracle {
     }
   }
 
-  // The first pod of each workload that could.
+  // The first pod of each workload that could, and each that could move to a better shape.
   std::vector<std::string> CouldStart() {
     std::map<std::string, std::vector<const Pod*>> waiting;
     std::map<std::string, int> started;
@@ -33,6 +33,9 @@ class Oracle {
       if (pod.requirements) waiting[key].push_back(&pod);
     }
     std::vector<std::string> could;
+    for (const auto& [uid, object] : world_.objects()) {
+      if (CanMove(object.pod)) could.push_back(object.pod.ref.ToString());
+    }
     for (auto& [key, pods] : waiting) {
       int size = 1;
       for (const Pod* pod : pods) size = std::max(size, pod->pending->group.workers);
@@ -66,6 +69,18 @@ class Oracle {
     });
   }
 
+  // Its successor is made before its part of the quota is free, and is last in the queue.
+  bool CanMove(const Pod& running) {
+    if (!running.movable || !running.endless || running.deleting) return false;
+    Pod successor = *running.movable;
+    if (successor.pending->record->applied.counts[0] > 0) return false;
+    successor.requests = {};
+    auto pending = std::make_shared<Pending>(*successor.pending);
+    pending->record->lineage.replacements = 0;
+    successor.pending = std::move(pending);
+    return reserved_.empty() && CanSeat(std::array<const Pod*, 1>{&successor}, ShapeBit(0));
+  }
+
   bool CanSeatAFormation(Pods pods) {
     const auto is_pliable = [](const Pod* pod) {
       return pod->pending->replaceable && pod->pending->record->lineage.replacements < 4;
@@ -84,7 +99,7 @@ class Oracle {
       if ((mix.shapes & shapes) == 0) continue;
       for (auto& [name, free] : free_) {
         const bool on_cards = world_.nodes().at(name).shared_gpus > 0 && mix.demand.total[kGpu] > 0;
-        if (!MayUse(pod, name) || !CanTake(pod, mix, on_cards)) continue;
+        if (!MayUse(pod, name) || !CanTake(pod, mix, name, on_cards)) continue;
         for (const Resources& need : WaysToHold(mix, name, on_cards)) {
           if (!free.Covers(need) || !CanPay(pod, CostOf(mix))) continue;
           free -= need;
@@ -108,15 +123,29 @@ class Oracle {
            });
   }
 
-  bool CanTake(const Pod& pod, const Mix& mix, bool on_cards) const {
+  bool CanTake(const Pod& pod, const Mix& mix, const std::string& node, bool on_cards) const {
     const Pending& pending = *pod.pending;
     const AppliedShape& has = pending.record->applied;
+    const bool by_claim = world_.HasDriver(node) && mix.demand.total[kGpu] > 0;
     Resources requests = mix.demand.total;
     if (on_cards) requests.Erase(kGpu);
+    // The API server leaves the GPUs of claims out of a quota, and orslot counts them.
+    if (requests[kGpu] > pod.requests[kGpu]) requests.Add(kGpu, ClaimedIn(pod.ref.ns));
     if (!world_.WithinQuota(pod.ref.ns, pod.requests, requests)) return false;
-    if (mix.counts == has.counts && on_cards != has.withheld.empty()) return true;
+    if (mix.counts == has.counts && (on_cards || by_claim) != has.withheld.empty() &&
+        by_claim != has.classes->empty()) {
+      return true;
+    }
     const int limit = static_cast<int>(pod.requirements->request->shapes.size()) + 2;
     return pending.replaceable && pending.record->lineage.replacements < limit;
+  }
+
+  Amount ClaimedIn(const std::string& ns) const {
+    Amount gpus = 0;
+    for (const auto& [name, claim] : world_.claims()) {
+      if (claim.ns == ns) gpus += std::ssize(claim.results) * kUnit;
+    }
+    return gpus;
   }
 
   std::vector<Resources> WaysToHold(const Mix& mix, const std::string& node, bool on_cards) const {

@@ -33,6 +33,8 @@ class TeamsRun {
     };
   }
 
+  const World& world() const { return world_; }
+
   void Churn() {
     for (int step = 0; step < 600; ++step) {
       if (world_.Draw(12) == 0) Disturb();
@@ -219,6 +221,7 @@ TEST(TeamsModel, NobodyIsEvictedInVainPastABudgetBeyondAGuaranteeOrInALoop) {
     run.Probe();
     run.Churn();
     run.Probe();
+    Record(run.world());
   });
 }
 

@@ -9,6 +9,7 @@
 
 #include "extender/writes/bodies.h"
 #include "model/text/json.h"
+#include "model/text/text.h"
 #include "policies/codec/pod_spec.h"
 
 namespace orslot {
@@ -167,6 +168,13 @@ void FakeApiServer::Delete(const PodRef& pod) {
   Store(PathOf(pod), "");
 }
 
+void FakeApiServer::ChangeClaim(const std::string& ns, const std::string& name,
+                                const std::string& patch) {
+  const std::lock_guard lock(mutex_);
+  const std::string path = PathOfClaims(ns) + "/" + name;
+  Store(path, patch.empty() ? "" : ApplyMergePatch(objects_.at(path), patch));
+}
+
 void FakeApiServer::Put(const std::string& path, std::string object) {
   const std::lock_guard lock(mutex_);
   objects_.erase(path);
@@ -189,6 +197,7 @@ HttpResponse FakeApiServer::Serve(const HttpRequest& request) {
   if (request.path.ends_with("/poddisruptionbudgets") && !objects_.contains(request.path)) {
     return {200, kJsonType, R"({"items": []})"};
   }
+  if (request.path.ends_with("/resourceclaims")) return CreateClaim(request);
   std::string path = request.path;
   std::string subresource;
   if (!objects_.contains(path)) {
@@ -200,11 +209,21 @@ HttpResponse FakeApiServer::Serve(const HttpRequest& request) {
   return Write(path, subresource, request);
 }
 
+HttpResponse FakeApiServer::CreateClaim(const HttpRequest& request) {
+  const std::string path =
+      request.path + "/" + Document::ParseJson(request.body).root()["metadata"]["name"].str();
+  if (objects_.contains(path)) return Status(409);
+  const JsonObject names{{"namespace", Split(request.path, '/').end()[-2]},
+                         {"uid", "claim-" + std::to_string(version_)}};
+  Store(path, ApplyMergePatch(request.body, JsonObject{{"metadata", names}}.text()));
+  return Status(201);
+}
+
 HttpResponse FakeApiServer::Write(const std::string& path, std::string_view subresource,
                                   const HttpRequest& request) {
   const std::string before = objects_.at(path);
   const Document stored = Document::ParseJson(before);
-  const Document body = Document::ParseJson(request.body);
+  const Document body = Document::ParseJson(request.body.empty() ? "{}" : request.body);
   const Value pod = stored.root();
   if (!MeetsPreconditions(body.root()[request.method == "DELETE" ? "preconditions" : "metadata"],
                           pod)) {
@@ -233,15 +252,17 @@ HttpResponse FakeApiServer::Write(const std::string& path, std::string_view subr
   return objects_.contains(path) ? HttpResponse{200, kJsonType, objects_.at(path)} : Status(200);
 }
 
-void FakeApiServer::Store(const std::string& path, std::string pod) {
+void FakeApiServer::Store(const std::string& path, std::string object) {
   const std::string before = objects_[path];
-  if (pod.empty()) {
+  if (object.empty()) {
     objects_.erase(path);
-  } else if (pod != before) {
+  } else if (object != before) {
     const JsonObject version{{"resourceVersion", std::to_string(++version_)}};
-    objects_[path] = pod = ApplyMergePatch(pod, JsonObject{{"metadata", version}}.text());
+    objects_[path] = object = ApplyMergePatch(object, JsonObject{{"metadata", version}}.text());
   }
-  if (on_change && pod != before) on_change(before, pod);
+  const auto& tell =
+      path.find("/resourceclaims/") != std::string::npos ? on_claim_change : on_change;
+  if (tell && object != before) tell(before, object);
 }
 
 }  // namespace orslot

@@ -1,5 +1,5 @@
-// The API server's rules for pods, in memory, for tests that need faults at an exact request or
-// thousands of runs. The end-to-end tests hold the same code to the real one.
+// The API server's rules for pods and claims, in memory, for tests that need faults at an exact
+// request or thousands of runs. The end-to-end tests hold the same code to the real one.
 
 #pragma once
 
@@ -31,6 +31,8 @@ class FakeApiServer : public KubeApi {
   std::function<std::optional<Fault>(const HttpRequest&)> intercept;
   // `after` is empty for a deletion, and `before` for a creation.
   std::function<void(const std::string& before, const std::string& after)> on_change;
+  // As that, for a ResourceClaim.
+  std::function<void(const std::string& before, const std::string& after)> on_claim_change;
   // For a pod that is evicted now. It then stays until it is deleted. Budgets are for `intercept`.
   Time grace_ends;
 
@@ -45,6 +47,8 @@ class FakeApiServer : public KubeApi {
   std::optional<PodRef> Create(const std::string& pod);
   void Merge(const PodRef& pod, const std::string& patch);
   void Delete(const PodRef& pod);
+  // An empty `patch` deletes it.
+  void ChangeClaim(const std::string& ns, const std::string& name, const std::string& patch);
   // Any other object that can be read; empty to remove it.
   void Put(const std::string& path, std::string object);
 
@@ -55,9 +59,10 @@ class FakeApiServer : public KubeApi {
 
  private:
   HttpResponse Serve(const HttpRequest& request);
+  HttpResponse CreateClaim(const HttpRequest& request);
   HttpResponse Write(const std::string& path, std::string_view subresource,
                      const HttpRequest& request);
-  void Store(const std::string& path, std::string pod);
+  void Store(const std::string& path, std::string object);
 
   mutable std::recursive_mutex mutex_;
   std::map<std::string, std::string> objects_;  // By path.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include <boost/core/demangle.hpp>
+
 #include "model/text/json.h"
 #include "tests/unit/support/pod_status.h"
 
@@ -21,10 +23,33 @@ std::string Essence(const std::string& pod) {
   return ApplyMergePatch(pod, R"({"status": null, "metadata": {"resourceVersion": null}})");
 }
 
+std::string Words(std::span<const Action> actions) {
+  std::string words;
+  for (const Action& action : actions) {
+    std::visit(
+        [&]<typename Kind>(const Kind& kind) {
+          words += "\n" + boost::core::demangle(typeid(Kind).name());
+          if constexpr (requires { kind.pod; }) words += " " + kind.pod.ToString();
+          if constexpr (requires { kind.claim; }) words += " " + kind.claim.ToString();
+          if constexpr (requires { kind.pods; }) {
+            for (const PodRef& pod : kind.pods) words += " " + pod.ToString();
+          }
+          if constexpr (requires { kind.shape; }) words += " " + kind.shape;
+          if constexpr (requires { kind.node; }) words += " " + kind.node;
+          if constexpr (requires { kind.waited; }) words += " " + FormatDuration(kind.waited);
+          if constexpr (requires { kind.text; }) words += ": " + kind.text;
+          if constexpr (requires { kind.message; }) words += ": " + kind.message;
+        },
+        action);
+  }
+  return words;
+}
+
 }  // namespace
 
 World::World(SchedulerConfig config, uint64_t seed) : config_(std::move(config)), random_(seed) {
   api_.on_change = std::bind_front(&World::OnChange, this);
+  api_.on_claim_change = std::bind_front(&World::OnClaimChange, this);
   api_.intercept = std::bind_front(&World::Intercept, this);
   Restart();
 }
@@ -102,6 +127,7 @@ std::string World::BindForeign(const std::string& node, int cores, int gpus, boo
 void World::SetNode(const NodeSpec& node) {
   nodes_[node.name] = node;
   scheduler_->SetNode(node);
+  PublishDevices(node.name);
   RetryUnschedulable();
   RetryCreations();
 }
@@ -109,6 +135,7 @@ void World::SetNode(const NodeSpec& node) {
 void World::RemoveNode(const std::string& name) {
   nodes_.erase(name);
   scheduler_->RemoveNode(name);
+  scheduler_->RemoveSlice(name);
   for (const auto& [uid, object] : std::map(objects_)) {
     if (object.pod.node == name && Holds(object.pod)) api_.Delete(object.pod.ref);
   }
@@ -152,13 +179,16 @@ void World::SetMinAvailable(const std::string& ns, int pods) {
 void World::Restart() {
   watch_.clear();
   writes_.clear();
-  for (const auto& [uid, node] : std::exchange(assumed_, {})) active_.insert(uid);
+  for (const auto& [uid, node] : std::map(assumed_)) GiveUp(uid);
   to_bind_.clear();
   parked_.clear();
   scheduler_ = std::make_unique<Scheduler>(config_);
   scheduler_->SetTime(now_);
   ListPods();
-  for (const auto& [name, node] : nodes_) scheduler_->SetNode(node);
+  for (const auto& [name, node] : nodes_) {
+    scheduler_->SetNode(node);
+    PublishDevices(name);
+  }
   for (const auto& [ns, allocation] : allocations_) scheduler_->SetAllocation(allocation);
   for (const auto& [key, record] : usage_) scheduler_->SetUsage(record);
   for (const auto& [key, directive] : directives_) scheduler_->SetDirective(directive);
@@ -168,6 +198,9 @@ void World::Restart() {
 
 void World::ListPods() {
   watch_.clear();
+  for (const auto& [name, ns] : std::exchange(deleted_claims_, {}))
+    scheduler_->RemoveClaim(ns, name);
+  for (const auto& [name, claim] : claims_) scheduler_->SetClaim(claim);
   scheduler_->BeginPodList();
   for (const auto& [uid, object] : objects_) scheduler_->SetPod(object.pod);
   scheduler_->EndPodList();
@@ -185,6 +218,7 @@ void World::Step(bool faults) {
     return uids.extract(std::next(uids.begin(), Draw(uids.size()))).value();
   };
   const int part = Draw(8);
+  bool acted = true;
   if (part == 0 && !controllers_.empty()) {
     Pop(controllers_)();
   } else if (part == 1 && !active_.empty()) {
@@ -201,9 +235,11 @@ void World::Step(bool faults) {
     if (!next.write(next.attempt++)) writes_.push_back(std::move(next));
   } else if (part > 4 && !watch_.empty() && !watch_stalled) {
     Pop(watch_)();
+  } else {
+    acted = false;
   }
   faults_ = false;
-  Tick(Duration(faults && Draw(80) == 0 ? Draw(20'000) : 1));
+  Tick(Duration(faults && Draw(80) == 0 ? Draw(20'000) : 1), acted);
 }
 
 void World::RunFor(Duration time) {
@@ -222,25 +258,18 @@ void World::RunFor(Duration time) {
   }
 }
 
+std::string World::Transcript() const { return Words(actions_); }
+
 std::string World::LastWords() const {
-  constexpr size_t kShown = 60;
-  std::string words;
-  for (const Action& action : std::span(actions_).last(std::min(actions_.size(), kShown))) {
-    if (const auto* note = std::get_if<action::Note>(&action)) {
-      words += "\n" + note->pod.ToString() + ": " + note->text;
-    } else if (const auto* report = std::get_if<action::Report>(&action)) {
-      words += "\n" + report->pod.ToString() + ": " + report->message;
-    } else if (const auto* evict = std::get_if<action::Evict>(&action)) {
-      for (const PodRef& pod : evict->pods) words += "\n" + pod.ToString() + ": " + evict->message;
-    }
-  }
-  return words;
+  constexpr size_t kShown = 90;
+  return Words(std::span(actions_).last(std::min(actions_.size(), kShown)));
 }
 
 Resources World::Free(const std::string& name) const {
   const NodeSpec& node = nodes_.at(name);
   Resources free = node.allocatable;
   for (int card = 0; card < node.shared_gpus; ++card) free.Set(Card(card), kUnit);
+  if (HasDriver(name)) free.Set(kGpu, std::ssize(FreeDevices(name)) * kUnit);
   for (const auto& [uid, object] : objects_) {
     const Pod& pod = object.pod;
     if (pod.node != name || !Holds(pod)) continue;
@@ -256,7 +285,7 @@ bool World::idle() const {
          writes_.empty() && (watch_.empty() || watch_stalled) && scheduler_->next_run() > now_;
 }
 
-void World::Tick(Duration time) {
+void World::Tick(Duration time, bool acted) {
   now_ += time;
   api_.grace_ends = now_ + grace_period;
   while (!terminating_.empty() && terminating_.begin()->first <= now_) {
@@ -264,14 +293,14 @@ void World::Tick(Duration time) {
     if (objects_.contains(pod.uid)) api_.Delete(pod);
   }
   scheduler_->SetTime(now_);
+  acted |= scheduler_->next_run() <= now_;
   for (const Action& action : scheduler_->Run()) Perform(action);
   std::erase_if(parked_, [&](const auto& parked) {
     if (parked.second > now_) return false;
-    assumed_.erase(parked.first);
-    active_.insert(parked.first);
+    GiveUp(parked.first);
     return true;
   });
-  if (after_step) after_step();
+  if (after_step && acted) after_step();
 }
 
 void World::OnChange(const std::string& before, const std::string& after) {
@@ -289,6 +318,8 @@ void World::OnChange(const std::string& before, const std::string& after) {
   });
 
   if (evicted) OnEviction(object);
+  if (newly_bound && !gone) CheckDevices(pod);
+  if (gone) ReleaseClaimOf(uid, after.empty());
   budgets_.Follow(pod, gone);
   if (!pod.node.empty() && budgets_.min_available().contains(pod.ref.ns)) PublishBudget(pod.ref.ns);
 

@@ -62,6 +62,8 @@ class World {
   // bind.
   std::string BindForeign(const std::string& node, int cores, int gpus = 0, bool rival = false);
   void SetNode(const NodeSpec& node);
+  // Gives it so many GPUs by Dynamic Resource Allocation, whenever it is there. Call it first.
+  void SetDriver(const std::string& node, int gpus) { drivers_[node] = gpus; }
   // Its pods go too.
   void RemoveNode(const std::string& name);
   // Of the namespace's requests. Empty for none.
@@ -84,7 +86,7 @@ class World {
   void RunFor(Duration time = {});
   // kube-scheduler's own slow retry.
   void RetryUnschedulable();
-  // Called after each step.
+  // Called after each step in which anybody has done anything.
   std::function<void()> after_step;
   // Parts that a test has stopped.
   bool watch_stalled = false;
@@ -106,9 +108,13 @@ class World {
   const std::map<std::string, Resources>& quotas() const { return quotas_; }
   const std::map<std::string, Allocation>& allocations() const { return allocations_; }
   const std::map<std::pair<std::string, Month>, UsageRecord>& usage() const { return usage_; }
+  const std::map<std::string, ResourceClaim>& claims() const { return claims_; }  // By name.
+  bool HasDriver(const std::string& node) const { return drivers_.contains(node); }
   // What must never happen, and has.
   const std::vector<std::string>& offences() const { return offences_; }
   const std::vector<Action>& actions() const { return actions_; }
+  // A line for each, which two runs can be compared by.
+  std::string Transcript() const;
   // The last of what the Scheduler has said, a line each, for a failed test.
   std::string LastWords() const;
   const Pod& PodOf(const std::string& work) const { return objects_.at(works_.at(work).uid).pod; }
@@ -130,7 +136,7 @@ class World {
   };
 
   bool idle() const;
-  void Tick(Duration time);
+  void Tick(Duration time, bool acted = true);
   void Perform(const Action& action);
   void Evict(const action::Evict& evict);
   void OnEviction(const Object& object);
@@ -138,6 +144,7 @@ class World {
   bool Resize(const std::string& job, int workers);
   void PublishJob(const std::string& job);
   void SyncJob(const std::string& job);
+  void Deliver(std::string key, HttpRequest request);
   void Send(std::string key, Write write);
   void OnChange(const std::string& before, const std::string& after);
   std::optional<FakeApiServer::Fault> Intercept(const HttpRequest& request);
@@ -146,12 +153,23 @@ class World {
   void RetryCreations();
   void Create(const std::string& name);
 
+  // Dynamic Resource Allocation
+  void PublishDevices(const std::string& node);
+  void OnClaimChange(const std::string& before, const std::string& after);
+  std::vector<std::string> FreeDevices(const std::string& node) const;
+  bool ClaimFits(const Pod& pod, const std::string& node) const;
+  void Allocate(const Pod& pod, const std::string& node);
+  void Unreserve(const std::string& claim, bool deallocate);
+  void CheckDevices(const Pod& pod);
+  void ReleaseClaimOf(const std::string& uid, bool deleted);
+
   // kube-scheduler
   void Schedule(const Pod& pod);
   bool Feasible(const Pod& pod, const std::string& node,
                 const std::vector<std::string>& without) const;
   void Preempt(const Pod& pod);
   void Bind(const PodRef& pod, const std::string& node);
+  void GiveUp(const std::string& uid);
 
   const SchedulerConfig config_;
   std::mt19937_64 random_;
@@ -170,6 +188,11 @@ class World {
   std::map<std::string, Allocation> allocations_;
   std::map<std::pair<std::string, Month>, UsageRecord> usage_;
   std::map<std::pair<Directive::Kind, Subject>, Directive> directives_;
+  std::map<std::string, int> drivers_;
+  std::map<std::string, ResourceClaim> claims_;
+  std::map<std::string, std::string> claim_of_;  // By its owner's UID.
+  std::map<std::string, std::string>
+      deleted_claims_;  // With their namespaces, since the last list.
   std::set<std::string> rivals_;
   std::string creating_;
   std::multimap<Time, PodRef> terminating_;

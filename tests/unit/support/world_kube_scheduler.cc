@@ -38,12 +38,17 @@ void World::Schedule(const Pod& pod) {
   }
   if (passed.empty()) {
     api_.Merge(pod.ref, Unschedulable(offered.empty() ? "no node fits" : filtered.reasons.at(0)));
-    if (pod.priority > 0) Preempt(pod);
+    if (claims_.contains(pod.pending->our_claim) && claims_.at(pod.pending->our_claim).allocated) {
+      Unreserve(pod.pending->our_claim, /*deallocate=*/true);
+    } else if (pod.priority > 0) {
+      Preempt(pod);
+    }
   } else if (faults_ && Draw(10) == 0) {
     active_.insert(pod.ref.uid);  // The bind never comes.
   } else {
     assumed_[pod.ref.uid] = passed[Draw(passed.size())];
     to_bind_.insert(pod.ref.uid);
+    Allocate(pod, assumed_[pod.ref.uid]);
   }
 }
 
@@ -51,6 +56,7 @@ bool World::Feasible(const Pod& pod, const std::string& node,
                      const std::vector<std::string>& without) const {
   const std::optional<AdmissionRecord>& record = pod.pending->record;
   if (record && !record->pinned.empty() && record->pinned != node) return false;
+  if (!ClaimFits(pod, node)) return false;
   Resources free = nodes_.at(node).allocatable;
   for (const auto& [uid, object] : objects_) {
     if (!Holds(object.pod) || object.pod.node != node || std::ranges::count(without, uid) > 0)
@@ -89,23 +95,27 @@ void World::Preempt(const Pod& pod) {
 
 void World::Bind(const PodRef& pod, const std::string& node) {
   const BindDecision decision = scheduler_->Bind(pod.uid, node);
-  const auto give_up = [this, uid = pod.uid] {
-    assumed_.erase(uid);
-    active_.insert(uid);
-  };
   if (decision.kind == BindDecision::Kind::kWait) {
     parked_[pod.uid] = now_ + 4s;
   } else if (decision.kind != BindDecision::Kind::kBind) {
-    give_up();
+    GiveUp(pod.uid);
   } else {
     Send("bind " + pod.uid, [=, this](int /*attempt*/) {
       if (nodes_.contains(node)) api_.Call(BindingRequest(pod, node, decision.grant));
       const bool bound = objects_.contains(pod.uid) && objects_.at(pod.uid).pod.node == node;
       const Outcome failure = Draw(2) == 0 ? Outcome::kRefused : Outcome::kFailed;
       scheduler_->Bound(pod.uid, bound ? Outcome::kDone : failure);
-      if (!bound) give_up();
+      if (!bound) GiveUp(pod.uid);
       return true;
     });
+  }
+}
+
+void World::GiveUp(const std::string& uid) {
+  assumed_.erase(uid);
+  active_.insert(uid);
+  if (claim_of_.contains(uid) && objects_.contains(uid) && objects_.at(uid).pod.node.empty()) {
+    Unreserve(claim_of_.at(uid), /*deallocate=*/false);
   }
 }
 

@@ -30,11 +30,9 @@ void World::Perform(const Action& action) {
             return outcome.has_value();
           });
         } else if constexpr (requires { RequestFor(kind, now_), kind.pod; }) {
-          Send(std::to_string(action.index()) + kind.pod.uid,
-               [this, request = RequestFor(kind, now_)](int /*attempt*/) {
-                 const int status = api_.Call(request).status;
-                 return status != 0 && status < 500;
-               });
+          Deliver(std::to_string(action.index()) + kind.pod.uid, RequestFor(kind, now_));
+        } else if constexpr (std::is_same_v<Kind, action::ChangeClaim>) {
+          Deliver("claim " + kind.claim.uid, RequestFor(kind, now_));
         } else if constexpr (std::is_same_v<Kind, action::SaveAllocation>) {
           const auto saved = allocations_.find(kind.name);
           if (saved != allocations_.end() && saved->second.uid == kind.uid)
@@ -55,10 +53,20 @@ void World::Perform(const Action& action) {
 
 void World::Evict(const action::Evict& evict) {
   if (on_evict) on_evict(evict);
+  if (evict.reason == "Moved" && watch_.empty() && !objects_.at(evict.pods[0].uid).pod.movable) {
+    offences_.push_back(evict.pods[0].name + " was moved, and does not ask for that");
+  }
   Send("evict " + std::to_string(evict.id), [this, evict](int attempt) {
     const std::optional<Outcome> outcome = TryEvict(api_, {}, evict, now_, attempt).outcome;
     if (outcome) scheduler_->Evicted(evict.id, *outcome);
     return outcome.has_value();
+  });
+}
+
+void World::Deliver(std::string key, HttpRequest request) {
+  Send(std::move(key), [this, request = std::move(request)](int /*attempt*/) {
+    const int status = api_.Call(request).status;
+    return status != 0 && status < 500;
   });
 }
 
