@@ -322,7 +322,7 @@ uint64_t Scheduler::listing_version() const {
 }
 
 uint64_t Scheduler::situation_version() const {
-  return parts_->queue.version() + parts_->cluster.outlook_version();
+  return parts_->queue.version() + parts_->cluster.version();
 }
 
 std::optional<NodeView> Scheduler::NodeNamed(std::string_view name) const {

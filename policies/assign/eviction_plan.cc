@@ -126,7 +126,7 @@ Sliced<WorkloadPlan> PlanEviction(ClusterState& cluster, WorkloadRequest request
     Evictable evictable = Gather(cluster, request, grounds, retry);
     Transaction what_if(cluster);
     if (!VacateAll(what_if, evictable, request.tenant().team())) co_return WorkloadPlan();
-    const uint64_t as_of = cluster.bookings_version();
+    const uint64_t as_of = cluster.version();
     Sliced<WorkloadPlan> planning = PlanWorkload(what_if, request);
     while (planning.Step()) co_yield kPause;
     const WorkloadPlan& plan = planning.result();
@@ -134,7 +134,7 @@ Sliced<WorkloadPlan> PlanEviction(ClusterState& cluster, WorkloadRequest request
     retry.tenant_loosens |= plan.retry.tenant_loosens;
     if (!IsBetter(plan, to_beat)) co_return WorkloadPlan();
 
-    if (cluster.bookings_version() != as_of) evictable = Gather(cluster, request, grounds, retry);
+    if (cluster.version() != as_of) evictable = Gather(cluster, request, grounds, retry);
     for (const bool anywhere : {request.near.empty(), false}) {
       auto picked = VictimPicker(cluster, request, evictable).Pick(plan, anywhere);
       if (picked && CanPay(cluster, request, *picked)) co_return std::move(*picked);

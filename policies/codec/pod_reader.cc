@@ -329,6 +329,8 @@ Pod PodReader::ReadPending(const OwnedPod& owned, Pod pod, Stage stage) {
   auto pending = std::make_shared<Pending>();
   pending->annotated = AsksForUs(object, options_);
   Grouping grouping = ReadGrouping(owned, requirements->request.get());
+  const bool disowned = exists && owned.owner.kind == Owner::Kind::kNone;
+  if (disowned && requirements->request->chooses_size) CheckOwnerCanBeResized(owned);
   pending->group = std::move(grouping.spec);
   pending->source = std::move(grouping.source);
   pending->alike = grouping.alike;

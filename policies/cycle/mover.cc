@@ -55,7 +55,7 @@ void Mover::Tend() {
 void Mover::Run() {
   if (!sweep_ && next_run() <= cluster_.now()) {
     last_sweep_ = cluster_.now();
-    swept_version_ = cluster_.bookings_version() + queue_.directives().version();
+    swept_version_ = cluster_.version() + queue_.directives().version();
     sweep_.emplace(Sweep());
   }
   if (!sweep_ || sweep_->Run(Slice(cluster_))) return;
@@ -66,8 +66,7 @@ void Mover::Run() {
 Time Mover::next_run() const {
   if (sweep_) return cluster_.now();
   if (bound_.movable().empty() && free_since_.empty()) return kNever;
-  const bool changed =
-      swept_version_ != cluster_.bookings_version() + queue_.directives().version();
+  const bool changed = swept_version_ != cluster_.version() + queue_.directives().version();
   return std::max(changed ? cluster_.now() : next_sweep_, last_sweep_ + kBetweenSweeps);
 }
 
@@ -93,7 +92,7 @@ Sliced<Time> Mover::Sweep() {
 Time Mover::Consider(const std::string& uid) {
   cluster_.CountSteps(kStepsPerPod);
   const Booking* booking = bound_.BookingOf(uid);
-  if (booking == nullptr || booking->leaving()) return kNever;
+  if (booking == nullptr || booking->leaving() || !bound_.movable().contains(uid)) return kNever;
   const Pod& pod = *bound_.movable().at(uid);
   // Its successor would be held.
   if (queue_.directives().MarksOf(pod.ref.ns, *pod.pending).held) return kNever;
@@ -104,10 +103,11 @@ Time Mover::Consider(const std::string& uid) {
 
   const Time now = cluster_.now();
   const auto [found, is_new] = found_.try_emplace(wish, kNever);
-  if (is_new && FindSeat(*booking, wish)) {
+  Time affordable = kNever;
+  if (is_new && FindSeat(*booking, wish, affordable)) {
     found->second = free_since_.contains(wish) ? free_since_[wish] : now;
   }
-  if (found->second == kNever) return kNever;
+  if (found->second == kNever) return affordable;
   const SchedulerConfig& config = cluster_.config();
   const Time due = std::max({found->second + config.move_after, booking->spared_until,
                              booking->since + config.min_run_time});
@@ -129,8 +129,10 @@ Time Mover::Move(const Booking& booking, const Pod& pod, const Wish& wish) {
   if (IsInFlux(booking, owner)) return now;
   const Booking* const victim = &booking;
   if (!Allowances().Allow({&victim, 1})) return kNever;
-  std::optional<Assignment> seat = FindSeat(booking, gainful);
-  if (!seat || seat->cost > CostOfStaying(booking, pod, wish.first)) return next_checkpoint;
+  Time affordable = kNever;
+  std::optional<Assignment> seat = FindSeat(booking, gainful, affordable);
+  if (!seat) return std::min(next_checkpoint, affordable);
+  if (seat->cost > CostOfStaying(booking, pod, wish.first)) return next_checkpoint;
   if (!StaysCovered(booking, *seat)) return next_checkpoint;
 
   const std::string uid(booking.uid);
@@ -146,14 +148,18 @@ Time Mover::Move(const Booking& booking, const Pod& pod, const Wish& wish) {
 }
 
 // Last in the queue, so that every reservation binds it.
-std::optional<Assignment> Mover::FindSeat(const Booking& booking, const Wish& wish) {
+std::optional<Assignment> Mover::FindSeat(const Booking& booking, const Wish& wish,
+                                          Time& affordable) {
   Transaction what_if(cluster_);
   what_if.Refund(booking);
   const SearchQuery query{.prepared = wish.first,
                           .mutability = {.allowed = wish.second},
                           .key = {INT32_MIN, kNever},
                           .may_backfill = false};
-  return Search(what_if, query).Best();
+  Search search(what_if, query);
+  std::optional<Assignment> best = search.Best();
+  affordable = search.checks().retry().at;
+  return best;
 }
 
 // Or it could be evicted as a borrower, reclaim its old room, and move again.

@@ -38,7 +38,8 @@ class Mover {
   Time Consider(const std::string& uid);
   Time Move(const Booking& booking, const Pod& pod, const Wish& wish);
 
-  std::optional<Assignment> FindSeat(const Booking& booking, const Wish& wish);
+  // Sets `affordable` to when accrual will pay for a shape that the balance does not cover.
+  std::optional<Assignment> FindSeat(const Booking& booking, const Wish& wish, Time& affordable);
   bool StaysCovered(const Booking& booking, const Assignment& seat) const;
   double CostOfStaying(const Booking& booking, const Pod& pod, const PreparedPtr& prepared);
   bool IsInFlux(const Booking& booking, const Owner& owner);

@@ -82,7 +82,11 @@ std::optional<NodeId> BoundPods::Set(const Pod& pod) {
   bound.booking->kin = pod.kin;
   bound.booking->shares_claim = bound.claimant && bound.claimant->devices.shared;
   Follow(*bound.booking, pod.disruption);
-  if (pod.movable) movable_[entry.first] = pod.movable;
+  if (!pod.movable) {
+    movable_.erase(entry.first);
+  } else if (movable_.insert_or_assign(entry.first, pod.movable).second) {
+    cluster_.NoteNewVictims();
+  }
   if (pod.started && !bound.started) {
     NoteStart(bound, std::max(metering_ ? Observed(pod.started) : *pod.started, BoundAt(pod)));
   }

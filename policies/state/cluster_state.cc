@@ -157,14 +157,12 @@ void ClusterState::ForgetUnusedTenants() {
 void ClusterState::SetQuota(Quota quota) {
   Tenant& tenant = *TenantNamed(quota.ns);
   tenant.constraints_.quotas[std::string(quota.name)] = std::move(quota);
-  ++outlook_changes_;
-  changes_.loosened.insert(tenant.name());
+  Loosen(tenant.name());
 }
 
 void ClusterState::RemoveQuota(const std::string& ns, const std::string& name) {
   TenantNamed(ns)->constraints_.quotas.erase(name);
-  ++outlook_changes_;
-  changes_.loosened.insert(ns);
+  Loosen(ns);
 }
 
 void ClusterState::SetLimitRange(LimitRange range) {
@@ -236,7 +234,7 @@ void ClusterState::CountInQuota(Tenant& tenant, const Resources& before, const R
   NamespaceConstraints& constraints = tenant.constraints_;
   constraints.requested -= before;
   constraints.requested += after;
-  if (!constraints.quotas.empty() && !after.Covers(before)) changes_.loosened.insert(tenant.name());
+  if (!constraints.quotas.empty() && !after.Covers(before)) Loosen(tenant.name());
 }
 
 void ClusterState::Book(Booking& booking, const std::string& group) {
@@ -301,7 +299,7 @@ void ClusterState::SetDeclaredEnd(Booking& booking, Time until) {
   if (booking.until != kNever)
     tenant.declared_ends_.erase(tenant.declared_ends_.find(booking.until));
   booking.until = until;
-  ++outlook_changes_;
+  ++edits_;
   if (until != kNever) tenant.declared_ends_.insert(until);
 
   if (!was_overrunning || tenant.overrunning(now_)) return;
@@ -387,8 +385,13 @@ void ClusterState::Reassign(const std::string& ns, bool to_new_allocation) {
   NoteAccountChange(*next);
 }
 
+void ClusterState::Loosen(const std::string& ns) {
+  changes_.loosened.insert(ns);
+  ++edits_;
+}
+
 void ClusterState::Loosen(const Team& team) {
-  for (std::string& ns : team.allocation()->namespaces()) changes_.loosened.insert(std::move(ns));
+  for (const std::string& ns : team.allocation()->namespaces()) Loosen(ns);
 }
 
 void ClusterState::NoteAccountChange(const Team& team) {

@@ -67,10 +67,8 @@ class ClusterState {
   const std::set<std::string>& borrowers() const { return borrowers_; }
   // Every hold in the graph is one.
   static const Booking& BookingOf(const Hold* hold) { return static_cast<const Booking&>(*hold); }
-  // Grows with each change to a node, a booking or who may be evicted.
-  uint64_t bookings_version() const { return graph_.version() + amendments_; }
-  // As that, and with each change to a declared end or a quota.
-  uint64_t outlook_version() const { return bookings_version() + outlook_changes_; }
+  // Grows with each change to a node, a booking, a quota, an Allocation or who may be evicted.
+  uint64_t version() const { return graph_.version() + edits_; }
   // Grows when a team with a `maxDebt` may come to it sooner.
   uint64_t debts_version() const { return debts_version_; }
   // Of the bookings; empty if there are none.
@@ -133,6 +131,11 @@ class ClusterState {
     Count(booking, /*counted=*/true);
     NoteNewVictims();
   }
+  // More may be evicted, or moved, than before.
+  void NoteNewVictims() {
+    changes_.victims = true;
+    ++edits_;
+  }
   void StartMeter(Booking& booking, Time at);
   void SetDeclaredEnd(Booking& booking, Time until);
   // Meters what has run since each balance was saved, in the order that it happened, on which the
@@ -162,13 +165,10 @@ class ClusterState {
  private:
   TeamPtr NewTeam() const;
   void Reassign(const std::string& ns, bool to_new_allocation);
+  void Loosen(const std::string& ns);
   void Loosen(const Team& team);
   void NoteAccountChange(const Team& team);
   void NoteKindChange(NodeId node, uint64_t kinds_before);
-  void NoteNewVictims() {
-    changes_.victims = true;
-    ++amendments_;
-  }
   void Count(Booking& booking, bool counted);
   void Enlist(Booking& booking, const std::string& group);
 
@@ -182,8 +182,7 @@ class ClusterState {
   mutable Teams teams_;
   mutable Guarantees guarantees_{graph_};
   mutable bool terms_changed_ = false;  // So that both must be worked out afresh.
-  uint64_t amendments_ = 0;
-  uint64_t outlook_changes_ = 0;
+  uint64_t edits_ = 0;                  // That the graph does not count.
   uint64_t debts_version_ = 0;
   std::set<std::string> borrowers_;
   std::unordered_map<std::string, Gang> gangs_;

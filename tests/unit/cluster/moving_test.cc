@@ -65,6 +65,41 @@ TEST_F(Moving, WaitsWhileItsSuccessorWouldBeHeld) {
   EXPECT_THAT(Victims(), ElementsAre("job-0", "job-1"));
 }
 
+TEST_F(Moving, StopsOnceItsAnnotationSaysSo) {
+  Start(kTimed, kSaves);
+  world_->Merge("job-0", "{metadata: {annotations: {orslot.io/move: 'false'}}}");
+  world_->Free(busy_);
+  world_->RunFor(1h);
+  EXPECT_THAT(Victims(), ElementsAre("job-1"));
+}
+
+// In each case a replica runs on cores beside an idle GPU, and no pod comes or goes.
+TEST_F(Moving, BeginsOnceWhateverKeptAPodFromTheBetterShapeHasEnded) {
+  const auto quota = [&](int gpus) { world_->SetQuota("team", {{kGpu, gpus * kUnit}}); };
+  const auto limit = [&](int gpus) { Team("team", fmt::format("limit: {{gpu: {}}}", gpus)); };
+  const auto top_up = [&](int times) {
+    Team("team", fmt::format("initial: 2, topUps: [{{id: t{0}, credits: {0}}}]", 100 * times));
+  };
+  const auto accrual = [&](int freed) {
+    freed > 0 ? world_->RunFor(20min) : Team("team", "initial: 2, rate: 15");
+  };
+  for (const auto& allow : std::vector<std::function<void(int)>>{quota, limit, top_up, accrual}) {
+    Build(1, 1);
+    allow(0);
+    world_->Apply({.name = "replica",
+                   .request = kGpuOrCpu,
+                   .owner = kStatefulSet,
+                   .annotations = {{"orslot.io/move", "true"}}});
+    world_->RunFor(10min);
+    ASSERT_EQ(world_->Where("replica"), "cpu on n0");
+    world_->SetNode(NodeWith("spare", 8, 1));
+    world_->RunFor(10s);
+    allow(1);
+    world_->RunFor(5min + 5s);
+    EXPECT_EQ(world_->Where("replica"), "gpu on spare");
+  }
+}
+
 TEST_F(Moving, NeverTakesAPodOutOfItsGuarantee) {
   Start(kTimed, kSaves);
   Team("team", "guaranteed: {cpu: 12}");

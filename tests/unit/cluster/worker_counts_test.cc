@@ -35,6 +35,16 @@ TEST_F(WorkerCount, HoldsItsRoomWhileItsOwnerIsResized) {
   EXPECT_EQ(world_.Where("younger"), "");
 }
 
+TEST_F(WorkerCount, APodWithNoOwnerLeftSaysSoAndHoldsNoRoom) {
+  Apply(kFewOrMany, 1);
+  world_.Merge("job-0", "{metadata: {ownerReferences: null}}");
+  world_.Free(cores_);
+  EXPECT_THAT(world_.Why("job-0"),
+              testing::HasSubstr("its owner must be resized, and it has none"));
+  EXPECT_EQ(world_.Count<action::Resize>(), 0);
+  EXPECT_EQ(world_.tickets(), 0);
+}
+
 TEST_F(WorkerCount, GivesItsRoomToOthersWhileItsOwnerCannotBeResized) {
   Apply(kFewOrMany, 2);
   world_.Apply({"younger", Only("cpu: 2")});
