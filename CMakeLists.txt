@@ -49,6 +49,7 @@ find_package(yaml-cpp REQUIRED)
 
 add_subdirectory(model)
 add_subdirectory(policies)
+add_subdirectory(codec)
 add_subdirectory(simulator)
 if(ORSLOT_SIMULATOR_ONLY)
   return()

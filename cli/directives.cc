@@ -8,12 +8,12 @@
 #include "cli/files.h"
 #include "cli/queue/published.h"
 #include "cli/queue/target.h"
+#include "codec/fields.h"
 #include "extender/writes/bodies.h"
 #include "model/api/names.h"
 #include "model/text/error.h"
 #include "model/text/letter_case.h"
 #include "model/text/text.h"
-#include "policies/codec/fields.h"
 
 namespace orslot {
 namespace {

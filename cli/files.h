@@ -4,8 +4,8 @@
 
 #include <string>
 
-#include "policies/codec/cluster_file.h"
-#include "policies/codec/config_file.h"
+#include "codec/cluster_file.h"
+#include "codec/config_file.h"
 
 namespace orslot {
 

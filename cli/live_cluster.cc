@@ -6,6 +6,8 @@
 #include <filesystem>
 #include <thread>
 #include "cli/files.h"
+#include "codec/fields.h"
+#include "codec/report_object.h"
 #include "extender/kube/account.h"
 #include "extender/kube/page.h"
 #include "extender/server/journal.h"
@@ -13,8 +15,6 @@
 #include "model/api/names.h"
 #include "model/text/error.h"
 #include "model/text/text.h"
-#include "policies/codec/fields.h"
-#include "policies/codec/report_object.h"
 
 namespace orslot {
 namespace {

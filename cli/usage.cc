@@ -7,13 +7,13 @@
 #include "cli/files.h"
 #include "cli/live_cluster.h"
 #include "cli/table.h"
+#include "codec/allocation_object.h"
+#include "codec/report_object.h"
+#include "codec/usage_object.h"
 #include "extender/writes/bodies.h"
 #include "model/api/names.h"
 #include "model/text/error.h"
 #include "model/text/text.h"
-#include "policies/codec/allocation_object.h"
-#include "policies/codec/report_object.h"
-#include "policies/codec/usage_object.h"
 
 namespace orslot {
 namespace {

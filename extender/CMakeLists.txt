@@ -33,5 +33,5 @@ file(GLOB server_sources CONFIGURE_DEPENDS reports/*.cc server/*.cc status/*.cc 
      writes/*.cc)
 add_library(orslot_server STATIC ${server_sources} ${CMAKE_CURRENT_BINARY_DIR}/status_files.cc)
 orslot_units(orslot_server APART server)
-target_link_libraries(orslot_server PUBLIC orslot_policies orslot_transport
+target_link_libraries(orslot_server PUBLIC orslot_codec orslot_transport
                                     PRIVATE orslot_simulator prometheus-cpp::core)

@@ -4,9 +4,9 @@
 
 #include "policies/inspect/invariants.h"
 #include "policies/inspect/viewer.h"
-#include "policies/rehearsal/resumption.h"
-#include "policies/rehearsal/survey.h"
-#include "policies/state/ledger.h"
+#include "policies/snapshot/resume.h"
+#include "policies/snapshot/take.h"
+#include "policies/state/accounting/ledger.h"
 #include "policies/verbs/verbs.h"
 
 namespace orslot {

@@ -23,7 +23,7 @@
 #include "policies/actions.h"
 #include "policies/answers.h"
 #include "policies/config.h"
-#include "policies/situation.h"
+#include "policies/snapshot.h"
 #include "policies/views.h"
 
 namespace orslot {

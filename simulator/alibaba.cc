@@ -6,11 +6,11 @@
 #include <array>
 #include <set>
 
+#include "codec/annotations.h"
+#include "codec/pod_reader.h"
 #include "model/text/error.h"
 #include "model/text/json.h"
 #include "model/text/text.h"
-#include "policies/codec/annotations.h"
-#include "policies/codec/pod_reader.h"
 #include "simulator/csv.h"
 
 namespace orslot {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include "simulator/rehearsal.h"
+#include "simulator/start_estimator.h"
 
 namespace orslot {
 namespace {

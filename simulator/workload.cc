@@ -7,13 +7,13 @@
 #include <set>
 #include <utility>
 
+#include "codec/annotations.h"
+#include "codec/fields.h"
+#include "codec/pod_reader.h"
 #include "model/api/names.h"
 #include "model/text/error.h"
 #include "model/text/json.h"
 #include "model/text/text.h"
-#include "policies/codec/annotations.h"
-#include "policies/codec/fields.h"
-#include "policies/codec/pod_reader.h"
 #include "simulator/alibaba.h"
 
 namespace orslot {

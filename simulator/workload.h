@@ -9,7 +9,7 @@
 #include <vector>
 
 #include <map>
-#include "policies/codec/cluster_file.h"
+#include "codec/cluster_file.h"
 #include "policies/config.h"
 
 namespace orslot {

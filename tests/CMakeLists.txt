@@ -26,8 +26,8 @@ target_compile_options(cluster_test PRIVATE -O1)
 orslot_unit_tests(extender orslot_test_support)
 orslot_unit_tests(policies orslot_test_support)
 
-orslot_unit_tests(model orslot_policies)
-orslot_unit_tests(balances orslot_policies)
+orslot_unit_tests(model orslot_codec)
+orslot_unit_tests(balances orslot_codec)
 orslot_unit_tests(simulator orslot_simulator)
 
 if(ORSLOT_SANITIZE MATCHES "fuzzer")

@@ -9,9 +9,9 @@
 #include <set>
 #include <tuple>
 
+#include "codec/fields.h"
 #include "model/text/json.h"
 #include "model/text/text.h"
-#include "policies/codec/fields.h"
 
 namespace orslot {
 namespace {

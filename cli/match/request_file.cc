@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <vector>
 
+#include "codec/annotations.h"
+#include "codec/fields.h"
+#include "codec/pod_reader.h"
 #include "model/text/error.h"
 #include "model/text/json.h"
 #include "model/text/text.h"
-#include "policies/codec/annotations.h"
-#include "policies/codec/fields.h"
-#include "policies/codec/pod_reader.h"
 #include "policies/selection/selection.h"
 
 namespace orslot {

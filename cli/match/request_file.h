@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "codec/cluster_file.h"
 #include "model/pod/pod.h"
-#include "policies/codec/cluster_file.h"
 #include "policies/config.h"
 
 namespace orslot {

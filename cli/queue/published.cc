@@ -5,11 +5,11 @@
 #include <set>
 #include "cli/files.h"
 #include "cli/table.h"
+#include "codec/fields.h"
 #include "extender/writes/bodies.h"
 #include "model/text/error.h"
 #include "model/text/letter_case.h"
 #include "model/text/text.h"
-#include "policies/codec/fields.h"
 
 namespace orslot {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <vector>
 #include "cli/live_cluster.h"
+#include "codec/report_object.h"
 #include "model/text/json.h"
-#include "policies/codec/report_object.h"
 
 namespace orslot {
 

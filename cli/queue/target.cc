@@ -4,14 +4,14 @@
 #include <algorithm>
 #include <array>
 #include "cli/queue/published.h"
+#include "codec/fields.h"
+#include "codec/owners.h"
+#include "codec/pod_reader.h"
+#include "codec/top_owner.h"
 #include "extender/writes/bodies.h"
 #include "model/text/error.h"
 #include "model/text/letter_case.h"
 #include "model/text/text.h"
-#include "policies/codec/fields.h"
-#include "policies/codec/owners.h"
-#include "policies/codec/pod_reader.h"
-#include "policies/codec/subject.h"
 
 namespace orslot {
 namespace {

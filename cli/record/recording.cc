@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include <set>
-#include "policies/codec/annotations.h"
-#include "policies/codec/fields.h"
-#include "policies/codec/owners.h"
+#include "codec/annotations.h"
+#include "codec/fields.h"
+#include "codec/owners.h"
 #include "simulator/workload.h"
 
 namespace orslot {

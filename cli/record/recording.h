@@ -4,9 +4,9 @@
 
 #include <map>
 #include <string>
+#include "codec/pod_reader.h"
 #include "model/text/document.h"
 #include "model/text/json.h"
-#include "policies/codec/pod_reader.h"
 
 namespace orslot {
 

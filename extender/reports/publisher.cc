@@ -1,14 +1,14 @@
 #include "extender/reports/publisher.h"
 
 #include <spdlog/spdlog.h>
+#include "codec/fields.h"
+#include "codec/report_object.h"
 #include "extender/kube/page.h"
 #include "extender/kube/pause.h"
 #include "extender/reports/queue_reports.h"
 #include "extender/reports/usage_reports.h"
 #include "extender/writes/bodies.h"
 #include "model/text/error.h"
-#include "policies/codec/fields.h"
-#include "policies/codec/report_object.h"
 
 namespace orslot {
 namespace {

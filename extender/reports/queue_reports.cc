@@ -1,7 +1,7 @@
 #include "extender/reports/queue_reports.h"
 
 #include <fmt/format.h>
-#include "policies/codec/report_object.h"
+#include "codec/report_object.h"
 
 namespace orslot {
 namespace {

@@ -1,8 +1,8 @@
 #include "extender/reports/report_writer.h"
 
+#include "codec/report_object.h"
 #include "extender/writes/bodies.h"
 #include "extender/writes/pod_changer.h"
-#include "policies/codec/report_object.h"
 
 namespace orslot {
 

@@ -2,7 +2,7 @@
 
 #include <set>
 #include <tuple>
-#include "policies/codec/report_object.h"
+#include "codec/report_object.h"
 
 namespace orslot {
 namespace {

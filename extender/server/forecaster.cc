@@ -4,7 +4,7 @@
 #include <ctime>
 #include <span>
 #include "extender/kube/pause.h"
-#include "simulator/rehearsal.h"
+#include "simulator/start_estimator.h"
 
 namespace orslot {
 namespace {

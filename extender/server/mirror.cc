@@ -4,15 +4,15 @@
 
 #include <set>
 
-#include "policies/codec/allocation_object.h"
-#include "policies/codec/device_reader.h"
-#include "policies/codec/disruption_reader.h"
-#include "policies/codec/fields.h"
-#include "policies/codec/namespace_reader.h"
-#include "policies/codec/node_reader.h"
-#include "policies/codec/pod_reader.h"
-#include "policies/codec/subject.h"
-#include "policies/codec/usage_object.h"
+#include "codec/allocation_object.h"
+#include "codec/device_reader.h"
+#include "codec/disruption_reader.h"
+#include "codec/fields.h"
+#include "codec/namespace_reader.h"
+#include "codec/node_reader.h"
+#include "codec/pod_reader.h"
+#include "codec/top_owner.h"
+#include "codec/usage_object.h"
 
 namespace orslot {
 namespace {

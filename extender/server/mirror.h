@@ -11,10 +11,10 @@
 #include <string>
 
 #include <optional>
+#include "codec/adapters/adapter.h"
+#include "codec/config_file.h"
 #include "extender/kube/reflector.h"
 #include "extender/server/engine.h"
-#include "policies/codec/adapters/adapter.h"
-#include "policies/codec/config_file.h"
 
 namespace orslot {
 

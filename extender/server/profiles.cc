@@ -1,11 +1,11 @@
 #include "extender/server/profiles.h"
 
+#include "codec/annotations.h"
+#include "codec/fields.h"
+#include "codec/pod_reader.h"
 #include "extender/writes/bodies.h"
 #include "extender/writes/pod_changer.h"
 #include "model/text/error.h"
-#include "policies/codec/annotations.h"
-#include "policies/codec/fields.h"
-#include "policies/codec/pod_reader.h"
 
 namespace orslot {
 namespace {

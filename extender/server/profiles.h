@@ -9,10 +9,10 @@
 #include <optional>
 #include <string>
 
+#include "codec/config_file.h"
+#include "codec/shape_profile.h"
 #include "extender/kube/reflector.h"
 #include "extender/server/work_pool.h"
-#include "policies/codec/config_file.h"
-#include "policies/codec/shape_profile.h"
 
 namespace orslot {
 

@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
-#include "policies/codec/cluster_file.h"
-#include "policies/codec/config_file.h"
+#include "codec/cluster_file.h"
+#include "codec/config_file.h"
 
 namespace orslot {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "policies/codec/pod_reader.h"
+#include "codec/pod_reader.h"
 
 namespace orslot {
 

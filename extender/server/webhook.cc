@@ -4,20 +4,20 @@
 
 #include <algorithm>
 
+#include "codec/advice.h"
+#include "codec/allocation_object.h"
+#include "codec/annotations.h"
+#include "codec/fields.h"
+#include "codec/groups.h"
+#include "codec/namespace_reader.h"
+#include "codec/owners.h"
+#include "codec/pod_patches.h"
 #include "extender/http/base64.h"
 #include "extender/server/journal.h"
 #include "extender/server/thread_reader.h"
 #include "extender/writes/bodies.h"
 #include "extender/writes/resizer.h"
 #include "model/text/error.h"
-#include "policies/codec/advice.h"
-#include "policies/codec/allocation_object.h"
-#include "policies/codec/annotations.h"
-#include "policies/codec/fields.h"
-#include "policies/codec/groups.h"
-#include "policies/codec/namespace_reader.h"
-#include "policies/codec/owners.h"
-#include "policies/codec/pod_patches.h"
 
 namespace orslot {
 namespace {

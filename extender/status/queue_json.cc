@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <tuple>
+#include "codec/report_object.h"
 #include "model/text/letter_case.h"
 #include "model/text/text.h"
-#include "policies/codec/report_object.h"
 
 namespace orslot {
 namespace {

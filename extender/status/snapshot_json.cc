@@ -1,10 +1,10 @@
 #include <algorithm>
 
+#include "codec/allocation_object.h"
+#include "codec/report_object.h"
 #include "extender/status/queue_json.h"
 #include "extender/status/snapshot.h"
 #include "model/text/json.h"
-#include "policies/codec/allocation_object.h"
-#include "policies/codec/report_object.h"
 
 namespace orslot {
 namespace {

@@ -4,13 +4,13 @@
 
 #include <thread>
 
+#include "codec/annotations.h"
+#include "codec/fields.h"
+#include "codec/pod_reader.h"
 #include "extender/kube/page.h"
 #include "extender/writes/bodies.h"
 #include "extender/writes/pod_changer.h"
 #include "model/text/json.h"
-#include "policies/codec/annotations.h"
-#include "policies/codec/fields.h"
-#include "policies/codec/pod_reader.h"
 
 namespace orslot {
 namespace {

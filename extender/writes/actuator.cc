@@ -2,10 +2,10 @@
 
 #include <functional>
 
+#include "codec/usage_object.h"
 #include "extender/writes/bodies.h"
 #include "extender/writes/evictor.h"
 #include "extender/writes/pod_changer.h"
-#include "policies/codec/usage_object.h"
 
 namespace orslot {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "codec/allocation_object.h"
+#include "codec/annotations.h"
+#include "codec/owners.h"
+#include "codec/stored.h"
+#include "codec/usage_object.h"
 #include "extender/kube/api.h"
-#include "policies/codec/allocation_object.h"
-#include "policies/codec/annotations.h"
-#include "policies/codec/owners.h"
-#include "policies/codec/stored.h"
-#include "policies/codec/usage_object.h"
 
 namespace orslot {
 namespace {

@@ -7,13 +7,13 @@
 #include <set>
 #include <vector>
 
+#include "codec/annotations.h"
+#include "codec/disruption_reader.h"
+#include "codec/fields.h"
+#include "codec/owners.h"
+#include "codec/pod_patches.h"
 #include "extender/writes/bodies.h"
 #include "extender/writes/pod_changer.h"
-#include "policies/codec/annotations.h"
-#include "policies/codec/disruption_reader.h"
-#include "policies/codec/fields.h"
-#include "policies/codec/owners.h"
-#include "policies/codec/pod_patches.h"
 
 namespace orslot {
 namespace {

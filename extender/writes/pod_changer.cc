@@ -2,12 +2,12 @@
 
 #include <spdlog/spdlog.h>
 
+#include "codec/annotations.h"
+#include "codec/claim_object.h"
+#include "codec/owners.h"
+#include "codec/pod_patches.h"
 #include "extender/server/thread_reader.h"
 #include "extender/writes/bodies.h"
-#include "policies/codec/annotations.h"
-#include "policies/codec/claim_object.h"
-#include "policies/codec/owners.h"
-#include "policies/codec/pod_patches.h"
 
 namespace orslot {
 namespace {

@@ -2,14 +2,14 @@
 
 #include <fmt/format.h>
 
+#include "codec/annotations.h"
+#include "codec/fields.h"
+#include "codec/owners.h"
+#include "codec/pod_reader.h"
+#include "codec/shape_profile.h"
 #include "extender/writes/bodies.h"
 #include "extender/writes/pod_changer.h"
 #include "model/text/json_patch.h"
-#include "policies/codec/annotations.h"
-#include "policies/codec/fields.h"
-#include "policies/codec/owners.h"
-#include "policies/codec/pod_reader.h"
-#include "policies/codec/shape_profile.h"
 
 namespace orslot {
 namespace {

@@ -13,7 +13,7 @@
 #include "model/pod/disruption.h"
 #include "model/pod/group.h"
 #include "model/pod/requirements.h"
-#include "model/pod/subject.h"
+#include "model/pod/top_owner.h"
 
 namespace orslot {
 

@@ -10,7 +10,7 @@
 
 #include <deque>
 #include <map>
-#include "policies/assign/plan.h"
+#include "policies/assign/place/plan.h"
 #include "policies/cycle/preemptor.h"
 #include "policies/cycle/walk.h"
 #include "policies/order/order.h"

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "policies/assign/eligibility.h"
+#include "policies/assign/preempt/eligibility.h"
 
 namespace orslot {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 #include "policies/lifecycle/reconciler.h"
 #include "policies/queue/queue.h"
-#include "policies/state/slice.h"
+#include "policies/task.h"
 
 namespace orslot {
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "policies/assign/eligibility.h"
-#include "policies/assign/search.h"
+#include "policies/assign/place/search.h"
+#include "policies/assign/preempt/eligibility.h"
 
 namespace orslot {
 namespace {

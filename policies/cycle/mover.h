@@ -9,7 +9,7 @@
 #include <string>
 
 #include "policies/lifecycle/lifecycle.h"
-#include "policies/state/slice.h"
+#include "policies/task.h"
 
 namespace orslot {
 

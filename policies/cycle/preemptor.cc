@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "policies/assign/eviction_plan.h"
-#include "policies/assign/victims.h"
+#include "policies/assign/preempt/eviction_plan.h"
+#include "policies/assign/preempt/victims.h"
 
 namespace orslot {
 namespace {

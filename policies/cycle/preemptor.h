@@ -8,7 +8,7 @@
 
 #include <map>
 
-#include "policies/lifecycle/clearance.h"
+#include "policies/lifecycle/pending_preemptions.h"
 
 namespace orslot {
 

@@ -6,10 +6,10 @@
 #include <map>
 #include <unordered_map>
 
-#include "policies/assign/new_nodes.h"
+#include "policies/assign/place/new_nodes.h"
 #include "policies/lifecycle/coscheduler.h"
 #include "policies/lifecycle/tickets.h"
-#include "policies/state/slice.h"
+#include "policies/task.h"
 
 namespace orslot {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "model/text/error.h"
-#include "policies/assign/explanation.h"
+#include "policies/assign/explain/explanation.h"
 
 namespace orslot {
 namespace {

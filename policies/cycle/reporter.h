@@ -12,11 +12,11 @@
 #include <string>
 #include <unordered_map>
 #include "model/api/pace.h"
-#include "policies/assign/obstacle.h"
+#include "policies/assign/explain/obstacle.h"
 #include "policies/cycle/turns.h"
 #include "policies/queue/queue.h"
 #include "policies/state/outbox.h"
-#include "policies/state/slice.h"
+#include "policies/task.h"
 
 namespace orslot {
 

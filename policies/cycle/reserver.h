@@ -9,7 +9,7 @@
 
 #include <map>
 
-#include "policies/assign/forecast.h"
+#include "policies/assign/place/forecast.h"
 #include "policies/queue/queue.h"
 #include "policies/state/outbox.h"
 

@@ -1,8 +1,8 @@
 #include "policies/cycle/walk.h"
 
 #include <algorithm>
-#include "policies/state/slice.h"
 #include "policies/state/transaction.h"
+#include "policies/task.h"
 
 namespace orslot {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "policies/assign/forecast.h"
-#include "policies/state/team_usage.h"
+#include "policies/assign/place/forecast.h"
+#include "policies/state/teams/team_usage.h"
 
 namespace orslot::view {
 namespace {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "policies/cycle/reporter.h"
-#include "policies/state/usage_ledger.h"
+#include "policies/state/accounting/usage_ledger.h"
 #include "policies/views.h"
 
 namespace orslot::view {

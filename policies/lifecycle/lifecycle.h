@@ -2,8 +2,8 @@
 
 #pragma once
 
-#include "policies/lifecycle/clearance.h"
 #include "policies/lifecycle/devices.h"
+#include "policies/lifecycle/pending_preemptions.h"
 #include "policies/lifecycle/timeouts.h"
 
 namespace orslot {

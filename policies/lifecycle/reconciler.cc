@@ -1,6 +1,6 @@
 #include "policies/lifecycle/reconciler.h"
 
-#include "policies/assign/victims.h"
+#include "policies/assign/preempt/victims.h"
 
 namespace orslot {
 namespace {

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "policies/lifecycle/coscheduler.h"
-#include "policies/lifecycle/refusals.h"
 #include "policies/lifecycle/relocation.h"
+#include "policies/lifecycle/scheduler_rejections.h"
 
 namespace orslot {
 

@@ -1,6 +1,6 @@
 #include "policies/lifecycle/relocation.h"
 
-#include "policies/assign/search.h"
+#include "policies/assign/place/search.h"
 
 namespace orslot {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "policies/lifecycle/backoff.h"
-#include "policies/state/device_choices.h"
+#include "policies/state/devices/device_choices.h"
 
 namespace orslot {
 namespace {

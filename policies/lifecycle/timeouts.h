@@ -3,7 +3,7 @@
 #pragma once
 
 #include "policies/lifecycle/coscheduler.h"
-#include "policies/lifecycle/refusals.h"
+#include "policies/lifecycle/scheduler_rejections.h"
 
 namespace orslot {
 

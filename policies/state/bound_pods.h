@@ -9,11 +9,11 @@
 #include <unordered_map>
 #include <vector>
 
-#include "policies/state/claims.h"
+#include "policies/state/accounting/usage_ledger.h"
 #include "policies/state/cluster_state.h"
+#include "policies/state/devices/claims.h"
 #include "policies/state/outbox.h"
 #include "policies/state/run_times.h"
-#include "policies/state/usage_ledger.h"
 
 namespace orslot {
 

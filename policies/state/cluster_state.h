@@ -19,8 +19,8 @@
 #include "policies/placement/placement.h"
 #include "policies/state/booking.h"
 #include "policies/state/congestion.h"
-#include "policies/state/guarantees.h"
 #include "policies/state/reservations.h"
+#include "policies/state/teams/guarantees.h"
 
 namespace orslot {
 

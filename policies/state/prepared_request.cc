@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "policies/state/device_choices.h"
+#include "policies/state/devices/device_choices.h"
 
 namespace orslot {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "model/pod/disruption.h"
 #include "policies/state/namespace_constraints.h"
-#include "policies/state/team.h"
+#include "policies/state/teams/team.h"
 
 namespace orslot {
 

@@ -2,8 +2,8 @@
 // Keep change the queue. A dry run leaves both out, and drops the Transaction that holds its
 // decision.
 
-#include "policies/assign/eviction_plan.h"
-#include "policies/assign/waiting_shape.h"
+#include "policies/assign/place/waiting_shape.h"
+#include "policies/assign/preempt/eviction_plan.h"
 #include "policies/verbs/newcomer.h"
 #include "policies/verbs/verbs.h"
 

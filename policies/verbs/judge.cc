@@ -1,6 +1,6 @@
 // "Never" refuses a user's work, so it is said only of what is certain and lasting.
 
-#include "policies/assign/explanation.h"
+#include "policies/assign/explain/explanation.h"
 #include "policies/verbs/verbs.h"
 
 namespace orslot::verb {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "policies/assign/waiting_shape.h"
+#include "policies/assign/place/waiting_shape.h"
 #include "policies/queue/quota_claims.h"
 #include "policies/verbs/verbs.h"
 

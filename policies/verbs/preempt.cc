@@ -2,7 +2,7 @@
 // pod that fits elsewhere, that cannot pay, or that filter would then refuse. Whoever the pod is,
 // no group is taken in part, and no other team's guarantee is touched.
 
-#include "policies/assign/victims.h"
+#include "policies/assign/preempt/victims.h"
 #include "policies/verbs/verbs.h"
 
 namespace orslot::verb {

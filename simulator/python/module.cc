@@ -3,8 +3,8 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "codec/config_file.h"
 #include "model/text/error.h"
-#include "policies/codec/config_file.h"
 #include "simulator/episode.h"
 #include "simulator/jobs_problem.h"
 

@@ -6,7 +6,7 @@
 #include <deque>
 #include <string>
 #include <vector>
-#include "policies/codec/pod_reader.h"
+#include "codec/pod_reader.h"
 #include "policies/scheduler.h"
 
 namespace orslot {

@@ -6,7 +6,7 @@
 
 #include <random>
 
-#include "policies/codec/device_reader.h"
+#include "codec/device_reader.h"
 #include "policies/scheduler.h"
 
 namespace orslot {

@@ -9,7 +9,7 @@
 #include <deque>
 #include <random>
 
-#include "policies/codec/pod_reader.h"
+#include "codec/pod_reader.h"
 #include "policies/scheduler.h"
 
 namespace orslot {

@@ -3,9 +3,9 @@
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>
 #include <algorithm>
+#include "codec/pod_patches.h"
 #include "model/text/error.h"
 #include "model/text/json.h"
-#include "policies/codec/pod_patches.h"
 #include "tests/bench/deep_queue.h"
 
 namespace orslot {

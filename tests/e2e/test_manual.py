@@ -26,7 +26,7 @@ def test_the_readme_pod_runs(cluster, start_orslot):
 
 def test_the_configuration_page_has_every_key_and_is_accepted(start_offline):
     documented = yaml.safe_load(first_yaml("docs/configuration.md"))
-    reader = (REPOSITORY / "policies/codec/config_file.cc").read_text()
+    reader = (REPOSITORY / "codec/config_file.cc").read_text()
 
     assert set(documented) == set(re.findall(r'root\["(\w+)"\]', reader))
     assert start_offline([objects.node("n1")], documented).is_ready()

@@ -5,13 +5,14 @@ from collections import defaultdict
 
 from deploy.local import REPOSITORY
 
-LAYERS = ["model", "policies", "simulator", "extender", "cli"]
+LAYERS = ["model", "policies", "codec", "simulator", "extender", "cli"]
 MAY_USE = {
     "model": set(),
     "policies": {"model"},
-    "simulator": {"model", "policies"},
-    "extender": {"model", "policies", "simulator"},
-    "cli": {"model", "policies", "simulator", "extender"},
+    "codec": {"model", "policies"},
+    "simulator": {"model", "policies", "codec"},
+    "extender": {"model", "policies", "codec", "simulator"},
+    "cli": {"model", "policies", "codec", "simulator", "extender"},
 }
 INSIDE_THE_SCHEDULER = [
     "state",
@@ -21,7 +22,7 @@ INSIDE_THE_SCHEDULER = [
     "cycle",
     "verbs",
     "inspect",
-    "rehearsal",
+    "snapshot",
 ]
 
 
@@ -51,7 +52,7 @@ def test_no_layer_uses_one_above_it():
 def test_nothing_outside_the_core_can_reach_the_schedulers_state():
     inside = set(sources(*(f"policies/{part}" for part in INSIDE_THE_SCHEDULER)))
 
-    assert reachable(sources("simulator", "extender", "cli", "policies/codec")) & inside == set()
+    assert reachable(sources("simulator", "extender", "cli", "codec")) & inside == set()
 
 
 def test_each_part_of_the_scheduler_uses_only_those_before_it():

@@ -7,7 +7,7 @@
 #include <array>
 #include <random>
 
-#include "policies/codec/pod_reader.h"
+#include "codec/pod_reader.h"
 #include "policies/scheduler.h"
 #include "tests/unit/balances/support.h"
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "policies/codec/allocation_object.h"
+#include "codec/allocation_object.h"
 
 namespace orslot {
 

@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "policies/codec/usage_object.h"
+#include "codec/usage_object.h"
 #include "policies/scheduler.h"
 
 namespace orslot {

@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "policies/codec/allocation_object.h"
+#include "codec/allocation_object.h"
 #include "tests/unit/cluster/scenario.h"
 
 namespace orslot {

@@ -1,4 +1,4 @@
-#include "policies/codec/pod_patches.h"
+#include "codec/pod_patches.h"
 
 #include <gmock/gmock.h>
 

@@ -5,7 +5,7 @@
 #include <gmock/gmock.h>
 #include <spdlog/spdlog.h>
 
-#include "policies/codec/pod_patches.h"
+#include "codec/pod_patches.h"
 #include "tests/unit/support/fake_api_server.h"
 #include "tests/unit/support/pods.h"
 

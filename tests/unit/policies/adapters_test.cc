@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "policies/codec/adapters/adapter.h"
+#include "codec/adapters/adapter.h"
 #include "tests/unit/support/pods.h"
 
 namespace orslot {

@@ -1,4 +1,4 @@
-#include "policies/assign/checks.h"
+#include "policies/assign/place/checks.h"
 
 #include "tests/unit/policies/core.h"
 

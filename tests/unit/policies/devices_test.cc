@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include "codec/cluster_file.h"
+#include "codec/device_reader.h"
 #include "model/text/json.h"
-#include "policies/codec/cluster_file.h"
-#include "policies/codec/device_reader.h"
 #include "policies/scheduler.h"
 #include "tests/unit/support/pods.h"
 

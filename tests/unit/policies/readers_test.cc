@@ -1,14 +1,14 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "codec/allocation_object.h"
+#include "codec/cluster_file.h"
+#include "codec/config_file.h"
+#include "codec/namespace_reader.h"
+#include "codec/node_reader.h"
+#include "codec/pod_reader.h"
+#include "codec/stored.h"
 #include "model/text/error.h"
-#include "policies/codec/allocation_object.h"
-#include "policies/codec/cluster_file.h"
-#include "policies/codec/config_file.h"
-#include "policies/codec/namespace_reader.h"
-#include "policies/codec/node_reader.h"
-#include "policies/codec/pod_reader.h"
-#include "policies/codec/stored.h"
 
 namespace orslot {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <gmock/gmock.h>
 
-#include "policies/codec/advice.h"
-#include "policies/codec/namespace_reader.h"
-#include "policies/codec/node_reader.h"
-#include "policies/codec/pod_reader.h"
-#include "policies/codec/target_container.h"
+#include "codec/advice.h"
+#include "codec/namespace_reader.h"
+#include "codec/node_reader.h"
+#include "codec/pod_reader.h"
+#include "codec/target_container.h"
 #include "tests/unit/support/pods.h"
 
 namespace orslot {

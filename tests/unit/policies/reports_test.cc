@@ -4,9 +4,9 @@
 
 #include <numeric>
 
-#include "policies/codec/owners.h"
-#include "policies/codec/report_object.h"
-#include "policies/codec/subject.h"
+#include "codec/owners.h"
+#include "codec/report_object.h"
+#include "codec/top_owner.h"
 #include "policies/state/run_times.h"
 
 namespace orslot {

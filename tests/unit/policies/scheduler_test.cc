@@ -10,8 +10,8 @@
 #include <random>
 #include <set>
 
-#include "policies/codec/config_file.h"
-#include "policies/codec/pod_reader.h"
+#include "codec/config_file.h"
+#include "codec/pod_reader.h"
 
 namespace orslot {
 namespace {

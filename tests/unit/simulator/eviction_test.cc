@@ -1,6 +1,6 @@
 // What evictions, reservations and placement do to jobs' times.
 
-#include "policies/codec/config_file.h"
+#include "codec/config_file.h"
 #include "simulator/results.h"
 #include "tests/unit/simulator/support.h"
 

@@ -7,10 +7,10 @@
 
 #include <utility>
 
+#include "codec/pod_spec.h"
 #include "extender/writes/bodies.h"
 #include "model/text/json.h"
 #include "model/text/text.h"
-#include "policies/codec/pod_spec.h"
 
 namespace orslot {
 namespace {

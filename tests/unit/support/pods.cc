@@ -1,9 +1,9 @@
 #include "tests/unit/support/pods.h"
 
+#include "codec/fields.h"
 #include "extender/kube/page.h"
 #include "extender/server/thread_reader.h"
 #include "model/text/json.h"
-#include "policies/codec/fields.h"
 #include "tests/unit/support/fake_api_server.h"
 
 namespace orslot {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "policies/codec/adapters/adapter.h"
-#include "policies/codec/disruption_reader.h"
-#include "policies/codec/pod_patches.h"
+#include "codec/adapters/adapter.h"
+#include "codec/disruption_reader.h"
+#include "codec/pod_patches.h"
 
 namespace orslot {
 

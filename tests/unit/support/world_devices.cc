@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "policies/codec/device_reader.h"
+#include "codec/device_reader.h"
 #include "tests/unit/support/pod_status.h"
 #include "tests/unit/support/world.h"
 

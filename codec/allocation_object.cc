@@ -1,0 +1,189 @@
+#include "codec/allocation_object.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "codec/fields.h"
+#include "model/api/names.h"
+#include "model/text/error.h"
+
+namespace orslot {
+namespace {
+
+Credits ReadCredits(Value value) {
+  const Credits credits = value ? value.As(ParseCredits) : 0;
+  if (credits < 0) value.Fail(Quote(value.text()) + " is negative");
+  return credits;
+}
+
+TopUps ReadTopUps(Value list) {
+  TopUps top_ups;
+  for (const Value entry : list) {
+    if (!top_ups.emplace(entry.Require("id").AsString(), ReadCredits(entry.Require("credits")))
+             .second) {
+      entry["id"].Fail("is given twice");
+    }
+  }
+  return top_ups;
+}
+
+// The index of `value` among `words`, or 0 if it is absent.
+int ReadChoice(Value value, std::initializer_list<std::string_view> words) {
+  const auto* const found = std::ranges::find(words, value.text());
+  if (value && found == words.end()) {
+    value.Fail(fmt::format("expected {} or {}, not {}",
+                           fmt::join(words.begin(), words.end() - 1, ", "), *(words.end() - 1),
+                           Quote(value.text())));
+  }
+  return value ? static_cast<int>(found - words.begin()) : 0;
+}
+
+std::string ReadNamespaceName(Value name) {
+  if (!IsNamespaceName(name.AsString())) name.Fail(Quote(name.text()) + " is not a valid name");
+  return name.str();
+}
+
+Resources ReadAmounts(Value map) {
+  for (const Value amount : map.ExpectMap()) {
+    const std::string_view name = amount.key();
+    const bool is_native = name == kCpu || name == kPods || IsCountedInBytes(name);
+    if (!IsQualifiedName(name) || !(is_native || IsExtended(name))) {
+      amount.Fail("is no resource's name, as cpu, memory and nvidia.com/gpu are");
+    }
+  }
+  return ReadResources(map);
+}
+
+std::vector<ResourceRule> ReadRules(Value written) {
+  constexpr size_t kMostRules = 64;
+  if (!written) return {};
+  if (!written.is_list()) return {{{}, ReadAmounts(written)}};
+  if (written.size() > kMostRules) written.Fail(fmt::format("has more than {} rules", kMostRules));
+  std::vector<ResourceRule> rules;
+  for (const Value rule : written) {
+    rule.ExpectFields({"nodeSelector", "device", "resources"});
+    rules.push_back({ReadRuleSelector(rule), ReadAmounts(rule.Require("resources"))});
+  }
+  return rules;
+}
+
+Terms ReadTerms(Value spec) {
+  Terms terms{.parent = spec["parent"] ? ReadNamespaceName(spec["parent"]) : ""};
+  try {
+    terms.limit = ReadRules(spec["limit"]);
+    terms.guaranteed = ReadRules(spec["guaranteed"]);
+  } catch (const InputError& error) {
+    terms.problem = error.what();
+  }
+  std::set<std::string> namespaces;
+  for (const Value name : spec["namespaces"] ? spec["namespaces"].ExpectList() : Value()) {
+    namespaces.insert(ReadNamespaceName(name));
+  }
+  terms.namespaces.assign(namespaces.begin(), namespaces.end());
+  return terms;
+}
+
+AllocationSpec ReadAllocationSpec(Value spec) {
+  AllocationSpec read{ReadCredits(spec["initial"]),
+                      spec["rate"] ? spec["rate"].As(ParseRate) : 0,
+                      spec["max"] ? std::optional(ReadCredits(spec["max"])) : std::nullopt,
+                      ReadTime(spec["start"]),
+                      ReadTime(spec["end"]).value_or(kNever),
+                      WhenEmpty(ReadChoice(spec["whenEmpty"], {"Hold", "Yield", "Borrow"})),
+                      ReadStrings(spec["keywords"]),
+                      ReadTopUps(spec["topUps"])};
+  if (const Value refill = spec["refill"]) {
+    refill.ExpectFields({"credits", "every"});
+    read.refill = {ReadCredits(refill.Require("credits")),
+                   Refill::Every(ReadChoice(refill.Require("every"), {"day", "week", "month"}))};
+    if (!spec["initial"]) read.initial = read.refill->credits;
+  }
+  if (spec["maxDebt"]) read.max_debt = ReadCredits(spec["maxDebt"]);
+  read.budgeted = !(spec["guaranteed"] || spec["limit"]) || spec["initial"] || spec["rate"] ||
+                  spec["max"] || spec["topUps"] || spec["refill"];
+  read.terms = ReadTerms(spec);
+  if (read.max == 0) spec["max"].Fail("must be above 0");
+  if (read.start >= read.end) spec["end"].Fail("must be after start");
+  return read;
+}
+
+Finding ReadFinding(Value status, std::string_view type) {
+  const Value condition = FindEntry(status["conditions"], "type", type);
+  return {condition["status"].text() == "False" ? condition["message"].str() : "",
+          ReadTime(condition["lastTransitionTime"]).value_or(Time())};
+}
+
+JsonObject ToJson(const Finding& finding, std::string_view type, std::string_view if_false) {
+  const bool holds = finding.fault.empty();
+  return {{"type", type},
+          {"status", holds ? "True" : "False"},
+          {"reason", holds ? type : if_false},
+          {"message", finding.fault},
+          {"lastTransitionTime",
+           FormatTime(std::chrono::floor<std::chrono::seconds>(finding.changed))}};
+}
+
+AllocationStatus ReadAllocationStatus(Value status) {
+  return {ReadTotal(status["balance"]),
+          ReadTotal(status["used"]),
+          ReadTotal(status["accrued"]),
+          ReadTotal(status["reserved"]),
+          CreditsToDouble(ReadTotal(status["recentUse"])),
+          ReadTopUps(status["appliedTopUps"]),
+          ReadTime(status["asOf"]),
+          ReadFinding(status, "WithinShare"),
+          ReadFinding(status, "Valid"),
+          ReadFinding(status, "GuaranteeFits"),
+          ReadResources(status["inUse"]),
+          ReadResources(status["borrowed"])};
+}
+
+}  // namespace
+
+Credits ReadTotal(Value value) {
+  constexpr double kLimit = 9e12;
+  if (!value) return 0;
+  const double credits = value.AsNumber(-1e22, 1e22);
+  return std::abs(credits) < kLimit ? value.As(ParseCredits)
+                                    : static_cast<Credits>(credits) * kCredit;
+}
+
+Allocation ReadAllocation(Value object) {
+  const Value metadata = object["metadata"];
+  Allocation allocation{ReadName(object), metadata["uid"].str(),
+                        ReadTime(metadata["creationTimestamp"]),
+                        ReadAllocationSpec(object["spec"])};
+  if (object["status"]["balance"]) allocation.status = ReadAllocationStatus(object["status"]);
+  return allocation;
+}
+
+Allocation ReadFlawlessAllocation(Value object) {
+  Allocation allocation = ReadAllocation(object);
+  if (!allocation.spec.terms.problem.empty()) throw InputError(allocation.spec.terms.problem);
+  return allocation;
+}
+
+JsonObject ToJson(const AllocationStatus& status) {
+  JsonArray applied;
+  for (const auto& [id, credits] : status.applied) {
+    applied.Add(JsonObject{{"id", id}, {"credits", AsNumber(credits)}});
+  }
+  const JsonArray conditions{ToJson(status.within_share, "WithinShare", "OverShare"),
+                             ToJson(status.valid, "Valid", "Conflict"),
+                             ToJson(status.guarantee_fits, "GuaranteeFits", "Overcommitted")};
+  return {{"balance", AsNumber(status.balance)},
+          {"used", AsNumber(status.used)},
+          {"reserved", AsNumber(status.reserved)},
+          {"accrued", AsNumber(status.accrued)},
+          {"recentUse", status.recent_use},
+          {"appliedTopUps", applied},
+          {"asOf", FormatTime(status.as_of.value_or(Time()))},
+          {"inUse", ToJson(status.in_use)},
+          {"borrowed", ToJson(status.borrowed)},
+          {"conditions", conditions}};
+}
+
+}  // namespace orslot

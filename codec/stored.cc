@@ -1,0 +1,161 @@
+#include "codec/stored.h"
+
+#include <fmt/format.h>
+
+#include "codec/annotations.h"
+#include "codec/fields.h"
+#include "model/text/text.h"
+
+namespace orslot {
+namespace {
+
+constexpr int64_t kMostIndex = 1 << 20;
+
+int ReadIndex(Value value) { return value ? static_cast<int>(value.AsInteger(0, kMostIndex)) : 0; }
+
+bool ReadFlag(Value value) { return value && value.AsBool(); }
+
+void CheckVersion(Value root, std::string_view annotation) {
+  const int64_t version = root["v"] ? root["v"].AsInteger(1, INT32_MAX) : kStoredVersion;
+  if (version <= kStoredVersion) return;
+  throw LaterVersionError(
+      fmt::format("its annotation {} is of version {}, from a later release of orslot; this one "
+                  "reads version {}",
+                  annotation, version, kStoredVersion));
+}
+
+JsonObject LineageToJson(const Lineage& lineage) {
+  JsonObject object{{"v", kStoredVersion}, {"since", FormatTime(lineage.since)}};
+  JsonArray tried;
+  for (size_t shape = 0; shape < kMaxShapes; ++shape) {
+    if ((lineage.tried & ShapeBit(shape)) != 0) tried.Add(shape);
+  }
+  if (!tried.empty()) object.Add("tried", tried);
+  if (lineage.replacements > 0) object.Add("replacements", lineage.replacements);
+  return object;
+}
+
+Lineage ReadLineage(Value object) {
+  Lineage lineage{object.Require("since").As(ParseTime)};
+  for (const Value shape : object["tried"]) {
+    lineage.tried |= ShapeBit(shape.AsInteger(0, kMaxShapes - 1));
+  }
+  lineage.replacements = ReadIndex(object["replacements"]);
+  return lineage;
+}
+
+template <typename Container>
+void AddUnlessEmpty(JsonObject& object, std::string_view key, const Container& value) {
+  if (!value.empty()) object.Add(key, value);
+}
+
+}  // namespace
+
+std::string DigestOf(const PodRequirements& requirements) {
+  return StableDigest(requirements.source);
+}
+
+std::string EncodeState(const State& state) {
+  const auto& [record, original, request, container] = state;
+  JsonObject object = LineageToJson(record.lineage);
+  object.Add("id", record.id).Add("counts", JsonArray::Of(record.applied.counts));
+  AddUnlessEmpty(object, "withheld", JsonArray::Of(record.applied.withheld));
+  AddUnlessEmpty(object, "classes", JsonObject::Of(*record.applied.classes));
+  if (const auto& [type, resource, each] = *record.applied.device; !type.empty()) {
+    object.Add("device", JsonObject{{"type", type}, {"resource", resource}, {"each", each}});
+  }
+  AddUnlessEmpty(object, "requests", ToJson(original.container.requests));
+  AddUnlessEmpty(object, "limits", ToJson(original.container.limits));
+  AddUnlessEmpty(object, "image", original.image);
+  AddUnlessEmpty(object, "selectors", JsonArray::Of(original.added_selectors));
+  AddUnlessEmpty(object, "tolerations", JsonArray::Of(original.added_tolerations));
+  AddUnlessEmpty(object, "added", JsonArray::Of(original.added_resources));
+  AddUnlessEmpty(object, "tolerates", JsonArray::Of(original.tolerated_resources));
+  AddUnlessEmpty(object, "request", request);
+  AddUnlessEmpty(object, "container", container);
+  AddUnlessEmpty(object, "pinned", record.pinned);
+  if (record.edited) object.Add("edited", true);
+  return object.text();
+}
+
+State DecodeState(std::string_view text) {
+  const Document document = Document::ParseJson(std::string(text));
+  const Value root = document.root();
+  CheckVersion(root, annotation::kState);
+  State state{{root["id"].str(), {{}, ReadStrings(root["withheld"])}, ReadLineage(root)},
+              {{ReadResources(root["requests"]), ReadResources(root["limits"])},
+               root["image"].str(),
+               ReadStrings(root["selectors"])}};
+  const Value device = root["device"];
+  state.record.applied.classes = ReadLabels(root["classes"]);
+  state.record.applied.device =
+      DeviceChoice{device["type"].str(), device["resource"].str(), ReadIndex(device["each"])};
+  state.record.edited = ReadFlag(root["edited"]);
+  state.record.pinned = root["pinned"].str();
+  state.original.added_resources = ReadStrings(root["added"]);
+  state.original.tolerated_resources = ReadStrings(root["tolerates"]);
+  state.request = root["request"].str();
+  state.container = root["container"].str();
+  for (const Value count : root["counts"]) state.record.applied.counts.push_back(ReadIndex(count));
+  for (const Value index : root["tolerations"]) {
+    state.original.added_tolerations.push_back(ReadIndex(index));
+  }
+  return state;
+}
+
+std::string EncodeLineage(const Lineage& lineage) { return LineageToJson(lineage).text(); }
+
+Lineage DecodeLineage(std::string_view text) {
+  const Document document = Document::ParseJson(std::string(text));
+  CheckVersion(document.root(), annotation::kReplacing);
+  return ReadLineage(document.root());
+}
+
+std::string EncodeGrant(const Grant& grant, std::string_view uid) {
+  const Footprint& footprint = grant.footprint;
+  JsonObject object{{"v", kStoredVersion},
+                    {"uid", uid},
+                    {"shape", grant.shape},
+                    {"at", FormatTime(grant.at)},
+                    {"resources", ToJson(footprint.total)}};
+  if (grant.duration) object.Add("duration", FormatDuration(*grant.duration));
+  if (grant.workers > 0) object.Add("workers", grant.workers);
+  if (grant.waited_since) object.Add("since", FormatTime(*grant.waited_since));
+  JsonArray sockets;
+  for (const Footprint::SocketShare& share : footprint.sockets) {
+    JsonObject socket{{"socket", share.socket}, {"resources", ToJson(share.resources)}};
+    sockets.Add(share.whole ? socket.Add("whole", true) : socket);
+  }
+  AddUnlessEmpty(object, "sockets", sockets);
+  JsonArray cards;
+  for (const Footprint::CardShare& share : footprint.cards) {
+    cards.Add(JsonObject{{"card", share.card}, {"thousandths", share.amount}});
+  }
+  AddUnlessEmpty(object, "cards", cards);
+  if (footprint.whole_node) object.Add("wholeNode", true);
+  return object.text();
+}
+
+std::optional<Grant> DecodeGrant(std::string_view text, std::string_view uid) {
+  const Document document = Document::ParseJson(std::string(text));
+  const Value root = document.root();
+  if (root["uid"].text() != uid) return std::nullopt;
+  CheckVersion(root, annotation::kGrant);
+  Grant grant{
+      root["shape"].str(),
+      {.total = ReadResources(root["resources"]), .whole_node = ReadFlag(root["wholeNode"])},
+      root.Require("at").As(ParseTime),
+      ReadDuration(root["duration"])};
+  grant.workers = ReadIndex(root["workers"]);
+  grant.waited_since = ReadTime(root["since"]);
+  for (const Value share : root["sockets"]) {
+    grant.footprint.sockets.push_back(
+        {ReadIndex(share["socket"]), ReadResources(share["resources"]), ReadFlag(share["whole"])});
+  }
+  for (const Value share : root["cards"]) {
+    grant.footprint.cards.push_back({ReadIndex(share["card"]), ReadIndex(share["thousandths"])});
+  }
+  return grant;
+}
+
+}  // namespace orslot

@@ -1,0 +1,24 @@
+// What a pod is a part of, as far as the pod itself tells: no owner need be watched.
+
+#pragma once
+
+#include <span>
+#include <string_view>
+#include "codec/adapters/adapter.h"
+#include "model/pod/pod.h"
+
+namespace orslot {
+
+// The outermost object that it is known to belong to, or else the pod.
+Subject SubjectOf(const OwnedPod& pod);
+// The same for any object, such as a Job that a JobSet has made.
+Subject SubjectOfObject(Value object);
+// As Pending::group_name.
+Subject GroupNameOf(Value pod, const GroupSource& source);
+
+Kin KinOf(const OwnedPod& pod);
+
+// A Hold or a Bump. Throws InputError.
+Directive ReadDirective(Value object, Directive::Kind kind);
+
+}  // namespace orslot

@@ -1,0 +1,206 @@
+#include "policies/assign/explain/explanation.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "policies/assign/explain/remedy.h"
+#include "policies/assign/place/group_planner.h"
+
+namespace orslot {
+namespace {
+
+std::string_view Within(const GroupSpec& spec) {
+  if (spec.within == GroupSpec::Within::kCluster) return "";
+  return spec.within == GroupSpec::Within::kRack ? " in one rack" : " in one zone";
+}
+
+// For a member that must keep to the rack or zone of the others.
+std::string WhereItIsTied(const SearchQuery& query, const Graph& graph) {
+  if (query.within == GroupSpec::Within::kCluster) return "";
+  const Node& node = graph.node(query.beside);
+  const bool by_rack = query.within == GroupSpec::Within::kRack;
+  const std::string& name = by_rack ? node.rack : node.zone;
+  return name.empty() ? ""
+                      : fmt::format("Its group runs in {} {}, so it must too. ",
+                                    by_rack ? "rack" : "zone", name);
+}
+
+// "h100: needs 2 workers at once; 1 would fit. a100: ...", for a request that chooses its size.
+Sliced<std::string> DescribeFormations(Transaction& what_if, WorkloadRequest request) {
+  const PreparedPtr prepared = request.roles[0].query.prepared;
+  const std::vector<Role> roles = request.roles;
+  std::vector<std::string> parts;
+  for (const Formation& formation : prepared->request().formations) {
+    request.roles = roles;
+    for (Role& role : request.roles) role.query.mutability.allowed &= formation.shapes;
+    Sliced<WorkloadPlan> planning = PlanGroup(what_if, request);
+    while (planning.Step()) co_yield kPause;
+    const WorkloadPlan& plan = planning.result();
+    std::string obstacle = fmt::format(
+        "{} {}", what_if.emptied() ? "today's nodes could hold" : "there is room for", plan.most);
+    if (plan.over_quota) obstacle = "they would be over a ResourceQuota";
+    if (plan.terms.failure != FitFailure::kNone) obstacle = Describe(plan.terms);
+    if (plan.lacked_balance) obstacle = "the namespace's balance does not cover them";
+    if ((roles[0].query.mutability.allowed & formation.shapes) == 0)
+      obstacle = "it may not take them yet";
+    if (!plan.seats.empty()) obstacle = "they fit";
+    parts.push_back(fmt::format(
+        "{}: needs {} worker{} at once{}; {}",
+        prepared->request().shapes[std::countr_zero(formation.shapes)].label, formation.workers.min,
+        formation.workers.min == 1 ? "" : "s", Within(request.spec), obstacle));
+  }
+  co_return fmt::to_string(fmt::join(parts, ". "));
+}
+
+Sliced<Explanation> ExplainPod(const Transaction& what_if, const SearchQuery& query) {
+  Sliced<std::vector<Obstacle>> finding = FindObstacles(what_if, query);
+  while (finding.Step()) co_yield kPause;
+  Explanation explanation = Summarize(finding.result(), *query.prepared);
+  if (std::ranges::count(finding.result(), FitFailure::kNone, &Obstacle::failure) > 0) {
+    explanation.message += ". It waits for its turn, or for a faster shape";
+  }
+  co_return explanation;
+}
+
+Explanation Because(FitFailure failure, std::string message) {
+  return {failure == FitFailure::kBalance ? WaitReason::kBalance : WaitReason::kGroup,
+          std::move(message), RemedyFor({failure})};
+}
+
+// Empty if not even one member fits, which that member's own obstacles tell better.
+Sliced<std::optional<Explanation>> ExplainGroup(Transaction& what_if, WorkloadRequest request) {
+  Sliced<WorkloadPlan> planning = PlanGroup(what_if, request);
+  while (planning.Step()) co_yield kPause;
+  const WorkloadPlan& plan = planning.result();
+  if (request.chooses_size()) {
+    Sliced<std::string> describing = DescribeFormations(what_if, request);
+    while (describing.Step()) co_yield kPause;
+    co_return Because(plan.lacked_balance ? FitFailure::kBalance : FitFailure::kRoom,
+                      describing.result());
+  }
+  if (!plan.seats.empty()) {
+    co_return Because(FitFailure::kNone,
+                      "The group fits. It waits for its turn, or for a faster shape");
+  }
+  if (plan.over_quota) {
+    co_return Because(FitFailure::kQuota, "The whole group would be over a ResourceQuota");
+  }
+  if (plan.terms.failure != FitFailure::kNone) {
+    co_return Because(plan.terms.failure, "The whole group is " + Describe(plan.terms));
+  }
+  if (plan.most == 0) co_return std::nullopt;
+
+  int most = plan.most;
+  if (plan.lacked_balance && most < request.size()) {  // It may have run out part of the way.
+    request.SetYielding(true);
+    Sliced<WorkloadPlan> unpaid = PlanGroup(what_if, request);
+    while (unpaid.Step()) co_yield kPause;
+    if (!unpaid.result().seats.empty()) most = request.size();
+  }
+  if (plan.lacked_balance && most == request.size()) {
+    co_return Because(FitFailure::kBalance,
+                      "The namespace's balance does not cover the whole group");
+  }
+  co_return Because(FitFailure::kRoom,
+                    fmt::format("The group needs room for {} pods at once{}; {} would fit",
+                                request.size(), Within(request.spec), most));
+}
+
+}  // namespace
+
+Sliced<std::optional<Impossibility>> FindImpossibility(ClusterState& cluster,
+                                                       WorkloadRequest request) {
+  Transaction what_if(cluster);
+  what_if.EvictEverything();
+  for (Role& role : request.roles) {
+    co_yield kPause;
+    role.query.mutability.allowed = kAllShapes;
+    role.query.mutability.refused.clear();
+    bool exact = true;
+    {
+      Search search(what_if, role.query);
+      if (search.Best()) continue;
+      exact = search.exact();
+    }
+    Sliced<std::vector<Obstacle>> finding = FindObstacles(what_if, role.query);
+    while (finding.Step()) co_yield kPause;
+    const bool wants_nodes = std::ranges::any_of(finding.result(), [](const Obstacle& obstacle) {
+      return obstacle.failure <= FitFailure::kTainted;
+    });
+    // A later webhook may supply what a quota demands. If none does, the API server says so.
+    exact &=
+        std::ranges::count(finding.result(), FitFailure::kUnspecified, &Obstacle::failure) == 0;
+    co_return Impossibility{Summarize(finding.result(), *role.query.prepared).message, exact,
+                            wants_nodes};
+  }
+  if (request.size() == 1 && !request.chooses_size()) co_return std::nullopt;
+
+  Sliced<WorkloadPlan> planning = PlanGroup(what_if, request);
+  while (planning.Step()) co_yield kPause;
+  const WorkloadPlan& plan = planning.result();
+  if (!plan.seats.empty()) co_return std::nullopt;
+  if (request.chooses_size()) {
+    Sliced<std::string> describing = DescribeFormations(what_if, request);
+    while (describing.Step()) co_yield kPause;
+    co_return Impossibility{describing.result(), plan.exact, !plan.retry.tenant_loosens};
+  }
+  if (plan.terms.failure != FitFailure::kNone) {
+    co_return Impossibility{fmt::format("{} workers are {}", request.size(), Describe(plan.terms)),
+                            plan.exact, false};
+  }
+  if (plan.lacked_balance) {
+    co_return Impossibility{
+        fmt::format("{} workers cost more than the namespace's Allocation can ever hold",
+                    request.size()),
+        plan.exact, false};
+  }
+  std::string message =
+      fmt::format("needs {} workers at once{}{}; today's nodes could hold {}", request.size(),
+                  Within(request.spec), request.spec.mix ? "" : ", all in one shape", plan.most);
+  if (const auto taint = FindTaintInTheWay(cluster.graph(), *request.roles[0].query.prepared)) {
+    message += ", and others have the taint " + taint->ToString();
+  }
+  co_return Impossibility{std::move(message), plan.exact};
+}
+
+namespace {
+
+Sliced<Explanation> ExplainAnywhere(ClusterState& cluster, WorkloadRequest request) {
+  Transaction what_if(cluster);
+  request.SetYielding(request.tenant().yields());
+  if (!request.spec.key.empty()) {
+    Sliced<std::optional<Impossibility>> judging = FindImpossibility(cluster, request);
+    while (judging.Step()) co_yield kPause;
+    if (const std::optional<Impossibility>& never = judging.result(); never && never->certain) {
+      const FitFailure failure =
+          never->for_want_of_nodes ? FitFailure::kTooLarge : FitFailure::kBeyondMeans;
+      co_return Explanation{WaitReason::kUnsatisfiable, never->message, RemedyFor({failure})};
+    }
+    Sliced<std::optional<Explanation>> of_group = ExplainGroup(what_if, request);
+    while (of_group.Step()) co_yield kPause;
+    if (of_group.result()) co_return *of_group.result();
+  }
+  // The role that is in the way, which need not be the first.
+  auto stuck = request.roles.begin();
+  for (; stuck + 1 != request.roles.end(); ++stuck) {
+    if (!Search(what_if, stuck->query).Best()) break;
+    co_yield kPause;
+  }
+  Sliced<Explanation> of_pod = ExplainPod(what_if, stuck->query);
+  while (of_pod.Step()) co_yield kPause;
+  co_return of_pod.result();
+}
+
+}  // namespace
+
+Sliced<Explanation> Explain(ClusterState& cluster, WorkloadRequest request) {
+  const std::string tie = WhereItIsTied(request.roles[0].query, cluster.graph());
+  Sliced<Explanation> explaining = ExplainAnywhere(cluster, std::move(request));
+  while (explaining.Step()) co_yield kPause;
+  explaining.result().message.insert(0, tie);
+  co_return std::move(explaining.result());
+}
+
+}  // namespace orslot

@@ -1,0 +1,192 @@
+#include "policies/assign/place/checks.h"
+
+#include <algorithm>
+
+#include "model/match/fit.h"
+
+namespace orslot {
+namespace {
+
+bool InSameDomain(const Node& a, const Node& b, GroupSpec::Within within) {
+  return a.zone == b.zone && (within == GroupSpec::Within::kZone || a.rack == b.rack);
+}
+
+std::optional<Breach> OverPodLimit(const Sizing& sizing, const ContainerResources& container) {
+  for (const auto& [name, limit] : sizing.pod_level.limits) {
+    if (std::max(sizing.OfContainers(container.requests)[name], container.limits[name]) > limit) {
+      return Breach{"", name};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Checks::Checks(const Transaction& what_if, const SearchQuery& query)
+    : what_if_(what_if),
+      graph_(what_if.cluster().graph()),
+      query_(query),
+      prepared_(*query.prepared),
+      guarantees_(what_if.cluster().guarantees()) {
+  if (const Allocation* allocation = prepared_.tenant().allocation()) {
+    keywords_ = allocation->spec.keywords;
+    pays_ = allocation->spec.budgeted && (!query.yielding || allocation->spec.max_debt);
+  }
+}
+
+FitFailure Checks::Anywhere(const Candidate& candidate) {
+  if ((candidate.mix.shapes & ~query_.mutability.allowed) != 0) return FitFailure::kNotAllowed;
+  FitFailure nearest = FitFailure::kUnsuited;
+  for (const auto& [supply, kinds] : graph_.supplies()) {
+    nearest = std::max(nearest, OfApplied(candidate, supply));
+  }
+  return nearest != FitFailure::kNone ? nearest : OfPrice(candidate, candidate.lowest_rate);
+}
+
+FitFailure Checks::OnNewNode(const Candidate& candidate) {
+  if ((candidate.mix.shapes & ~query_.mutability.allowed) != 0) return FitFailure::kNotAllowed;
+  return OfApplied(candidate, graph_.SupplyOfNewNodes());
+}
+
+FitFailure Checks::On(const Candidate& candidate, NodeId node) {
+  return std::min(OnPlace(candidate, node), OnKind(candidate, node));
+}
+
+FitFailure Checks::OnPlace(const Candidate& candidate, NodeId node) const {
+  const Suits suits = (*candidate.suitability)[node];
+  if (suits == Suits::kNever) return FitFailure::kUnsuited;
+  if (query_.within != GroupSpec::Within::kCluster &&
+      !InSameDomain(graph_.node(node), graph_.node(query_.beside), query_.within)) {
+    return FitFailure::kUnsuited;
+  }
+  if (suits < what_if_.needed()) {
+    return suits == Suits::kTainted ? FitFailure::kTainted : FitFailure::kUnavailable;
+  }
+
+  const Mutability& mutability = query_.mutability;
+  if (!mutability.refused.empty() && std::ranges::binary_search(mutability.refused, node) &&
+      (!mutability.written || mutability.written->Has(candidate.mix))) {
+    return FitFailure::kRefused;
+  }
+  if (!mutability.pinned.empty() && !mutability.replaceable &&
+      mutability.pinned != graph_.node(node).spec.name) {
+    return FitFailure::kRefused;
+  }
+  if (!query_.spoken_for.empty() && std::ranges::binary_search(query_.spoken_for, node)) {
+    return FitFailure::kReserved;
+  }
+  if (const std::optional<Claim>& claim = query_.claim) {
+    const Use use{node, &candidate.demand.total};
+    const bool is_near = claim->nearness == Lots::Nearness::kAway ||
+                         guarantees_.NearnessOf(*claim->guarantor, {&use, 1}) >= claim->nearness;
+    return is_near ? FitFailure::kNone : FitFailure::kUnguaranteed;
+  }
+  const Reservation* reservation = what_if_.ReservationOn(node);
+  if (reservation == nullptr) return FitFailure::kNone;
+  const Time now = what_if_.cluster().now();
+  const bool backfills =
+      query_.may_backfill && candidate.mix.duration && !prepared_.tenant().overrunning(now);
+  return reservation->Bars(query_.key, backfills ? now + *candidate.mix.duration : kNever)
+             ? FitFailure::kReserved
+             : FitFailure::kNone;
+}
+
+FitFailure Checks::OnKind(const Candidate& candidate, NodeId node) {
+  if (OpinionOn(node) == Opinion::kNo) return FitFailure::kVetoed;
+  const NodeKind& kind = graph_.kind(node);
+  const FitFailure failure = OfApplied(candidate, kind.supply);
+  const bool has_terms = HasTerms(what_if_, query_);
+  if (failure != FitFailure::kNone || (!pays_ && !has_terms)) return failure;
+  // A socket or node that is held whole is paid for whole.
+  const Demand& demand = candidate.demand;
+  const std::optional<Footprint> whole =
+      demand.exclusive() ? Place(demand, kind.empty) : std::nullopt;
+  const Use use{node, whole ? &whole->total : &demand.total, !prepared_.requirements().preemptible};
+  const FitFailure of_terms = has_terms ? OfTerms(candidate, use) : FitFailure::kNone;
+  if (of_terms != FitFailure::kNone) return of_terms;
+  return OfPrice(candidate, what_if_.cluster().RateOf(*use.held, node));
+}
+
+RetryWhen Checks::retry() const {
+  if (!lack_) return {~barred_, barred_ != 0};
+  return {.exhausted = ~(barred_ | lack_->shapes),
+          .tenant_loosens = true,
+          .at = lack_->until,
+          .lacking = {{lack_->cost, lack_->until, lack_->shapes & ~barred_}}};
+}
+
+FitFailure Checks::OfTerms(const Candidate& candidate, const Use& use) {
+  const TermsVerdict verdict = JudgeTermsOfOne(what_if_, query_, use);
+  if (verdict.failure == FitFailure::kNone) return verdict.failure;
+  breach_ = verdict.limit;
+  barred_ |= candidate.mix.shapes;
+  broke_terms_ = true;
+  return verdict.failure;
+}
+
+FitFailure Checks::OfApplied(const Candidate& candidate, const Supply& supply) {
+  for (auto verdict = verdicts_.rbegin(); verdict != verdicts_.rend(); ++verdict) {
+    if (verdict->counts == candidate.mix.counts && verdict->device == candidate.mix.device &&
+        verdict->supply == supply) {
+      return verdict->failure;
+    }
+  }
+  const FitFailure failure = JudgeApplied(candidate, supply);
+  verdicts_.push_back({candidate.mix.counts, candidate.mix.device, supply, failure});
+  return failure;
+}
+
+FitFailure Checks::JudgeApplied(const Candidate& candidate, const Supply& supply) {
+  const std::optional<AppliedShape> applied = prepared_.Apply(candidate, supply);
+  if (!applied) return FitFailure::kUndeliverable;
+  const PodRequirements& requirements = prepared_.requirements();
+  const Mutability& mutability = query_.mutability;
+  const bool is_own = applied == mutability.written;
+  const bool claims = !applied->classes->empty() || !requirements.claimed.empty();
+  const bool counted = is_own && !mutability.unresized && (!claims || query_.granted);
+  if (requirements.advisory || counted) return FitFailure::kNone;
+  if (!is_own && mutability.written && !mutability.replaceable &&
+      !(mutability.gated && prepared_.CanChangeInPlace(*mutability.written, *applied))) {
+    return FitFailure::kOutOfReach;
+  }
+
+  const NamespaceConstraints& constraints = prepared_.tenant().constraints();
+  if (constraints.empty() && requirements.sizing.pod_level.limits.empty()) {
+    return FitFailure::kNone;
+  }
+  const ContainerResources container = Deliver(requirements, candidate.mix, *applied).resources;
+  const ContainerResources usage = UsageOf(requirements, container);
+  FitFailure failure = FitFailure::kPodLimit;
+  std::optional<Breach> breach = OverPodLimit(requirements.sizing, container);
+  if (!breach) {
+    failure = FitFailure::kLimitRange;
+    breach = constraints.OutOfRange(requirements, container, usage);
+  }
+  if (!breach) {
+    failure = FitFailure::kUnspecified;
+    breach = constraints.Unspecified(requirements, container, usage);
+  }
+  if (!breach && !query_.in_group) {
+    failure = FitFailure::kQuota;
+    breach = what_if_.OverQuota(prepared_, claims ? prepared_.HeldIn(*applied) : usage,
+                                query_.Counted());
+  }
+  if (!breach) return FitFailure::kNone;
+  breach_ = *breach;
+  barred_ |= candidate.mix.shapes;
+  return failure;
+}
+
+FitFailure Checks::OfPrice(const Candidate& candidate, Rate rate) {
+  if (!pays_ || rate == 0 || query_.paid) return FitFailure::kNone;
+  const Credits cost = CostOf(rate, what_if_.cluster().EstimateFor(candidate.mix.duration));
+  const std::optional<Time> until =
+      what_if_.LacksCreditsUntil(prepared_.tenant(), cost, query_.yielding);
+  if (!until) return FitFailure::kNone;
+  if (what_if_.emptied()) return FitFailure::kBeyondMeans;
+  if (!lack_ || cost < lack_->cost) lack_ = {cost, *until, lack_ ? lack_->shapes : 0};
+  lack_->shapes |= candidate.mix.shapes;
+  return FitFailure::kBalance;
+}
+
+}  // namespace orslot

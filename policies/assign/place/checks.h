@@ -1,0 +1,75 @@
+// Everything but room that can keep one pod from one node.
+
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "policies/assign/place/team_quota.h"
+
+namespace orslot {
+
+// Remembers what it has judged, so it must not outlive a change to the cluster, nor to the quota
+// that `what_if` leaves. Keeps both arguments.
+class Checks {
+ public:
+  Checks(const Transaction& what_if, const SearchQuery& query);
+
+  // What bars `candidate` from every node.
+  FitFailure Anywhere(const Candidate& candidate);
+  // What would bar it from a node that is still to come, whatever its price.
+  FitFailure OnNewNode(const Candidate& candidate);
+  // What else bars it from `node`: the worse of the next two.
+  FitFailure On(const Candidate& candidate, NodeId node);
+  // By where the node is, and who has a claim to it.
+  FitFailure OnPlace(const Candidate& candidate, NodeId node) const;
+  // The same for all nodes of its kind.
+  FitFailure OnKind(const Candidate& candidate, NodeId node);
+  bool Pass(const Candidate& candidate, NodeId node) {
+    return Anywhere(candidate) == FitFailure::kNone && On(candidate, node) == FitFailure::kNone;
+  }
+
+  // What the node says to the namespace's keywords.
+  Opinion OpinionOn(NodeId node) const {
+    return keywords_.empty() ? Opinion::kNone : OpinionOf(graph_.kind(node).keywords, keywords_);
+  }
+
+  // What the checks so far ran into.
+
+  // For a search that has found nothing.
+  RetryWhen retry() const;
+  bool lacked_balance() const { return lack_.has_value(); }
+  bool broke_terms() const { return broke_terms_; }
+  const Breach& breach() const { return breach_; }
+
+ private:
+  // A shape is judged once, however many nodes would get it.
+  struct Verdict {
+    Counts counts;
+    Sparse<DeviceChoice> device;
+    Supply supply;
+    FitFailure failure = FitFailure::kNone;
+  };
+
+  FitFailure OfApplied(const Candidate& candidate, const Supply& supply);
+  FitFailure JudgeApplied(const Candidate& candidate, const Supply& supply);
+  FitFailure OfTerms(const Candidate& candidate, const Use& use);
+  FitFailure OfPrice(const Candidate& candidate, Rate rate);
+
+  const Transaction& what_if_;
+  const Graph& graph_;
+  const SearchQuery& query_;
+  const PreparedRequest& prepared_;
+  const Guarantees& guarantees_;
+  bool pays_ = false;
+  std::span<const std::string> keywords_;
+  std::vector<Verdict> verdicts_;
+
+  ShapeSet barred_ = 0;  // By a quota or terms, so that they may fit the nodes.
+  std::optional<RetryWhen::Lack> lack_;
+  bool broke_terms_ = false;
+  Breach breach_;
+};
+
+}  // namespace orslot

@@ -1,0 +1,152 @@
+#include "policies/assign/preempt/eligibility.h"
+
+#include <algorithm>
+
+namespace orslot {
+namespace {
+
+// The API server evicts a pod that has not started whatever its budget.
+bool CountsAgainst(const DisruptionBudget& budget, const Booking& booking) {
+  const Disruption& disruption = booking.disruption;
+  return disruption.started && disruption.gone_by == kNever &&
+         disruption.labels.Match(budget.selector);
+}
+
+}  // namespace
+
+bool Allowances::Allow(std::span<const Booking* const> victims) {
+  Take(victims);
+  const bool allowed = std::ranges::all_of(victims, [&](const Booking* victim) {
+    int covering = 0;  // The API server evicts no pod that two cover.
+    for (const auto& [name, budget] : victim->tenant->budgets()) {
+      if (victim->doomed || !CountsAgainst(budget, *victim)) continue;
+      if (++covering > 1 || LeftOf(*victim->tenant, budget) < 0) return false;
+    }
+    return true;
+  });
+  Take(victims, -1);
+  return allowed;
+}
+
+void Allowances::Take(std::span<const Booking* const> victims, int times) {
+  for (const Booking* victim : victims) {
+    for (const auto& [name, budget] : victim->tenant->budgets()) {
+      if (!victim->doomed && CountsAgainst(budget, *victim))
+        LeftOf(*victim->tenant, budget) -= times;
+    }
+  }
+}
+
+// Less the evictions that are under way, which its status does not show yet.
+int& Allowances::LeftOf(const Tenant& tenant, const DisruptionBudget& budget) {
+  const auto [left, is_new] = left_.try_emplace(&budget, budget.allowed);
+  if (!is_new || budget.allowed == 0) return left->second;
+  for (const Booking* booking : tenant.bookings()) {
+    if (booking->doomed && CountsAgainst(budget, *booking)) --left->second;
+  }
+  return left->second;
+}
+
+Eligibility::Eligibility(const ClusterState& cluster, const SearchQuery& query, Grounds grounds)
+    : cluster_(cluster), query_(query), team_(query.prepared->tenant().team()), grounds_(grounds) {
+  cluster.guarantees();
+}
+
+bool Eligibility::Admits(const Booking& booking) {
+  if (booking.leaving()) {
+    const Time gone_by = booking.disruption.gone_by;
+    return gone_by == kNever || gone_by + kOverstay > cluster_.now();
+  }
+  if (booking.gang == nullptr) {
+    const Booking* const alone = &booking;
+    return AdmitsPod(booking) &&
+           (booking.tenant->budgets().empty() || allowances_.Allow({&alone, 1}));
+  }
+  const auto [known, is_new] = gangs_.try_emplace(booking.gang);
+  if (is_new) {
+    const std::vector<const Booking*> members = booking.workload();
+    const auto admits = [&](const Booking* one) { return one->leaving() || AdmitsPod(*one); };
+    known->second = booking.gang->key != query_.group && std::ranges::all_of(members, admits) &&
+                    allowances_.Allow(members);
+  }
+  return known->second;
+}
+
+bool Eligibility::MayMakeRoom(NodeId node, const Resources& need) const {
+  const Graph& graph = cluster_.graph();
+  if (grounds_ == Grounds::kOutranked && cluster_.borrowers().empty()) {
+    return graph.MayHaveRoomAtPriority(node, need, query_.key.priority);
+  }
+  return graph.kind(node).empty.free.Covers(need);
+}
+
+bool Eligibility::AdmitsPod(const Booking& booking) {
+  if (booking.ticket || booking.daemon || booking.shares_claim || !HasGrounds(booking))
+    return false;
+  const Time from = std::max(booking.spared_until, booking.since + cluster_.config().min_run_time);
+  if (from <= cluster_.now()) return true;
+  next_change_ = std::min(next_change_, from);
+  return false;
+}
+
+bool Eligibility::HasGrounds(const Booking& booking) {
+  if (grounds_ == Grounds::kOutranked) return IsOutranked(booking);
+  const Team& team = booking.team();
+  const Team* const guarantor = booking.standing.guarantor;
+  if (booking.pinned() || !team.mistake.empty()) return false;
+  if (grounds_ == Grounds::kOwnBorrowing) {
+    return &team == &team_ && guarantor == nullptr && booking.priority <= query_.key.priority;
+  }
+  const Team& claimed = *query_.claim->guarantor;
+  if (team.IsWithin(claimed)) return false;
+  return guarantor == nullptr || claimed.IsWithin(*guarantor) ||
+         (grounds_ == Grounds::kStrayed && !booking.standing.at_home);
+}
+
+bool Eligibility::IsOutranked(const Booking& booking) {
+  if (!PriorityReaches(team_, booking)) return false;
+  // A borrower could lose the room to a third, from whom its victim would take it back, and so on.
+  const Team* const guarantor = booking.standing.guarantor;
+  if (guarantor != nullptr && !(query_.claim && query_.claim->guarantor->IsWithin(*guarantor))) {
+    return false;
+  }
+  if (booking.priority < query_.key.priority && query_.prepared->requirements().may_preempt) {
+    return true;
+  }
+  return team_.allocation() != nullptr && team_.mistake.empty() && &booking.team() != &team_ &&
+         !booking.pinned() && IsUnfunded(booking);
+}
+
+// The balance pays for the oldest pods first.
+bool Eligibility::IsUnfunded(const Booking& booking) {
+  const Team& team = booking.team();
+  if (!team.account.budgeted() || team.spec().when_empty != WhenEmpty::kBorrow) return false;
+  const auto [from, is_new] = unfunded_from_.try_emplace(&team, kNever);
+  if (is_new) {
+    const Account& account = cluster_.AccountOf(team);
+    std::multimap<Time, Credits> reserved;
+    for (const Tenant* tenant : cluster_.TenantsOf(team)) {
+      for (const Booking* each : tenant->bookings()) {
+        reserved.emplace(each->since, account.ReservedBy(each->meter));
+      }
+    }
+    Credits left = account.available() + account.reserved();
+    for (auto next = reserved.begin(); next != reserved.end() && left >= 0; ++next) {
+      if ((left -= next->second) < 0) from->second = next->first;
+    }
+    if (account.available() + account.reserved() < 0) from->second = Time::min();
+    const Time empty = account.WhenEmpty();
+    if (empty > cluster_.now()) next_change_ = std::min(next_change_, empty);
+  }
+  return booking.since >= from->second;
+}
+
+bool PriorityReaches(const Team& team, const Booking& booking) {
+  const Team* const guarantor = booking.standing.guarantor;
+  if (&team == &booking.team()) return true;
+  // Room that a parent has lent is no more one child's than another's.
+  return booking.team().mistake.empty() &&
+         (guarantor == nullptr || (guarantor != &booking.team() && team.IsWithin(*guarantor)));
+}
+
+}  // namespace orslot

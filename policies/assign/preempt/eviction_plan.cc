@@ -1,0 +1,265 @@
+#include "policies/assign/preempt/eviction_plan.h"
+
+#include <algorithm>
+#include <array>
+
+#include "policies/assign/place/group_assigner.h"
+#include "policies/assign/preempt/victim_picker.h"
+#include "policies/state/devices/device_choices.h"
+
+namespace orslot {
+namespace {
+
+using Basis = Guarantees::Basis;
+using Nearness = Lots::Nearness;
+
+constexpr int64_t kStepsToWeighNode = 3 * kStepsPerNode;
+
+// Whether its shapes are the better ones, by its selection policy. The same shapes never are.
+bool IsBetter(const WorkloadPlan& plan, const WorkloadPlan& other) {
+  if (plan.seats.empty() || other.seats.empty()) return !plan.seats.empty();
+  const auto merit = [](const WorkloadPlan& it) {
+    const Assignment& first = it.seats[0];
+    return std::tuple(it.seats.size() == 1 ? first.candidate->slots : 0, -(it.cost + first.cost));
+  };
+  const auto shapes = [](const WorkloadPlan& it) {
+    return it.seats.size() == 1 ? it.seats[0].applied.counts : ShapesTaken(it.seats);
+  };
+  return shapes(plan) != shapes(other) &&
+         std::pair(merit(plan), shapes(plan)) > std::pair(merit(other), shapes(other));
+}
+
+// Whether no plan can be better.
+bool IsIdeal(const WorkloadRequest& request, const WorkloadPlan& plan) {
+  return !plan.seats.empty() && !request.chooses_size() &&
+         std::ranges::all_of(plan.seats, [](const Assignment& seat) {
+           const PreparedRequest& prepared = *seat.prepared;
+           return prepared.complete() && seat.candidate == prepared.candidates()[0] &&
+                  (prepared.selection().by_listed_order() || prepared.candidates().size() == 1);
+         });
+}
+
+// Those among which a better plan may be found.
+ShapeSet ShapesToBeat(const WorkloadPlan& plan) {
+  if (plan.seats.size() != 1) return kAllShapes;
+  const PreparedRequest& prepared = *plan.seats[0].prepared;
+  if (!prepared.selection().by_listed_order() || prepared.request().max_slots > 1 ||
+      prepared.request().chooses_size) {
+    return kAllShapes;
+  }
+  return ShapeBit(plan.seats[0].candidate->mix.first_shape) - 1;
+}
+
+bool MayEvict(const ClusterState& cluster, const WorkloadRequest& request) {
+  return request.roles[0].query.mutability.may_evict &&
+         std::ranges::none_of(request.roles, [&](const auto& role) {
+           return SelectsUnseen(role.query.prepared->requirements(), cluster.graph());
+         });
+}
+
+bool HasRoomFor(const Team& guarantor, const PreparedRequest& prepared) {
+  return std::ranges::any_of(guarantor.guarantees, [&](const Line& line) {
+    return std::ranges::any_of(prepared.candidates(), [&](const CandidatePtr& candidate) {
+      const Amount need = candidate->demand.total[line.resource];
+      return need > 0 && line.covered + need <= line.amount;
+    });
+  });
+}
+
+// From the nodes that could serve some member. Under a limit, its relatives make room anywhere.
+Evictable Gather(const ClusterState& cluster, const WorkloadRequest& request, Grounds grounds,
+                 RetryWhen& retry) {
+  const Graph& graph = cluster.graph();
+  SearchQuery query = request.roles[0].query;
+  query.group = request.spec.key;
+  Eligibility eligibility(cluster, query, grounds);
+  Evictable evictable(graph.id_limit());
+  const Team& team = request.tenant().team();
+  bool limited = false;
+  for (const Team* each = &team; each != nullptr; each = each->parent.get()) {
+    limited |= !each->limits.empty();
+  }
+  for (const NodeId node : graph.ids()) {
+    const auto could_serve = [&](const Role& role) {
+      return std::ranges::any_of(role.query.prepared->candidates(), [&](const CandidatePtr& it) {
+        return (it->mix.shapes & ~role.query.mutability.allowed) == 0 &&
+               (*it->suitability)[node] == Suits::kNow &&
+               eligibility.MayMakeRoom(node, it->demand.total);
+      });
+    };
+    cluster.CountSteps(kStepsToWeighNode);
+    const bool serves = std::ranges::any_of(request.roles, could_serve);
+    if (!serves && !limited) continue;
+    cluster.CountSteps(std::ssize(graph.node(node).holds) * kStepsPerNode);
+    for (const Hold* hold : graph.node(node).holds) {
+      const Booking& booking = ClusterState::BookingOf(hold);
+      if ((serves || booking.team().IsWithin(team.root())) && eligibility.Admits(booking))
+        evictable[node].push_back(&booking);
+    }
+  }
+  retry.at = std::min(retry.at, eligibility.next_change());
+  return evictable;
+}
+
+// Returns whether there are any.
+bool VacateAll(Transaction& what_if, const Evictable& evictable, const Team& team) {
+  for (const std::vector<const Booking*>& bookings : evictable) {
+    for (const Booking* booking : bookings) {
+      what_if.Vacate(*booking);
+      if (team.bounded && booking->team().IsWithin(team.root())) what_if.Refund(*booking);
+    }
+  }
+  return what_if.changes_nodes();
+}
+
+bool CanPay(ClusterState& cluster, const WorkloadRequest& request, const WorkloadPlan& plan) {
+  Transaction what_if(cluster);
+  Assume(what_if, request, plan.seats);
+  return !what_if.LacksCreditsUntil(request.tenant());
+}
+
+// First the shapes, as if all who may be evicted had gone. Then the nodes, by what would be lost.
+Sliced<WorkloadPlan> PlanEviction(ClusterState& cluster, WorkloadRequest request, Grounds grounds,
+                                  const WorkloadPlan& to_beat, RetryWhen& retry) {
+  request.roles[0].query.mutability.allowed &= ShapesToBeat(to_beat);
+  for (ShapeSet hopeless = 0;;) {
+    Evictable evictable = Gather(cluster, request, grounds, retry);
+    Transaction what_if(cluster);
+    if (!VacateAll(what_if, evictable, request.tenant().team())) co_return WorkloadPlan();
+    const uint64_t as_of = cluster.version();
+    Sliced<WorkloadPlan> planning = PlanWorkload(what_if, request);
+    while (planning.Step()) co_yield kPause;
+    const WorkloadPlan& plan = planning.result();
+    retry.at = std::min(retry.at, plan.retry.at);
+    retry.tenant_loosens |= plan.retry.tenant_loosens;
+    if (!IsBetter(plan, to_beat)) co_return WorkloadPlan();
+
+    if (cluster.version() != as_of) evictable = Gather(cluster, request, grounds, retry);
+    for (const bool anywhere : {request.near.empty(), false}) {
+      auto picked = VictimPicker(cluster, request, evictable).Pick(plan, anywhere);
+      if (picked && CanPay(cluster, request, *picked)) co_return std::move(*picked);
+    }
+    // Disruption budgets are in the way, which they may not be of another shape.
+    const ShapeSet before = std::exchange(hopeless, hopeless | plan.seats[0].candidate->mix.shapes);
+    if (hopeless == before) co_return WorkloadPlan();
+    for (Role& role : request.roles) role.query.mutability.allowed &= ~hopeless;
+    co_yield kPause;
+  }
+}
+
+Sliced<WorkloadPlan> PlanOnFreeRoom(ClusterState& cluster, WorkloadRequest request,
+                                    std::optional<Claim> claim) {
+  request.SetClaim(claim);
+  Transaction what_if(cluster);
+  Sliced<WorkloadPlan> planning = PlanWorkload(what_if, request);
+  while (planning.Step()) co_yield kPause;
+  co_return std::move(planning.result());
+}
+
+// In the guarantor's lots, if the same shapes fit there.
+Sliced<WorkloadPlan> PlanHomeward(ClusterState& cluster, const WorkloadRequest& request,
+                                  TeamPtr guarantor) {
+  Sliced<WorkloadPlan> anywhere = PlanOnFreeRoom(cluster, request, Claim{guarantor});
+  while (anywhere.Step()) co_yield kPause;
+  WorkloadPlan& plan = anywhere.result();
+  if (plan.seats.empty()) co_return std::move(plan);
+  const Nearness found = cluster.guarantees().NearnessOf(*guarantor, UsesOf(plan.seats));
+  for (const Nearness nearness : {Nearness::kOwnLot, Nearness::kNewLot}) {
+    if (found >= nearness) break;
+    Sliced<WorkloadPlan> nearer =
+        PlanOnFreeRoom(cluster, request, Claim{guarantor, Basis::kCovered, nearness});
+    while (nearer.Step()) co_yield kPause;
+    if (!IsBetter(plan, nearer.result())) co_return std::move(nearer.result());
+  }
+  co_return std::move(plan);
+}
+
+struct Resort {
+  Grounds grounds;
+  Basis basis;
+  Nearness nearness;
+};
+
+// In this order. A team takes from others only while all that it holds is within its guarantee, and
+// from those within theirs only what is to be its own lot.
+constexpr std::array<Resort, 3> kResorts = {
+    {{Grounds::kBorrowed, Basis::kAllInUse, Nearness::kAway},
+     {Grounds::kStrayed, Basis::kAllInUse, Nearness::kNewLot},
+     {Grounds::kOwnBorrowing, Basis::kCovered, Nearness::kAway}}};
+
+}  // namespace
+
+bool MayBeGuaranteed(const ClusterState& cluster, const PreparedRequest& prepared) {
+  if (cluster.guarantees().pools().empty()) return false;
+  for (const Team* team = &prepared.tenant().team(); team != nullptr; team = team->parent.get()) {
+    if (HasRoomFor(*team, prepared)) return true;
+  }
+  return false;
+}
+
+Sliced<WorkloadPlan> PlanWithinGuarantee(ClusterState& cluster, WorkloadRequest request) {
+  request.SetYielding(false);
+  const TeamPtr team = request.tenant().shared_team();
+  RetryWhen retry;
+  for (TeamPtr guarantor = team; guarantor; guarantor = guarantor->parent) {
+    const auto has_room = [&](const Role& it) {
+      return HasRoomFor(*guarantor, *it.query.prepared);
+    };
+    if (std::ranges::none_of(request.roles, has_room)) continue;
+    Sliced<WorkloadPlan> homeward = PlanHomeward(cluster, request, guarantor);
+    while (homeward.Step()) co_yield kPause;
+    WorkloadPlan& covered = homeward.result();
+    if (IsIdeal(request, covered) || covered.retry.by_choice) co_return std::move(covered);
+    retry.at = std::min(retry.at, covered.retry.at);
+
+    Sliced<WorkloadPlan> borrowing = PlanOnFreeRoom(cluster, request, std::nullopt);
+    while (borrowing.Step()) co_yield kPause;
+    WorkloadPlan& free = IsBetter(borrowing.result(), covered) ? borrowing.result() : covered;
+    const bool may_evict = MayEvict(cluster, request) && team->mistake.empty() &&
+                           guarantor->mistake.empty() && !IsIdeal(request, free);
+    for (const auto& [grounds, basis, nearness] : kResorts) {
+      if (!may_evict) break;
+      // Where more is guaranteed than there is, no lots could suit everybody.
+      if (grounds == Grounds::kStrayed &&
+          !cluster.guarantees().pools().Overcommitment(*guarantor).empty()) {
+        continue;
+      }
+      request.SetClaim(Claim{guarantor, basis, nearness});
+      Sliced<WorkloadPlan> evicting = PlanEviction(cluster, request, grounds, free, retry);
+      while (evicting.Step()) co_yield kPause;
+      if (!evicting.result().seats.empty()) co_return std::move(evicting.result());
+    }
+    if (!covered.seats.empty()) co_return std::move(free);
+  }
+  co_return WorkloadPlan{.retry = retry};
+}
+
+bool MayOutrank(const ClusterState& cluster, const PreparedRequest& prepared) {
+  const PodRequirements& requirements = prepared.requirements();
+  return (requirements.may_preempt &&
+          requirements.priority > cluster.lowest_priority().value_or(INT32_MAX)) ||
+         (prepared.tenant().allocation() != nullptr && !cluster.borrowers().empty());
+}
+
+Sliced<WorkloadPlan> PlanByPreemption(ClusterState& cluster, WorkloadRequest request) {
+  request.SetYielding(false);
+  RetryWhen retry;
+  const WorkloadPlan none;
+  const Mutability& mutability = request.roles[0].query.mutability;
+  if (!MayEvict(cluster, request) || !mutability.may_outrank) co_return none;
+  // First as a borrower, and then under each guarantee, whose own pods it may take for that.
+  for (TeamPtr guarantor; true;) {
+    if (!guarantor || !guarantor->guarantees.empty()) {
+      request.SetClaim(guarantor ? std::optional(Claim{guarantor}) : std::nullopt);
+      Sliced<WorkloadPlan> evicting =
+          PlanEviction(cluster, request, Grounds::kOutranked, none, retry);
+      while (evicting.Step()) co_yield kPause;
+      evicting.result().retry = retry;
+      if (!evicting.result().seats.empty()) co_return std::move(evicting.result());
+    }
+    guarantor = guarantor ? guarantor->parent : request.tenant().shared_team();
+    if (!guarantor) co_return WorkloadPlan{.retry = retry};
+  }
+}
+
+}  // namespace orslot

@@ -1,0 +1,373 @@
+#include "policies/assign/preempt/victim_picker.h"
+
+#include <algorithm>
+#include <queue>
+
+#include "model/match/fit.h"
+#include "policies/assign/place/checks.h"
+
+namespace orslot {
+namespace {
+
+// For one seat, once some node serves. Estimates are seldom far off.
+constexpr size_t kMostNodesWeighed = 32;
+// Makes fewer victims the better, where they would lose nothing or cost nothing.
+constexpr double kLeastWork = 1e-9;
+// Room that somebody else's deletion frees later than this is the last resort.
+constexpr Duration kLongGrace = std::chrono::minutes(5);
+
+// The resource of which the largest share is missing.
+const Resources::Entry& Scarcest(const Demand& demand, const Room& room) {
+  return *std::ranges::max_element(demand.total, {}, [&](const Resources::Entry& need) {
+    return 1 - static_cast<double>(room.free[need.name] + 1) / static_cast<double>(need.amount + 1);
+  });
+}
+
+Loss Per(Loss loss, Amount amount) {
+  loss.work /= static_cast<double>(std::max<Amount>(amount, 1));
+  return loss;
+}
+
+bool AreAlike(const Assignment& a, const Assignment& b) {
+  return a.prepared == b.prepared && a.applied == b.applied;
+}
+
+}  // namespace
+
+Loss Loss::Of(const Booking& booking, Time now) {
+  if (booking.leaving()) {
+    const Disruption& disruption = booking.disruption;
+    const bool lingers =
+        !booking.doomed && !disruption.marked && disruption.gone_by > now + kLongGrace;
+    return {lingers ? INT32_MAX : INT32_MIN};
+  }
+  const double price = std::max(RateToDouble(booking.meter.rate), kLeastWork);
+  return {booking.priority, booking.disruption.returns ? 0 : 1,
+          price * (Seconds(booking.Unsaved(now)) + kLeastWork)};
+}
+
+Loss& Loss::operator+=(const Loss& other) {
+  priority = std::max(priority, other.priority);
+  pods += other.pods;
+  work += other.work;
+  return *this;
+}
+
+std::optional<WorkloadPlan> VictimPicker::Pick(const WorkloadPlan& plan, bool anywhere) {
+  std::span<const Assignment> left = plan.seats;
+  for (const Role& role : request_.roles) {
+    const size_t count = request_.chooses_size() ? left.size() : role.count;
+    for (std::span<const Assignment> own = left.first(count); !own.empty();) {
+      size_t alike = 1;
+      while (anywhere && alike < own.size() && AreAlike(own[0], own[alike])) ++alike;
+      if (!SeatAll(own.first(alike),
+                   anywhere ? NodesFor(role.query, own[0]) : std::vector{own[0].node})) {
+        return std::nullopt;
+      }
+      own = own.subspan(alike);
+    }
+    left = left.subspan(count);
+  }
+  if (!KeepToTerms()) return std::nullopt;
+
+  // One that was taken for a later seat may have made an earlier one needless.
+  std::ranges::stable_sort(victims_, std::greater(), [&](const Victim& it) { return LossOf(it); });
+  WorkloadPlan picked{.cost = plan.cost};
+  for (const Victim& victim : victims_) {
+    if (!Reprieve(victim)) std::ranges::copy(victim, std::back_inserter(picked.victims));
+  }
+  picked.seats = seats();
+  return picked;
+}
+
+// Those that give it the same shape as `like` at no higher a price, in the same zone or rack.
+std::vector<NodeId> VictimPicker::NodesFor(const SearchQuery& asked, const Assignment& like) const {
+  SearchQuery query = asked;
+  query.prepared = like.prepared;
+  query.within = std::max(query.within, request_.spec.within);
+  query.beside = like.node;
+  query.in_group = !request_.spec.key.empty();
+  query.mutability = {.written = like.applied, .refused = asked.mutability.refused};
+  Transaction what_if(cluster_);
+  const Checks checks(what_if, query);
+  const Resources& need = like.candidate->demand.total;
+  const Rate rate = cluster_.RateOf(need, like.node);
+  std::map<const NodeKind*, bool> serves;
+  std::vector<NodeId> nodes;
+  for (const NodeId node : graph_.ids()) {
+    const NodeKind& kind = graph_.kind(node);
+    const auto [known, is_new] = serves.try_emplace(&kind);
+    if (is_new) {
+      known->second = checks.OpinionOn(node) != Opinion::kNo &&
+                      like.prepared->Apply(*like.candidate, kind.supply) == like.applied &&
+                      cluster_.RateOf(need, node) <= rate &&
+                      cluster_.guarantees().AreAlike(node, like.node);
+    }
+    if (known->second && checks.OnPlace(*like.candidate, node) == FitFailure::kNone) {
+      nodes.push_back(node);
+    }
+  }
+  return nodes;
+}
+
+bool VictimPicker::SeatAll(std::span<const Assignment> alike, std::vector<NodeId> nodes) {
+  const Demand& demand = alike[0].candidate->demand;
+  const std::vector<NodeId>& open = open_.emplace_back(std::move(nodes));
+  using Bid = std::pair<Loss, NodeId>;
+  std::priority_queue<Bid, std::vector<Bid>, std::greater<>> bids;
+  for (const NodeId node : open) {
+    if (!evictable_[node].empty() || graph_.room(node).free.Covers(demand.total)) {
+      bids.emplace(Estimate(demand, node), node);
+    }
+  }
+  for (size_t i = 0; i < alike.size(); ++i) {
+    std::optional<Choice> best;
+    std::map<NodeId, Loss> weighed;
+    while (!bids.empty() &&
+           (!best || (bids.top().first < best->loss && weighed.size() < kMostNodesWeighed))) {
+      const NodeId node = bids.top().second;
+      bids.pop();
+      std::optional<Choice> choice = Choose(demand, node, alike.size() - i);
+      if (!choice) continue;
+      weighed[node] = choice->loss;
+      if (!best || choice->loss < best->loss) best = std::move(choice);
+    }
+    if (!best) return false;
+
+    std::set<NodeId> changed = {best->node};
+    for (Victim& victim : best->victims) {
+      for (const Booking* member : victim) changed.insert(member->node);
+      Take(std::move(victim));
+    }
+    seated_.push_back({alike[i], open_.size() - 1});
+    if (!TrySeat(seated_.size() - 1, best->node)) return false;
+    for (const NodeId node : changed) {
+      if (std::ranges::binary_search(open, node)) weighed[node] = Estimate(demand, node);
+    }
+    for (const auto& [node, loss] : weighed) bids.emplace(loss, node);
+  }
+  return true;
+}
+
+// By one resource alone, and without the rest of any group. Mostly at or below what Choose finds.
+Loss VictimPicker::Estimate(const Demand& demand, NodeId node) const {
+  cluster_.CountSteps(std::ssize(evictable_[node]) * kStepsPerNode);
+  const Room& room = RoomOn(node);
+  const auto& [resource, need] = Scarcest(demand, room);
+  std::vector<std::pair<Loss, Amount>> offers;
+  for (const Booking* booking : evictable_[node]) {
+    const Amount amount = booking->footprint.total[resource];
+    if (amount == 0 || taken_.contains(booking)) continue;
+    offers.emplace_back(Per(Loss::Of(*booking, cluster_.now()), amount), amount);
+  }
+  std::ranges::sort(offers);
+  Loss loss;
+  Amount missing = need - room.free[resource];
+  for (auto offer = offers.begin(); offer != offers.end() && missing > 0; ++offer) {
+    auto [part, amount] = *offer;
+    part.work *= static_cast<double>(amount);
+    loss += part;
+    missing -= amount;
+  }
+  return loss;
+}
+
+// As kube-scheduler does: takes all away, and puts back as many as fit, the dearest first. That is
+// tried by what each would lose in all, and by what it would lose for its size.
+std::optional<VictimPicker::Choice> VictimPicker::Choose(const Demand& demand, NodeId node,
+                                                         size_t members_left) {
+  if (demand.one_per_node && by_node_.contains(node)) return std::nullopt;
+  struct Occupant {
+    Victim victim;
+    Loss loss;
+    Amount size = 0;
+    bool protected_by_budget = false;
+  };
+  const std::string resource = Scarcest(demand, RoomOn(node)).name;
+  std::vector<Occupant> occupants;
+  std::vector<const Booking*> all;
+  for (const Booking* booking : evictable_[node]) {
+    if (taken_.contains(booking) || std::ranges::count(all, booking) > 0) continue;
+    Occupant occupant{VictimOf(*booking)};
+    if (!allowances_.Allow(occupant.victim)) continue;
+    // A group's other nodes may serve the members that are still to be seated.
+    occupant.loss = Per(LossOf(occupant.victim),
+                        static_cast<Amount>(std::min(occupant.victim.size(), members_left)));
+    for (const Booking* member : occupant.victim) {
+      if (member->node != node) continue;
+      occupant.size += member->footprint.total[resource];
+      all.push_back(member);
+    }
+    occupant.protected_by_budget = !booking->tenant->budgets().empty();
+    occupants.push_back(std::move(occupant));
+  }
+  cluster_.CountSteps(std::ssize(occupants) * kStepsPerNode * kStepsPerNode);
+  const Room emptied = RoomWithout(node, all);
+  if (!Fits(demand, emptied)) return std::nullopt;
+
+  std::optional<Choice> best;
+  const auto put_back_by = [&](auto dearness) {
+    std::ranges::stable_sort(occupants, std::greater(), dearness);
+    Choice choice{{}, node};
+    Victim going;
+    Room room = emptied;
+    for (const Occupant& occupant : occupants) {
+      Room fuller = room;
+      for (const Booking* member : occupant.victim) {
+        if (member->node == node) Graph::Apply(*member, fuller);
+      }
+      if (Fits(demand, fuller)) {
+        room = std::move(fuller);
+        continue;
+      }
+      choice.loss += occupant.loss;
+      choice.victims.push_back(occupant.victim);
+      std::ranges::copy(occupant.victim, std::back_inserter(going));
+    }
+    if (allowances_.Allow(going) && (!best || choice.loss < best->loss)) best = std::move(choice);
+  };
+  put_back_by([](const Occupant& it) { return it.loss; });
+  put_back_by([](const Occupant& it) { return Per(it.loss, it.size); });
+  if (!best)
+    put_back_by([](const Occupant& it) { return std::pair(it.protected_by_budget, -it.size); });
+  return best;
+}
+
+// A team at its limit has room only in place of its own pods, wherever those are.
+bool VictimPicker::KeepToTerms() {
+  if (IsWithinTerms()) return true;
+  const Team& root = request_.tenant().team().root();
+  std::multimap<Loss, const Booking*> relatives;
+  for (const std::vector<const Booking*>& bookings : evictable_) {
+    for (const Booking* booking : bookings) {
+      if (booking->team().IsWithin(root))
+        relatives.emplace(Loss::Of(*booking, cluster_.now()), booking);
+    }
+  }
+  return std::ranges::any_of(relatives, [&](const auto& relative) {
+    if (taken_.contains(relative.second)) return false;
+    Victim victim = VictimOf(*relative.second);
+    if (!allowances_.Allow(victim)) return false;
+    Take(std::move(victim));
+    return IsWithinTerms();
+  });
+}
+
+bool VictimPicker::IsWithinTerms() const {
+  const SearchQuery& query = request_.roles[0].query;
+  Transaction what_if(cluster_);
+  if (!HasTerms(what_if, query)) return true;
+  const Team& root = request_.tenant().team().root();
+  for (const Hold* hold : taken_) {
+    const Booking& victim = ClusterState::BookingOf(hold);
+    if (victim.team().IsWithin(root)) what_if.Refund(victim);
+  }
+  cluster_.CountSteps(std::ssize(taken_) * kStepsPerNode);
+  return JudgeTerms(what_if, query, seats()).failure == FitFailure::kNone;
+}
+
+// Leaves it running if the seats on its nodes fit there still, or where other victims make room.
+bool VictimPicker::Reprieve(const Victim& victim) {
+  std::map<size_t, Assignment> displaced;
+  for (const Booking* member : victim) {
+    taken_.erase(member);
+    rooms_.erase(member->node);
+    for (auto [seat, last] = by_node_.equal_range(member->node); seat != last; ++seat) {
+      displaced.emplace(seat->second, seated_[seat->second].seat);
+    }
+  }
+  for (const auto& [index, seat] : displaced) Unseat(index);
+  const auto seats_again = [&](const auto& entry) {
+    const auto seats_on = [&](NodeId node) { return TrySeat(entry.first, node); };
+    return seats_on(entry.second.node) || std::ranges::any_of(cleared_, seats_on);
+  };
+  const bool is_relative = victim[0]->team().IsWithin(request_.tenant().team().root());
+  if (std::ranges::all_of(displaced, seats_again) &&
+      ((displaced.empty() && !is_relative) || IsWithinTerms())) {
+    return true;
+  }
+  for (auto& [index, seat] : displaced) {
+    Unseat(index);
+    by_node_.emplace(seat.node, index);
+    seated_[index].seat = std::move(seat);
+  }
+  for (const Booking* member : victim) {
+    taken_.insert(member);
+    rooms_.erase(member->node);
+  }
+  return false;
+}
+
+bool VictimPicker::TrySeat(size_t index, NodeId node) {
+  auto& [seat, open] = seated_[index];
+  const Demand& demand = seat.candidate->demand;
+  if (!std::ranges::binary_search(open_[open], node) ||
+      (demand.one_per_node && by_node_.contains(node)) || !RoomOn(node).free.Covers(demand.total)) {
+    return false;
+  }
+  std::optional<Footprint> footprint = Place(demand, RoomOn(node));
+  if (!footprint) return false;
+  seat.node = node;
+  seat.footprint = std::move(*footprint);
+  by_node_.emplace(node, index);
+  rooms_.erase(node);
+  return true;
+}
+
+void VictimPicker::Unseat(size_t index) {
+  const NodeId node = seated_[index].seat.node;
+  const auto [first, last] = by_node_.equal_range(node);
+  const auto entry = std::find_if(first, last, [&](const auto& it) { return it.second == index; });
+  if (entry != last) by_node_.erase(entry);
+  rooms_.erase(node);
+}
+
+void VictimPicker::Take(Victim victim) {
+  allowances_.Take(victim);
+  for (const Booking* member : victim) {
+    taken_.insert(member);
+    cleared_.insert(member->node);
+    rooms_.erase(member->node);
+  }
+  victims_.push_back(std::move(victim));
+}
+
+// One that is on its way out anyway takes nobody along.
+VictimPicker::Victim VictimPicker::VictimOf(const Booking& booking) {
+  if (booking.leaving()) return {&booking};
+  Victim members = booking.workload();
+  std::erase_if(members, [](const Booking* member) { return member->leaving(); });
+  return members;
+}
+
+Loss VictimPicker::LossOf(const Victim& victim) const {
+  Loss loss;
+  for (const Booking* member : victim) loss += Loss::Of(*member, cluster_.now());
+  return loss;
+}
+
+const Room& VictimPicker::RoomOn(NodeId node) const {
+  if (!cleared_.contains(node) && !by_node_.contains(node)) return graph_.room(node);
+  const auto [room, is_new] = rooms_.try_emplace(node);
+  if (is_new) room->second = RoomWithout(node, {});
+  return room->second;
+}
+
+Room VictimPicker::RoomWithout(NodeId node, std::span<const Booking* const> also) const {
+  Room room = graph_.RoomWithout(node, [&](const Hold& hold) {
+    return taken_.contains(&hold) || std::ranges::find(also, &hold) != also.end();
+  });
+  for (auto [seat, last] = by_node_.equal_range(node); seat != last; ++seat) {
+    Occupy(seated_[seat->second].seat.footprint, room);
+  }
+  return room;
+}
+
+std::vector<Assignment> VictimPicker::seats() const {
+  std::vector<Assignment> seats;
+  seats.reserve(seated_.size());
+  for (const Seated& each : seated_) seats.push_back(each.seat);
+  return seats;
+}
+
+}  // namespace orslot

@@ -1,0 +1,129 @@
+#include "policies/lifecycle/scheduler_rejections.h"
+
+#include <algorithm>
+
+#include "model/match/fit.h"
+#include "policies/assign/place/search.h"
+#include "policies/lifecycle/backoff.h"
+
+namespace orslot {
+namespace {
+
+// kube-scheduler's view can lag ours, and it retries by itself when it catches up.
+constexpr Duration kGrace = std::chrono::seconds(1);
+// For the causes whose end we cannot see.
+constexpr Duration kRemembered = std::chrono::minutes(5);
+
+std::vector<NodeId> Union(std::span<const NodeId> a, std::span<const NodeId> b) {
+  std::vector<NodeId> both;
+  std::ranges::set_union(a, b, std::back_inserter(both));
+  return both;
+}
+
+}  // namespace
+
+void Refusals::Suspect(QueuedPod& pod) {
+  state::Offered::Progress progress = pod.as<state::Offered>()->progress;
+  progress.refused_at = std::min(progress.refused_at, cluster_.now() + kGrace);
+  queue_.Move(pod, state::Offered{progress});
+}
+
+void Refusals::Conclude(QueuedPod& pod) {
+  if (pod.is_pinned()) return RefuseNode(pod);  // kube-scheduler has seen no other.
+  const bool would_preempt = pod.as<state::Offered>()->progress.would_preempt;
+  const ShapeSet shapes = pod.ticket()->candidate()->mix.shapes;
+  const std::string why = "kube-scheduler refused the shape " + pod.ticket()->label();
+  const bool again = (pod.attempts().lineage.tried & shapes) != 0;
+  Remember(pod, NodesRefusedTo(pod), shapes);
+  if (again) {
+    tickets_.BackOff(pod, why);
+  } else {
+    tickets_.Return(pod, why);
+  }
+  if (would_preempt) outbox_.Emit(action::Wake{pod.ref()});
+}
+
+void Refusals::RefuseNode(QueuedPod& pod) {
+  Remember(pod, Union(pod.attempts().refused_nodes, std::array{pod.ticket()->node()}), 0);
+  tickets_.Return(pod, pod.is_pinned() ? "kube-scheduler refused the node that it is pinned to"
+                                       : "kube-scheduler refused the nominated node");
+}
+
+bool Refusals::HasAnotherWay(const QueuedPod& pod) const {
+  SearchQuery query = pod.workload().QueryFor(pod, cluster_);
+  query.mutability.refused = NodesRefusedTo(pod);
+  query.yielding = pod.prepared().tenant().yields();
+  Transaction what_if(cluster_);
+  what_if.Evict(pod.ticket()->booking());
+  return Search(what_if, query).Best().has_value();
+}
+
+void Refusals::NoteOffered(QueuedPod& pod, std::span<const NodeId> nodes) {
+  queue_.Learn(pod, [&](Attempts& attempts) {
+    std::erase_if(attempts.refused_nodes,
+                  [&](NodeId node) { return std::ranges::binary_search(nodes, node); });
+  });
+}
+
+void Refusals::Hear(const ClusterChanges& changes) {
+  const bool may_help_any = changes.nodes || changes.repeller_left;
+  if (!may_help_any && !changes.pods) return;
+  for (QueuedPod* pod : PodSet(may_help_any ? queue_.with_refusals() : queue_.awaiting_pods())) {
+    const Attempts& known = pod->attempts();
+    if (!known.awaits_retry()) continue;
+    // Each retry can cost a replacement, so they slow to one in five minutes.
+    const Time earliest = known.refused_at + BackoffAfter(known.lineage.replacements);
+    queue_.Learn(*pod, [&](Attempts& attempts) {
+      attempts.retry_shapes_at = std::max(cluster_.now() + kGrace, earliest);
+    });
+  }
+}
+
+void Refusals::Forgive(QueuedPod& pod) {
+  const Time now = cluster_.now();
+  const AppliedShape* applied = pod.applied();
+  const ShapeSet own =
+      applied != nullptr ? pod.prepared().CandidateFor(*applied)->mix.shapes : kAllShapes;
+  queue_.Learn(pod, [&](Attempts& attempts) {
+    if (attempts.retry_shapes_at <= now) {
+      attempts.retry_shapes_at = kNever;
+      attempts.spare_replacement |= (attempts.lineage.tried & ~own) != 0;
+      attempts.lineage.tried &= own;
+    }
+    if (attempts.forget_at <= now) {
+      attempts.forget_at = kNever;
+      attempts.refused_nodes.clear();
+      attempts.lineage.tried &= own;
+    }
+  });
+}
+
+void Refusals::ForgetNode(NodeId node) {
+  for (QueuedPod* pod : PodSet(queue_.with_refusals())) NoteOffered(*pod, std::array{node});
+}
+
+// kube-scheduler has seen every node with room, unless the pod is pinned. The others may still suit
+// it when they free.
+std::vector<NodeId> Refusals::NodesRefusedTo(const QueuedPod& pod) const {
+  const Graph& graph = cluster_.graph();
+  const Ticket& ticket = *pod.ticket();
+  if (pod.is_pinned()) return Union(pod.attempts().refused_nodes, std::array{ticket.node()});
+  std::vector<NodeId> with_room;
+  std::ranges::copy_if(graph.ids(), std::back_inserter(with_room), [&](NodeId node) {
+    return node == ticket.node() || Fits(ticket.candidate()->demand, graph.room(node));
+  });
+  return Union(pod.attempts().refused_nodes, with_room);
+}
+
+void Refusals::Remember(QueuedPod& pod, std::vector<NodeId> nodes, ShapeSet shapes) {
+  queue_.Learn(pod, [&](Attempts& attempts) {
+    attempts.refused_nodes = std::move(nodes);
+    attempts.lineage.tried |= shapes;
+    attempts.refused_at = cluster_.now();
+    const bool lapsed = attempts.forget_at <= cluster_.now();
+    attempts.forget_at =
+        std::min(lapsed ? kNever : attempts.forget_at, cluster_.now() + kRemembered);
+  });
+}
+
+}  // namespace orslot

@@ -1,0 +1,52 @@
+// The part of a Situation that only a Scheduler can read. Nothing in it points into one.
+
+#pragma once
+
+#include <any>
+#include <map>
+#include <string>
+#include <vector>
+#include "policies/cycle/reserver.h"
+#include "policies/snapshot.h"
+
+namespace orslot {
+
+struct Situation::Inside {
+  struct Node {
+    NodeSpec spec;
+    std::vector<Resources> sockets;
+    std::vector<DeviceStock> devices;
+  };
+  struct Namespace {
+    std::string name;
+    bool managed = false;
+    NamespaceConstraints constraints;
+    std::map<std::string, DisruptionBudget> budgets;
+    double recent_use = 0;
+  };
+  // Of the pod at the same place in Situation::waiting.
+  struct Place {
+    PodSerial serial = 0;
+    Attempts attempts;
+    Time bumped;
+  };
+  struct Reserved {
+    Reservation reservation;
+    std::vector<std::string> nodes;
+    std::vector<std::string> open;
+  };
+
+  std::vector<Node> nodes;
+  std::vector<Namespace> namespaces;
+  std::vector<Allocation> allocations;
+  std::map<std::string, bool> covered;  // By UID: whether it is at home too.
+  std::vector<Place> places;
+  PodSerial next_serial = 0;
+  std::map<std::string, Declaration> declarations;  // By group.
+  std::vector<Reserved> reservations;
+  Reserver::Stays stays;
+  Congestion::Memory congestion;
+  std::any placement;
+};
+
+}  // namespace orslot

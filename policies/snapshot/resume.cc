@@ -1,0 +1,92 @@
+#include "policies/snapshot/resume.h"
+
+#include <algorithm>
+#include <map>
+#include "policies/snapshot/inside.h"
+
+namespace orslot {
+namespace {
+
+// Sorted, and without those that had gone before they were copied.
+std::vector<NodeId> IdsOf(const std::vector<std::string>& names, const Graph& graph) {
+  std::vector<NodeId> ids;
+  for (const std::string& name : names) {
+    if (const std::optional<NodeId> id = graph.Find(name)) ids.push_back(*id);
+  }
+  std::sort(ids.begin(), ids.end());
+  return ids;
+}
+
+// Each keeps its serial, which breaks ties and names its reservation.
+void ResumePods(const Situation& situation, const VerbContext& context) {
+  const Situation::Inside& inside = *situation.inside;
+  Queue& queue = context.queue;
+  std::map<PodSerial, size_t> by_serial;
+  for (size_t i = 0; i < inside.places.size(); ++i) by_serial[inside.places[i].serial] = i;
+  for (const auto& [serial, index] : by_serial) {
+    const Pod& pod = situation.waiting[index].pod;
+    if (context.bound.Has(pod.ref.uid)) continue;
+    if (const Time bumped = inside.places[index].bumped; bumped != Time()) {
+      const Subject& subject = pod.pending->subject;
+      queue.directives().Set(
+          {Directive::Kind::kBump, pod.ref.ns, subject.kind + '/' + subject.name, subject, bumped});
+    }
+    Attempts attempts = inside.places[index].attempts;
+    attempts.nominated.clear();
+    queue.SkipTo(serial);
+    queue.Add({pod.ref, context.requests.For(*pod.requirements), pod.pending}, std::move(attempts),
+              state::Queued{});
+  }
+  queue.SkipTo(inside.next_serial);
+}
+
+}  // namespace
+
+void ResumeObjects(const Situation& situation, const VerbContext& context, Ledger& ledger) {
+  const Situation::Inside& inside = *situation.inside;
+  ClusterState& cluster = context.cluster;
+  cluster.SetTime(situation.now);
+  cluster.Recall(inside.congestion, inside.placement);
+  for (const Allocation& allocation : inside.allocations) ledger.Set(allocation, /*reload=*/true);
+  for (const auto& [spec, sockets, devices] : inside.nodes) {
+    cluster.SetNode(spec);
+    if (!sockets.empty()) cluster.SetTopology(spec.name, sockets);
+    if (!devices.empty()) cluster.SetDevices(spec.name, devices);
+  }
+  for (const Situation::Inside::Namespace& ns : inside.namespaces) {
+    cluster.SetNamespace(ns.name, /*exists=*/true, ns.managed);
+    // Nothing will bring a quota's own count down as pods end, so ours must do.
+    for (auto [name, quota] : ns.constraints.quotas) {
+      quota.used = {};
+      cluster.SetQuota(std::move(quota));
+    }
+    for (const auto& [name, range] : ns.constraints.ranges) cluster.SetLimitRange(range);
+    for (const auto& [name, budget] : ns.budgets) cluster.SetBudget(budget);
+  }
+  for (const auto& [group, declared] : inside.declarations) {
+    context.queue.Declare(group.substr(0, group.find(GroupSpec::kRunMark)), declared);
+  }
+  for (const Situation::Running& running : situation.running) {
+    context.lifecycle.observer.SetBound(running.pod);
+  }
+  ResumePods(situation, context);
+}
+
+void ResumeMemory(const Situation& situation, const VerbContext& context, BoundPods& bound) {
+  const Situation::Inside& inside = *situation.inside;
+  ClusterState& cluster = context.cluster;
+  for (const auto& [uid, at_home] : inside.covered) bound.RecallCover(uid, at_home);
+  for (const Situation::Inside::Namespace& ns : inside.namespaces) {
+    Account& account = cluster.TenantNamed(ns.name)->team().account;
+    account.Advance(situation.now);
+    account.SetRecentUse(ns.recent_use);
+  }
+  for (const auto& [reservation, nodes, open] : inside.reservations) {
+    std::vector<NodeId> ids = IdsOf(nodes, cluster.graph());
+    if (ids.empty() || context.queue.Find(reservation.holder.serial) == nullptr) continue;
+    cluster.Reserve(reservation, std::move(ids), IdsOf(open, cluster.graph()));
+  }
+  context.cycle.reserver().stays() = inside.stays;
+}
+
+}  // namespace orslot

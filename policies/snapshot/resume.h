@@ -1,0 +1,16 @@
+// Puts a Situation into a new Scheduler.
+
+#pragma once
+
+#include "policies/snapshot.h"
+#include "policies/state/accounting/ledger.h"
+#include "policies/verbs/context.h"
+
+namespace orslot {
+
+// Before the Scheduler is started.
+void ResumeObjects(const Situation& situation, const VerbContext& context, Ledger& ledger);
+// Once its meters run, and before it decides anything.
+void ResumeMemory(const Situation& situation, const VerbContext& context, BoundPods& bound);
+
+}  // namespace orslot

@@ -1,0 +1,92 @@
+// The ResourceClaims, and which pods have to do with each. An allocated claim counts as a part of
+// one pod, its carrier, so pods that share a claim pay for it once.
+
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+#include <utility>
+
+#include "model/api/time.h"
+#include "policies/state/devices/device_inventory.h"
+
+namespace orslot {
+
+// What the claims that a bound pod carries come to.
+struct CarriedDevices {
+  Footprint footprint;
+  Resources quota;      // As a ResourceQuota counts them.
+  bool shared = false;  // With other pods, so that the pod's end would not free them.
+  bool operator==(const CarriedDevices&) const = default;
+};
+
+class Claims {
+ public:
+  using Key = std::pair<std::string, std::string>;  // Namespace and name.
+  struct Entry {
+    ResourceClaim claim;
+    Time allocated_at;  // When we heard of that.
+  };
+  // Of a waiting pod's own claims.
+  struct Needs {
+    std::string missing;   // Why it cannot start yet, if one does not exist.
+    Resources devices;     // Still to be allocated for it.
+    bool selects = false;  // As ResourceClaim::Request::selects, of any of those.
+    std::string node;      // To which one is tied.
+  };
+
+  explicit Claims(const SchedulerConfig& config) : inventory_(config) {}
+
+  DeviceInventory& inventory() { return inventory_; }
+  const DeviceInventory& inventory() const { return inventory_; }
+
+  void Set(ResourceClaim claim, Time now);
+  void Remove(const Key& key);
+  // The waiting pod names these claims. It is remembered until NotePod.
+  void Await(const std::string& uid, const std::string& ns, std::span<const std::string> names);
+  // The pod has been bound, has ended or has gone.
+  void NotePod(const std::string& uid);
+  // Its devices may be others now.
+  void NoteNode(const std::string& node);
+  // The claims whose carriers, or whose pods' needs, may have changed.
+  std::set<Key> TakeChanged() { return std::exchange(changed_, {}); }
+  bool has_changes() const { return !changed_.empty() || inventory_.has_changes(); }
+  // Returns the one that it had. Also for a claim that has been removed.
+  std::string SetCarrier(const Key& key, const std::string& uid);
+
+  // Null if there is none.
+  const Entry* Find(const Key& key) const;
+  // The UIDs of the waiting pods that name it.
+  std::vector<std::string> Awaiting(const Key& key) const;
+  // Of the members of a group that name one claim, the first stands for all.
+  Needs NeedsOf(const std::string& uid, const std::string& ns, std::span<const std::string> names,
+                const std::function<bool(const std::string& uid)>& is_in_its_group) const;
+  CarriedDevices CarriedBy(const std::string& uid, const std::string& node) const;
+  // Whether another scheduler may be allocating a claim at this moment.
+  bool HasRivals() const;
+
+  // What the API server's quota counts of a claim.
+  static Resources QuotaOf(const ResourceClaim& claim);
+
+ private:
+  template <typename From, typename To>
+  using Index = std::set<std::pair<From, To>>;
+
+  void File(const ResourceClaim& claim, bool filed);
+
+  DeviceInventory inventory_;
+  std::map<Key, Entry> entries_;
+  std::map<Key, std::string> carriers_;
+  Index<std::string, Key> by_carrier_;
+  Index<std::string, Key> by_consumer_;
+  Index<std::string, Key> by_node_;
+  Index<std::string, Key> awaited_by_pod_;
+  Index<Key, std::string> awaiting_;
+  std::set<Key> unallocated_;  // That are not ours.
+  std::set<Key> changed_;
+};
+
+}  // namespace orslot

@@ -1,0 +1,274 @@
+#include "policies/state/devices/device_inventory.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+namespace orslot {
+namespace {
+
+constexpr std::string_view kAnyMigSlice = "nvidia.com/mig";
+// Each is a way to meet a shape. Past so many, some driver names devices in a way that we do not
+// know.
+constexpr size_t kMostTypes = 256;
+
+// What sets a device apart from the others on its node.
+DeviceTraits ModelOf(DeviceTraits traits) {
+  std::erase_if(traits.attributes, [](const auto& entry) { return !IsDescriptive(entry.first); });
+  return traits;
+}
+
+void KeepCommon(Attributes& common, const Attributes& more) {
+  for (auto& [name, attribute] : common) {
+    const auto other = more.find(name);
+    if (other == more.end() || other->second != attribute) attribute.value.reset();
+  }
+  for (const auto& [name, attribute] : more) common.insert({name, {std::nullopt, attribute.kind}});
+}
+
+void Unlist(std::map<std::string, std::set<std::string>>& index, const std::string& key,
+            const std::string& slice) {
+  index[key].erase(slice);
+  if (index[key].empty()) index.erase(key);
+}
+
+// In thousandths, by the capacity of which it takes most.
+Amount PartOf(const DeviceTraits& device, const Resources& share) {
+  Amount part = 1;
+  for (const auto& [name, whole] : device.capacity) {
+    if (whole == 0) continue;
+    part = std::max(part, static_cast<Amount>((__int128{share[name]} * kUnit + whole - 1) / whole));
+  }
+  return std::min(part, kUnit);
+}
+
+}  // namespace
+
+bool DeviceInventory::SetClass(DeviceClass device_class) {
+  DeviceClass& kept = classes_[device_class.name];
+  if (kept == device_class) return false;
+  kept = std::move(device_class);
+  MapClasses();
+  const auto rule = std::ranges::find(config_.device_classes, kept.name, &DeviceClassRule::name);
+  const bool selects_itself =
+      rule != config_.device_classes.end() ? !rule->selector : !kept.extended_resource.empty();
+  return selects_itself && !kept.unread.empty();
+}
+
+void DeviceInventory::RemoveClass(const std::string& name) {
+  if (classes_.erase(name) > 0) MapClasses();
+}
+
+void DeviceInventory::SetSlice(ResourceSlice slice) {
+  RemoveSlice(slice.name);
+  slices_by_pool_[slice.pool].insert(slice.name);
+  slices_by_node_[slice.node].insert(slice.name);
+  const std::string name = slice.name;
+  NotePool((slices_[name] = std::move(slice)).pool);
+}
+
+void DeviceInventory::RemoveSlice(const std::string& name) {
+  const auto slice = slices_.find(name);
+  if (slice == slices_.end()) return;
+  NotePool(slice->second.pool);
+  Unlist(slices_by_pool_, slice->second.pool, name);
+  Unlist(slices_by_node_, slice->second.node, name);
+  slices_.erase(slice);
+}
+
+void DeviceInventory::NoteNode(const std::string& node, bool present) {
+  const bool is_news = present ? present_.insert(node).second : present_.erase(node) > 0;
+  if (is_news && (!on_network_.empty() || devices_.contains(node))) changed_.insert(node);
+}
+
+void DeviceInventory::Take(const ResourceClaim& claim, int times) {
+  for (const ResourceClaim::Result& result : claim.results) {
+    Taken& taken = taken_[result.device];
+    taken.claims += times;
+    taken.whole += result.share ? 0 : times;
+    for (const auto& [name, amount] : result.share.value_or(Resources())) {
+      taken.consumed.Add(name, amount * times);
+    }
+    if (taken.claims == 0) taken_.erase(result.device);
+    const Device* device = Find(claim.node, result.device);
+    if (device != nullptr && !device->usable) changed_.insert(claim.node);
+  }
+}
+
+std::map<std::string, std::vector<DeviceStock>> DeviceInventory::TakeChanges() {
+  const auto refresh = [&](const std::string& node) {
+    Devices& devices = devices_[node];
+    List(node, devices);
+    std::vector<DeviceStock> stocks = Sort(devices);
+    if (devices.empty()) devices_.erase(node);
+    return stocks;
+  };
+  if (changed_.erase("") > 0) {
+    const std::vector<DeviceStock> before = std::exchange(on_network_, refresh(""));
+    if (before != on_network_) changed_.insert(present_.begin(), present_.end());
+  }
+  std::map<std::string, std::vector<DeviceStock>> changes;
+  for (const std::string& node : std::exchange(changed_, {})) {
+    std::vector<DeviceStock>& stocks = changes[node] = refresh(node);
+    if (present_.contains(node))
+      stocks.insert(stocks.end(), on_network_.begin(), on_network_.end());
+  }
+  return changes;
+}
+
+std::string DeviceInventory::ResourceOf(const std::string& device_class) const {
+  const auto mapping = std::ranges::find(mappings_, device_class, &Mapping::device_class);
+  if (mapping != mappings_.end() && mapping->resource != kAnyMigSlice) return mapping->resource;
+  const auto known = classes_.find(device_class);
+  if (known == classes_.end() || !known->second.unread.empty()) return "";
+  std::set<std::string> resources;
+  for (const auto& [counter, type] : types_) {
+    if (known->second.selector.MaySelect(type->traits)) resources.insert(type->resource);
+  }
+  return resources.size() == 1 ? *resources.begin() : "";
+}
+
+void DeviceInventory::AddTo(Footprint& footprint, const ResourceClaim& claim,
+                            const std::string& node) const {
+  for (const ResourceClaim::Result& result : claim.results) {
+    const Device* device = Find(node, result.device);
+    if (device == nullptr) {  // It was withdrawn before we began.
+      const std::string resource = ResourceOf(result.device_class);
+      if (!resource.empty()) footprint.total.Add(resource, kUnit);
+    } else if (const DeviceType* type = device->type.get()) {
+      const bool is_card = type->traits.shareable && type->resource == config_.gpu_resource;
+      const Amount amount = result.share ? PartOf(type->traits, *result.share) : kUnit;
+      footprint.total.Add(type->resource, amount);
+      footprint.total.Add(type->counter, amount);
+      if (is_card) footprint.cards.push_back({device->index, amount});
+    }
+  }
+}
+
+bool DeviceInventory::IsContested(const ResourceClaim& claim) const {
+  return std::ranges::any_of(claim.results, [&](const ResourceClaim::Result& result) {
+    const Taken& taken = taken_.at(result.device);
+    const Device* device = Find(claim.node, result.device);
+    const bool overfilled =
+        device != nullptr && std::ranges::any_of(device->traits->capacity, [&](const auto& whole) {
+          return taken.consumed[whole.name] > whole.amount;
+        });
+    return taken.claims > 1 && (taken.whole > 0 || overfilled);
+  });
+}
+
+// The configuration's come first, in its order.
+void DeviceInventory::MapClasses() {
+  mappings_.clear();
+  for (const DeviceClassRule& rule : config_.device_classes) {
+    const auto known = classes_.find(rule.name);
+    if (known == classes_.end()) continue;
+    const DeviceClass& found = known->second;
+    mappings_.push_back({rule.name, rule.resource, rule.selector.value_or(found.selector),
+                         found.extended_resource == rule.resource});
+  }
+  for (const auto& [name, found] : classes_) {
+    if (found.extended_resource.empty() ||
+        std::ranges::count(mappings_, name, &Mapping::device_class) > 0) {
+      continue;
+    }
+    mappings_.push_back({name, found.extended_resource, found.selector, true});
+  }
+  for (const auto& [node, devices] : devices_) changed_.insert(node);
+}
+
+// A new generation of one slice outdates all the others of its pool.
+void DeviceInventory::NotePool(const std::string& pool) {
+  for (const std::string& slice : slices_by_pool_.at(pool)) changed_.insert(slices_.at(slice).node);
+}
+
+// A withdrawn device stays known while a claim has it, or while its driver offers nothing at all,
+// as in a restart.
+void DeviceInventory::List(const std::string& node, Devices& devices) const {
+  Devices listed;
+  std::map<std::string_view, int64_t> newest;
+  const auto names = slices_by_node_.find(node);
+  for (const std::string& name :
+       names != slices_by_node_.end() ? names->second : std::set<std::string>()) {
+    const ResourceSlice& slice = slices_.at(name);
+    const auto [generation, is_new] = newest.try_emplace(slice.pool, INT64_MIN);
+    for (auto other = slices_by_pool_.at(slice.pool).begin();
+         is_new && other != slices_by_pool_.at(slice.pool).end(); ++other) {
+      generation->second = std::max(generation->second, slices_.at(*other).generation);
+    }
+    if (slice.generation < generation->second) continue;
+    for (const ResourceSlice::Device& device : slice.devices) {
+      listed[slice.pool + "/" + device.name] = {device.traits, !device.tainted};
+    }
+  }
+  std::set<std::string> drivers;
+  for (const auto& [name, device] : listed) drivers.insert(device.traits->driver);
+  for (const auto& [name, device] : devices) {
+    const bool restarts = !drivers.contains(device.traits->driver) && present_.contains(node);
+    if (restarts || taken_.contains(name)) listed.insert({name, {device.traits, false}});
+  }
+  devices = std::move(listed);
+}
+
+// One that is unusable and taken counts as ready, or its claim would seem to hold another.
+std::vector<DeviceStock> DeviceInventory::Sort(Devices& devices) {
+  struct Group {
+    DeviceTraits common;
+    std::vector<Device*> ready;
+    std::vector<Device*> unready;
+  };
+  std::map<std::pair<const Mapping*, DeviceTraits>, Group> groups;
+  for (auto& [name, device] : devices) {
+    const DeviceTraits& traits = *device.traits;
+    const auto mapping = std::ranges::find_if(
+        mappings_, [&](const Mapping& it) { return it.selector.MaySelect(traits); });
+    if (mapping == mappings_.end()) continue;
+    const auto [group, is_new] = groups.try_emplace({&*mapping, ModelOf(traits)}, Group{traits});
+    if (!is_new) KeepCommon(group->second.common.attributes, traits.attributes);
+    (device.usable || taken_.contains(name) ? group->second.ready : group->second.unready)
+        .push_back(&device);
+  }
+  std::vector<DeviceStock> stocks;
+  for (auto& [key, group] : groups) {
+    const DeviceTypePtr type = TypeOf(*key.first, std::move(group.common));
+    stocks.push_back({type, std::ssize(group.ready) * kUnit, std::ssize(group.unready) * kUnit,
+                      key.first->requestable});
+    int index = 0;
+    for (const auto* part : {&group.ready, &group.unready}) {
+      for (Device* device : *part) std::tie(device->type, device->index) = std::pair(type, index++);
+    }
+  }
+  return stocks;
+}
+
+DeviceTypePtr DeviceInventory::TypeOf(const Mapping& mapping, DeviceTraits traits) {
+  std::string resource = mapping.resource;
+  if (const auto profile = traits.attributes.find("profile");
+      resource == kAnyMigSlice && profile != traits.attributes.end()) {
+    resource = std::string(kMigPrefix) + profile->second.value.value_or("");
+  }
+  DeviceType type(resource, mapping.device_class, traits);
+  if (types_.size() >= kMostTypes && !types_.contains(type.counter)) {
+    for (auto& [name, attribute] : traits.attributes) {
+      if (!IsDescriptive(name)) attribute.value.reset();
+    }
+    type = DeviceType(resource, mapping.device_class, std::move(traits));
+  }
+  DeviceTypePtr& kept = types_[type.counter];
+  if (!kept) kept = std::make_shared<DeviceType>(std::move(type));
+  return kept;
+}
+
+const DeviceInventory::Device* DeviceInventory::Find(const std::string& node,
+                                                     std::string_view device) const {
+  for (const std::string& place : {node, std::string()}) {
+    const auto devices = devices_.find(place);
+    if (devices == devices_.end()) continue;
+    if (const auto found = devices->second.find(device); found != devices->second.end()) {
+      return &found->second;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace orslot

@@ -1,0 +1,328 @@
+#include "policies/state/teams/guarantees.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace orslot {
+namespace {
+
+// Calls `visit` with each line under which something of `use` falls, and that amount.
+template <typename Lines, typename Visit>
+void ForEachLine(Lines& lines, const Use& use, const Graph& graph, Visit visit) {
+  if (lines.empty()) return;
+  for (const auto& [name, amount] : *use.held) {
+    auto* line =
+        amount > 0 ? LineFor(lines, name, graph.kind(use.node).LabelsOf(name, *use.held)) : nullptr;
+    if (line != nullptr) visit(*line, amount);
+  }
+}
+
+// By line.
+std::vector<Amount> NeedsOf(const std::vector<Line>& lines, std::span<const Use> uses,
+                            const Graph& graph) {
+  std::vector<Amount> needs(lines.size());
+  for (const Use& use : uses) {
+    ForEachLine(lines, use, graph,
+                [&](const Line& line, Amount amount) { needs[&line - lines.data()] += amount; });
+  }
+  return needs;
+}
+
+// The line in whose lots a pod lies: that of a device before that of cores or memory.
+template <typename Lines>
+auto LeadingLine(Lines& lines, const Use& use, const Graph& graph) {
+  std::pair<decltype(lines.data()), Amount> leading;
+  ForEachLine(lines, use, graph, [&](auto& line, Amount amount) {
+    const bool leads = leading.first == nullptr ||
+                       (IsExtended(line.resource) && !IsExtended(leading.first->resource));
+    if (leads) leading = {&line, amount};
+  });
+  return leading;
+}
+
+Refund RefundTo(const Line& line, const Refunds& refunds) {
+  const auto found = refunds.find(&line);
+  return found != refunds.end() ? found->second : Refund();
+}
+
+Team& Ancestor(Team& team, const Team& which) {
+  return &team == &which ? team : Ancestor(*team.parent, which);
+}
+
+const void* KeyOf(const Booking& booking) {
+  return booking.gang != nullptr ? static_cast<const void*>(booking.gang) : &booking;
+}
+
+int PrecedenceOf(const Standing& standing) {
+  return standing.at_home ? 2 : (standing.guarantor != nullptr ? 1 : 0);
+}
+
+bool IsOvercovered(const Team& team) {
+  return std::ranges::any_of(team.guarantees,
+                             [](const Line& line) { return line.covered > line.amount; });
+}
+
+}  // namespace
+
+void Guarantees::Reset(const Teams& teams) {
+  pools_.Reset(teams);
+  selectors_.clear();
+  for (const auto& [name, team] : teams.by_name()) {
+    for (const Line& line : team->guarantees) selectors_.insert(line.node_selector);
+    for (const Line& line : team->limits) selectors_.insert(line.node_selector);
+  }
+  lots_.Clear();
+  holdings_.clear();
+  arrivals_.clear();
+  aspiring_.clear();
+  changed_roots_.clear();
+}
+
+void Guarantees::Add(Booking& booking) {
+  const Standing before = std::exchange(booking.standing, {});
+  CountUse(booking, 1);
+  if (!booking.team().bounded || booking.leaving()) return;
+  const auto [entry, is_new] = holdings_.try_emplace(KeyOf(booking));
+  Holding& holding = entry->second;
+  if (is_new) holding = {booking.tenant->shared_team().get(), ++last_serial_};
+  Unsettle(holding);
+  holding.precedence = std::max(holding.precedence, PrecedenceOf(before));
+  holding.members.push_back(&booking);
+}
+
+void Guarantees::Remove(Booking& booking) {
+  if (booking.team().bounded && !booking.leaving()) {
+    Holding& holding = holdings_.at(KeyOf(booking));
+    const Standing before = holding.standing;
+    Unsettle(holding);
+    booking.standing = before;  // For Add, should it come back.
+    std::erase(holding.members, &booking);
+    if (holding.members.empty()) {
+      arrivals_.erase(holding.serial);
+      holdings_.erase(KeyOf(booking));
+    }
+  }
+  CountUse(booking, -1);
+}
+
+void Guarantees::CoverArrivals() {
+  if (arrivals_.empty()) return;
+  std::map<std::pair<int, Rank>, Holding*> in_order;
+  for (const auto& [serial, holding] : std::exchange(arrivals_, {})) {
+    in_order.emplace(std::pair(-std::exchange(holding->precedence, 0), RankOf(*holding)), holding);
+  }
+  for (const auto& [order, holding] : in_order) Promote(*holding);
+}
+
+void Guarantees::Settle() {
+  CoverArrivals();
+  while (!changed_roots_.empty()) Review(*changed_roots_.extract(changed_roots_.begin()).value());
+}
+
+bool Guarantees::Covers(const Team& guarantor, std::span<const Use> uses, Basis basis,
+                        const Refunds& refunds) const {
+  const std::vector<Line>& lines = guarantor.guarantees;
+  if (lines.empty()) return false;
+  const bool pinned = std::ranges::any_of(uses, &Use::pinned);
+  const std::vector<Amount> needs = NeedsOf(lines, uses, graph_);
+  for (size_t i = 0; i < lines.size(); ++i) {
+    if (needs[i] == 0) continue;
+    const Line& line = lines[i];
+    const Refund refund = RefundTo(line, refunds);
+    const Amount taken =
+        basis == Basis::kCovered ? line.covered - refund.covered : line.used - refund.used;
+    if (taken + needs[i] > line.amount) return false;
+    // What it lends of its children's room must be able to go back.
+    if (pinned && line.pinned - refund.pinned + needs[i] > line.own) return false;
+  }
+  // Cores and memory come along with what is guaranteed. Other teams' devices do not.
+  const auto takes_anothers_device = [&](const Use& use) {
+    return std::ranges::any_of(*use.held, [&](const Resources::Entry& held) {
+      return held.amount > 0 && IsExtended(held.name) && pools_.IsGuaranteed(held.name) &&
+             LineFor(lines, held.name, graph_.kind(use.node).LabelsOf(held.name, *use.held)) ==
+                 nullptr;
+    });
+  };
+  return std::ranges::count(needs, 0) < std::ssize(needs) &&
+         std::ranges::none_of(uses, takes_anothers_device);
+}
+
+const Team* Guarantees::GuarantorFor(const Team& team, std::span<const Use> uses,
+                                     const Refunds& refunds) const {
+  const Team* each = &team;
+  while (each != nullptr && !Covers(*each, uses, Basis::kCovered, refunds))
+    each = each->parent.get();
+  return each;
+}
+
+Lots::Nearness Guarantees::NearnessOf(const Team& guarantor, std::span<const Use> uses) const {
+  std::map<const Line*, std::map<NodeId, Amount>> by_line;
+  for (const Use& use : uses) {
+    const auto [line, amount] = LeadingLine(guarantor.guarantees, use, graph_);
+    if (line != nullptr) by_line[line][use.node] += amount;
+  }
+  Lots::Nearness farthest = Lots::Nearness::kOwnLot;
+  for (const auto& [line, amounts] : by_line) {
+    farthest = std::min(farthest, lots_.Judge(*line, amounts));
+  }
+  return farthest;
+}
+
+bool Guarantees::AreAlike(NodeId a, NodeId b) const {
+  return std::ranges::all_of(selectors_, [&](const Labels& selector) {
+    const auto selects = [&](const NodeKind& kind) {
+      return HasAll(kind.labels, selector) ||
+             std::ranges::any_of(kind.devices,
+                                 [&](const auto& it) { return HasAll(it.labels, selector); });
+    };
+    return selects(graph_.kind(a)) == selects(graph_.kind(b));
+  });
+}
+
+std::optional<Breach> Guarantees::OverLimit(const Team& team, std::span<const Use> uses,
+                                            const Refunds* refunds) const {
+  for (const Team* each = &team; each != nullptr; each = each->parent.get()) {
+    const std::vector<Amount> needs = NeedsOf(each->limits, uses, graph_);
+    for (size_t i = 0; i < needs.size(); ++i) {
+      const Line& line = each->limits[i];
+      const Amount taken = refunds != nullptr ? line.used - RefundTo(line, *refunds).used : 0;
+      if (needs[i] > 0 && taken + needs[i] > line.amount)
+        return Breach{each->name(), line.resource};
+    }
+  }
+  return std::nullopt;
+}
+
+void Guarantees::AddRefund(const Booking& booking, Refunds& refunds) const {
+  bool covers = false;
+  for (const Team* team = &booking.team(); team != nullptr; team = team->parent.get()) {
+    const bool is_guarantor = team == booking.standing.guarantor;
+    covers |= is_guarantor;
+    const auto refund = [&](const Line& line, Amount amount) {
+      refunds[&line].used += amount;
+      refunds[&line].covered += covers ? amount : 0;
+      refunds[&line].pinned += is_guarantor && booking.pinned() ? amount : 0;
+    };
+    ForEachLine(team->guarantees, UseOf(booking), graph_, refund);
+    ForEachLine(team->limits, UseOf(booking), graph_, refund);
+  }
+}
+
+Guarantees::Rank Guarantees::RankOf(const Holding& holding) {
+  const Booking& first = *holding.members[0];
+  return {!first.pinned(), !first.ticket, -int64_t{first.priority}, first.since, holding.serial};
+}
+
+void Guarantees::CountUse(const Booking& booking, int times) {
+  pools_.Pin(UseOf(booking), times);
+  if (!booking.team().bounded) return;
+  const auto count = [&](Line& line, Amount amount) { line.used += amount * times; };
+  for (Team* team = booking.tenant->shared_team().get(); team != nullptr;
+       team = team->parent.get()) {
+    ForEachLine(team->guarantees, UseOf(booking), graph_, count);
+    ForEachLine(team->limits, UseOf(booking), graph_, count);
+  }
+}
+
+void Guarantees::Unsettle(Holding& holding) {
+  holding.precedence = std::max(holding.precedence, PrecedenceOf(holding.standing));
+  if (holding.standing.guarantor != nullptr) changed_roots_.insert(&holding.team->root());
+  Demote(holding);
+  File(holding, /*aspires=*/false);
+  arrivals_.emplace(holding.serial, &holding);
+}
+
+// Gives it the best standing that is open to it, which is no worse than the one that it has.
+void Guarantees::Promote(Holding& holding) {
+  std::vector<Use> uses;
+  uses.reserve(holding.members.size());
+  for (const Booking* member : holding.members) uses.push_back(UseOf(*member));
+  Standing& standing = holding.standing;
+  const Team* better = GuarantorFor(*holding.team, uses);
+  if (better != nullptr && better != standing.guarantor &&
+      (standing.guarantor == nullptr || better->IsWithin(*standing.guarantor))) {
+    if (standing.guarantor != nullptr || better->parent) changed_roots_.insert(&better->root());
+    Demote(holding);
+    standing.guarantor = better;
+    CountCover(holding, 1);
+  }
+  if (standing.guarantor != nullptr && !standing.at_home &&
+      NearnessOf(*standing.guarantor, uses) != Lots::Nearness::kAway) {
+    MoveIn(holding);
+  }
+  for (Booking* member : holding.members) member->standing = standing;
+  File(holding, standing.guarantor != holding.team || !standing.at_home);
+}
+
+void Guarantees::Demote(Holding& holding) {
+  if (holding.standing.guarantor == nullptr) return;
+  if (holding.standing.at_home) MoveOut(holding);
+  CountCover(holding, -1);
+  holding.standing = {};
+  for (Booking* member : holding.members) member->standing = {};
+}
+
+void Guarantees::CountCover(Holding& holding, int times) {
+  Team& guarantor = Ancestor(*holding.team, *holding.standing.guarantor);
+  for (const Booking* member : holding.members) {
+    const Use use = UseOf(*member);
+    pools_.Pin(use, -times);
+    for (Team* team = &guarantor; team != nullptr; team = team->parent.get()) {
+      ForEachLine(team->guarantees, use, graph_, [&](Line& line, Amount amount) {
+        line.covered += amount * times;
+        if (team == &guarantor && use.pinned) line.pinned += amount * times;
+      });
+    }
+  }
+}
+
+// In the order of the nodes, as Lots::Judge has found that they fit.
+void Guarantees::MoveIn(Holding& holding) {
+  Team& guarantor = Ancestor(*holding.team, *holding.standing.guarantor);
+  std::vector<Booking*> members = holding.members;
+  std::ranges::sort(members, {}, &Booking::node);
+  for (const Booking* member : members) {
+    const auto [line, amount] = LeadingLine(guarantor.guarantees, UseOf(*member), graph_);
+    if (line != nullptr) lots_.Enter(*line, member->node, amount);
+  }
+  holding.standing.at_home = true;
+}
+
+void Guarantees::MoveOut(const Holding& holding) {
+  Team& guarantor = Ancestor(*holding.team, *holding.standing.guarantor);
+  for (const Booking* member : holding.members) {
+    const auto [line, amount] = LeadingLine(guarantor.guarantees, UseOf(*member), graph_);
+    if (line == nullptr || !lots_.Leave(*line, member->node, amount)) continue;
+    for (const Hold* hold : graph_.node(member->node).holds) {
+      const auto& neighbour = static_cast<const Booking&>(*hold);
+      if (neighbour.standing.guarantor != nullptr && !neighbour.standing.at_home) {
+        changed_roots_.insert(&neighbour.team().root());  // It may take the lot.
+      }
+    }
+  }
+}
+
+void Guarantees::File(Holding& holding, bool aspires) {
+  if (aspires == holding.rank.has_value()) return;
+  std::map<Rank, Holding*>& others = aspiring_[&holding.team->root()];
+  if (aspires) {
+    others.emplace(holding.rank.emplace(RankOf(holding)), &holding);
+  } else {
+    others.erase(*std::exchange(holding.rank, std::nullopt));
+  }
+}
+
+// A child that takes up its own guarantee may leave its parent's too small for what that has lent.
+void Guarantees::Review(const Team& root) {
+  std::vector<Holding*> holdings;
+  for (const auto& [rank, holding] : aspiring_[&root]) holdings.push_back(holding);
+  for (auto last = holdings.rbegin(); last != holdings.rend(); ++last) {
+    const Team* guarantor = (*last)->standing.guarantor;
+    if (guarantor != nullptr && guarantor != (*last)->team && IsOvercovered(*guarantor)) {
+      Demote(**last);
+    }
+  }
+  for (Holding* holding : holdings) Promote(*holding);
+}
+
+}  // namespace orslot

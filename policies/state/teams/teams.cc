@@ -1,0 +1,112 @@
+#include "policies/state/teams/teams.h"
+
+#include <fmt/format.h>
+
+#include <tuple>
+
+namespace orslot {
+namespace {
+
+// As in prices, rules with a selector are the exceptions, wherever they are listed.
+std::vector<Line> LinesOf(const std::vector<ResourceRule>& rules) {
+  std::vector<Line> lines;
+  for (const auto& [selector, resources] : rules) {
+    for (const auto& [name, amount] : resources) {
+      lines.push_back(
+          {.node_selector = selector, .resource = name, .amount = amount, .own = amount});
+    }
+  }
+  std::stable_partition(lines.begin(), lines.end(),
+                        [](const Line& line) { return !line.node_selector.empty(); });
+  return lines;
+}
+
+void Nest(Team& team) {
+  for (const Team* each = &team; each != nullptr; each = each->parent.get()) {
+    team.bounded |= !each->guarantees.empty() || !each->limits.empty();
+  }
+  for (Line& line : team.guarantees) {
+    for (Team* above = team.parent.get(); above != nullptr; above = above->parent.get()) {
+      Line* const whole = LineFor(above->guarantees, line.resource, line.node_selector);
+      if (whole == nullptr) continue;
+      whole->own -= line.amount;
+      line.within = whole;
+      break;
+    }
+  }
+}
+
+}  // namespace
+
+TeamPtr Teams::Find(std::string_view name) const {
+  const auto found = by_name_.find(name);
+  return found != by_name_.end() ? found->second : nullptr;
+}
+
+TeamPtr Teams::OwnerOf(const std::string& ns) const {
+  const auto listed = listed_by_.find(ns);
+  if (listed == listed_by_.end()) return nullptr;
+  return Find(*std::ranges::min_element(listed->second, {}, [&](const std::string& name) {
+    return std::pair(name != ns, Find(name)->allocation()->created);
+  }));
+}
+
+void Teams::Add(const TeamPtr& team) {
+  by_name_[team->name()] = team;
+  for (const std::string& ns : team->allocation()->namespaces()) {
+    listed_by_[ns].insert(team->name());
+  }
+}
+
+void Teams::Remove(const Team& team) {
+  for (const std::string& ns : team.allocation()->namespaces()) {
+    listed_by_[ns].erase(team.name());
+    if (listed_by_[ns].empty()) listed_by_.erase(ns);
+  }
+  by_name_.erase(team.name());
+}
+
+void Teams::Resolve() {
+  for (const auto& [name, team] : by_name_) {
+    const Terms& terms = team->spec().terms;
+    team->mistake = MistakeOfParents(*team);
+    team->parent = team->mistake.empty() ? Find(terms.parent) : nullptr;
+    if (team->mistake.empty()) team->mistake = MistakeOfNamespaces(*team);
+    if (team->mistake.empty()) team->mistake = terms.problem;
+    team->guarantees = LinesOf(terms.guaranteed);
+    team->limits = LinesOf(terms.limit);
+    team->bounded = false;
+  }
+  for (const auto& [name, team] : by_name_) Nest(*team);
+}
+
+std::string Teams::MistakeOfParents(const Team& team) const {
+  std::vector<std::string_view> path = {team.name()};
+  for (const Team* each = &team; !each->spec().terms.parent.empty();) {
+    const std::string& parent = each->spec().terms.parent;
+    const bool again = std::ranges::count(path, parent) > 0;
+    path.emplace_back(parent);
+    if (again) return fmt::format("its parents form a cycle: {}", fmt::join(path, " > "));
+    if (std::ssize(path) > kMostAncestors + 1) {
+      return fmt::format("it has more than {} ancestors", kMostAncestors);
+    }
+    const TeamPtr next = Find(parent);
+    if (!next) return fmt::format("{}, the parent of {}, does not exist", parent, each->name());
+    each = next.get();
+  }
+  return "";
+}
+
+std::string Teams::MistakeOfNamespaces(const Team& team) const {
+  for (const std::string& ns : team.allocation()->namespaces()) {
+    const std::set<std::string>& listers = listed_by_.at(ns);
+    if (listers.size() == 1) continue;
+    const std::string& other =
+        *listers.begin() != team.name() ? *listers.begin() : *listers.rbegin();
+    return fmt::format("the namespace {} is in the Allocation {} too, and counts for {}", ns, other,
+                       OwnerOf(ns)->name());
+  }
+  return "";
+}
+
+}  // namespace orslot
