@@ -33,7 +33,7 @@ class Order {
   // It belongs to the workload's object, and so goes with that.
   void Give(std::string_view verb) {
     target_ = FindTarget(cluster_, argument_);
-    if (target_.subject.kind == "Pod" && !target_.node.empty()) {
+    if (target_.top_owner.kind == "Pod" && !target_.node.empty()) {
       throw InputError(fmt::format("{} does not wait: it is bound to {}", label(), target_.node));
     }
     JsonObject metadata{{"name", name()}};
@@ -42,14 +42,14 @@ class Order {
                    JsonArray{JsonObject{
                        {"apiVersion", api_version}, {"kind", kind}, {"name", name}, {"uid", uid}}});
     }
-    const JsonObject spec{{"kind", target_.subject.kind}, {"name", target_.subject.name}};
+    const JsonObject spec{{"kind", target_.top_owner.kind}, {"name", target_.top_owner.name}};
     cluster_.Call(ApplyRequest(path(), kind_, metadata, {{"spec", spec}}), Deed(verb));
     if (const std::string down = cluster_.WhyOrslotSeemsDown(); !down.empty()) Warn(down);
   }
 
   // Returns whether there was one. It may have outlasted its workload, or have any name.
   bool Withdraw(std::string_view verb) {
-    const Subject typed = ParseTarget(argument_);
+    const TopOwner typed = ParseTarget(argument_);
     std::multimap<std::string, std::string> given;  // Their names, by their subjects.
     cluster_.List(PathOfOurs(ToLower(kind_) + 's', cluster_.ns()), Deed(verb), [&](Value each) {
       given.emplace(ToString({each["spec"]["kind"].str(), each["spec"]["name"].str()}),
@@ -58,9 +58,9 @@ class Order {
     target_ =
         given.contains(ToString(typed)) ? Target{typed, typed} : FindTarget(cluster_, argument_);
     bool any = false;
-    for (const auto& [subject, name] : given) {
-      if (subject != ToString(target_.subject)) {
-        others_.insert(subject);
+    for (const auto& [top_owner, name] : given) {
+      if (top_owner != ToString(target_.top_owner)) {
+        others_.insert(top_owner);
         continue;
       }
       cluster_.Call({"DELETE", PathOfOurs(ToLower(kind_) + 's', cluster_.ns(), name)}, Deed(verb));
@@ -74,10 +74,10 @@ class Order {
   void WarnOfOthers() {
     if (others_.empty()) return;
     std::set<std::string> related = {ToString(target_.group_name)};
-    if (target_.subject.kind == "Group" || target_.subject.kind == "PodGroup") {
+    if (target_.top_owner.kind == "Group" || target_.top_owner.kind == "PodGroup") {
       for (const QueueEntry& entry : ReadQueue(cluster_)) {
-        if (entry.workload.group_name != target_.subject) continue;
-        related.insert(ToString(entry.workload.subject));
+        if (entry.workload.group_name != target_.top_owner) continue;
+        related.insert(ToString(entry.workload.top_owner));
         for (const auto& pod : entry.workload.pods) related.insert("pod/" + pod.name);
       }
     }
@@ -89,7 +89,7 @@ class Order {
   void Say(std::string_view outcome) const { Print(fmt::format("{} {}\n", label(), outcome)); }
 
  private:
-  std::string label() const { return Printable(ToString(target_.subject)); }
+  std::string label() const { return Printable(ToString(target_.top_owner)); }
   std::string Deed(std::string_view verb) const {
     return fmt::format("{} workloads{}", verb, cluster_.Where());
   }
@@ -97,8 +97,8 @@ class Order {
 
   // A group's name can be any text, and another's can be as long as ours may be.
   std::string name() const {
-    const std::string kind = ToLower(target_.subject.kind);
-    const std::string& own = target_.subject.name;
+    const std::string kind = ToLower(target_.top_owner.kind);
+    const std::string& own = target_.top_owner.name;
     return IsNamespaceName(kind) && IsNamespaceName(own) ? kind + '.' + own
                                                          : "x" + StableDigest(kind + '/' + own);
   }

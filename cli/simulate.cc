@@ -128,10 +128,10 @@ auto RunEach(const std::vector<Setting>& settings, Run run) {
 }
 
 template <typename Result>
-void Present(const std::vector<Result>& results, std::string subject,
+void Present(const std::vector<Result>& results, std::string top_owner,
              const SimulateOptions& options) {
   Report report = ReportOf(results);
-  report.subject = std::move(subject);
+  report.subject = std::move(top_owner);
   JsonArray runs;
   for (const Result& result : results) runs.Add(JsonOf(result));
   fmt::print("{}",
@@ -165,7 +165,7 @@ int Simulate(const SimulateOptions& options) {
     WithContext(NameOfFile(options.workload), [&] { RequireRunTimes(workload); });
   CheckOutputs(options);
 
-  const std::string subject =
+  const std::string top_owner =
       fmt::format("Jobs: {}. Nodes: {}.", workload.size(), cluster.nodes.size());
   if (options.packs()) {
     const PackingPlan plan{options.inflate, static_cast<uint64_t>(options.seed), options.seeds};
@@ -176,12 +176,12 @@ int Simulate(const SimulateOptions& options) {
                                   ? fmt::format("seed {}", plan.first_seed)
                                   : fmt::format("mean of seeds {} to {}", plan.first_seed,
                                                 plan.first_seed + plan.seeds - 1);
-    Present(packings, fmt::format("{} Packing test, {}.", subject, seeds), options);
+    Present(packings, fmt::format("{} Packing test, {}.", top_owner, seeds), options);
   } else {
     const auto replays = RunEach(settings, [&](const Setting& setting, const Progress& progress) {
       return RunReplay(cluster, workload, setting, progress);
     });
-    Present(replays, subject, options);
+    Present(replays, top_owner, options);
     WriteFile(options.log, LogOf(replays[0]));
   }
   return kExitOk;

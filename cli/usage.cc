@@ -165,8 +165,8 @@ std::string AsText(const Books& books, const Rows& rows, const Grouping& groupin
   std::vector<TextRow> teams = {
       {"ALLOCATION", "BALANCE", "RESERVED", "USED", "GUARANTEED", "LIMIT", "IN USE", "BORROWED"}};
   for (const BalanceView& team : books.teams) {
-    teams.push_back({team.ns, team.budgeted ? Rounded(team.balance) : "",
-                     team.budgeted ? Rounded(team.reserved) : "", Rounded(team.used),
+    teams.push_back({team.ns, team.has_credits ? Rounded(team.balance) : "",
+                     team.has_credits ? Rounded(team.reserved) : "", Rounded(team.used),
                      team.guaranteed.ToString(), team.limit.ToString(), team.in_use.ToString(),
                      team.borrowed.ToString()});
   }

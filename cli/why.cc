@@ -25,14 +25,14 @@ struct WhyOptions {
   std::string output = "text";
 };
 
-// A pod's own entry, or else the foremost of its subject.
+// A pod's own entry, or else the foremost of its top owner.
 std::optional<size_t> Find(std::span<const QueueEntry> entries, const Target& target) {
   std::optional<size_t> foremost;
   for (size_t i = 0; i < entries.size(); ++i) {
     const WaitingWorkload& workload = entries[i].workload;
-    if (target.typed == Subject{"Pod", workload.pods[0].name}) return i;
+    if (target.typed == TopOwner{"Pod", workload.pods[0].name}) return i;
     const bool is_its =
-        workload.subject == target.subject || workload.group_name == target.subject ||
+        workload.top_owner == target.top_owner || workload.group_name == target.top_owner ||
         (!target.group_name.kind.empty() && workload.group_name == target.group_name);
     if (is_its && !foremost) foremost = i;
   }

@@ -70,20 +70,20 @@ std::vector<ResourceRule> ReadRules(Value written) {
   return rules;
 }
 
-Terms ReadTerms(Value spec) {
-  Terms terms{.parent = spec["parent"] ? ReadNamespaceName(spec["parent"]) : ""};
+TeamQuota ReadTeamQuota(Value spec) {
+  TeamQuota team_quota{.parent = spec["parent"] ? ReadNamespaceName(spec["parent"]) : ""};
   try {
-    terms.limit = ReadRules(spec["limit"]);
-    terms.guaranteed = ReadRules(spec["guaranteed"]);
+    team_quota.limit = ReadRules(spec["limit"]);
+    team_quota.guaranteed = ReadRules(spec["guaranteed"]);
   } catch (const InputError& error) {
-    terms.problem = error.what();
+    team_quota.problem = error.what();
   }
   std::set<std::string> namespaces;
   for (const Value name : spec["namespaces"] ? spec["namespaces"].ExpectList() : Value()) {
     namespaces.insert(ReadNamespaceName(name));
   }
-  terms.namespaces.assign(namespaces.begin(), namespaces.end());
-  return terms;
+  team_quota.namespaces.assign(namespaces.begin(), namespaces.end());
+  return team_quota;
 }
 
 AllocationSpec ReadAllocationSpec(Value spec) {
@@ -102,9 +102,9 @@ AllocationSpec ReadAllocationSpec(Value spec) {
     if (!spec["initial"]) read.initial = read.refill->credits;
   }
   if (spec["maxDebt"]) read.max_debt = ReadCredits(spec["maxDebt"]);
-  read.budgeted = !(spec["guaranteed"] || spec["limit"]) || spec["initial"] || spec["rate"] ||
-                  spec["max"] || spec["topUps"] || spec["refill"];
-  read.terms = ReadTerms(spec);
+  read.has_credits = !(spec["guaranteed"] || spec["limit"]) || spec["initial"] || spec["rate"] ||
+                     spec["max"] || spec["topUps"] || spec["refill"];
+  read.team_quota = ReadTeamQuota(spec);
   if (read.max == 0) spec["max"].Fail("must be above 0");
   if (read.start >= read.end) spec["end"].Fail("must be after start");
   return read;
@@ -162,7 +162,8 @@ Allocation ReadAllocation(Value object) {
 
 Allocation ReadFlawlessAllocation(Value object) {
   Allocation allocation = ReadAllocation(object);
-  if (!allocation.spec.terms.problem.empty()) throw InputError(allocation.spec.terms.problem);
+  if (!allocation.spec.team_quota.problem.empty())
+    throw InputError(allocation.spec.team_quota.problem);
   return allocation;
 }
 

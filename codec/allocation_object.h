@@ -8,7 +8,7 @@
 namespace orslot {
 
 // Both throw InputError. The first keeps a team's balance in force where only its `guaranteed` or
-// `limit` cannot be read: see Terms::problem.
+// `limit` cannot be read: see TeamQuota::problem.
 Allocation ReadAllocation(Value object);
 Allocation ReadFlawlessAllocation(Value object);
 JsonObject ToJson(const AllocationStatus& status);

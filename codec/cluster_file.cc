@@ -137,7 +137,7 @@ void Load(const Cluster& cluster, Scheduler& scheduler) {
   for (const auto& [name, managed] : cluster.namespaces) scheduler.SetNamespace(name, managed);
   for (const Quota& quota : cluster.quotas) scheduler.SetQuota(quota);
   for (const LimitRange& range : cluster.limit_ranges) scheduler.SetLimitRange(range);
-  for (const DisruptionBudget& budget : cluster.budgets) scheduler.SetBudget(budget);
+  for (const DisruptionBudget& budget : cluster.budgets) scheduler.SetPdb(budget);
   for (const Allocation& allocation : cluster.allocations) {
     scheduler.SetAllocation(allocation);
     for (const std::string& ns : allocation.namespaces()) scheduler.SetNamespace(ns, true);

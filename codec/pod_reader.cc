@@ -216,12 +216,12 @@ Pod PodReader::Read(Value object) {
   }
   if (pending) {
     Pending unread{.annotated = AsksForUs(object, options_) || annotations[annotation::kState],
-                   .subject = SubjectOf(owned)};
+                   .top_owner = TopOwnerOf(owned)};
     ReadGatesAndConditions(object, unread);
     pod.pending = std::make_shared<Pending>(std::move(unread));
   } else {
     pod.disruption = ReadDisruption(object, pod, owned.owner);
-    pod.kin = KinOf(owned);
+    pod.run_time_key = RunTimeKeyOf(owned);
     pod.usage_labels = ReadUsageLabels(metadata["labels"]);
   }
   return pod;
@@ -335,9 +335,9 @@ Pod PodReader::ReadPending(const OwnedPod& owned, Pod pod, Stage stage) {
   pending->source = std::move(grouping.source);
   pending->alike = grouping.alike;
   pending->owner = owned.owner;
-  pending->subject = SubjectOf(owned);
+  pending->top_owner = TopOwnerOf(owned);
   pending->group_name = GroupNameOf(object, *pending->source);
-  pending->kin = KinOf(owned);
+  pending->run_time_key = RunTimeKeyOf(owned);
   pending->suspended = stage == Stage::kSuspendedTemplate;
   pending->wait_timeout = ReadDuration(annotations[annotation::kWaitTimeout]);
   pending->checkpoint = ReadCheckpoint(annotations);

@@ -64,8 +64,8 @@ class Page {
     }
     fmt::format_to(std::back_inserter(lines_),
                    "{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\n", position,
-                   Cut(workload.subject.kind, kLongestCell),
-                   Cut(workload.subject.name, kLongestCell), workload.group_name.kind,
+                   Cut(workload.top_owner.kind, kLongestCell),
+                   Cut(workload.top_owner.name, kLongestCell), workload.group_name.kind,
                    Cut(workload.group_name.name, kLongestCell),
                    Cut(workload.pods[0].name, kLongestCell), workload.pods.size(),
                    workload.key.priority, Stamp(workload.pods[0].since), Stamp(workload.key.bumped),
@@ -127,7 +127,7 @@ BalanceView ReadBalance(Value balance) {
           .used = ReadTotal(balance["used"]),
           .max = balance["max"] ? std::optional(ReadTotal(balance["max"])) : std::nullopt,
           .rate = balance["rate"] ? balance["rate"].As(ParseRate) : 0,
-          .budgeted = bool(balance["balance"]),
+          .has_credits = bool(balance["balance"]),
           .in_use = ReadResources(balance["inUse"]),
           .borrowed = ReadResources(balance["borrowed"]),
           .guaranteed = ReadResources(balance["guaranteed"]),
@@ -165,7 +165,7 @@ void ReadQueuePage(Value report, std::vector<QueueEntry>& entries) {
     const Time since = line.Stamp(kSince, Time());
     entries.push_back({line.Number<size_t>(kPosition),
                        {.ns = ns,
-                        .subject = {line.Text(kKind), line.Text(kName)},
+                        .top_owner = {line.Text(kKind), line.Text(kName)},
                         .group_name = {line.Text(kGroupKind), line.Text(kGroupName)},
                         .pods = {{line.Text(kPod), since}},
                         .key = {.priority = line.Number<int32_t>(kPriority),
@@ -179,7 +179,7 @@ void ReadQueuePage(Value report, std::vector<QueueEntry>& entries) {
 }
 
 JsonObject ToJson(const BalanceView& balance) {
-  const auto if_budgeted = [&](const Json& value) { return balance.budgeted ? value : Json(); };
+  const auto if_budgeted = [&](const Json& value) { return balance.has_credits ? value : Json(); };
   return {{"name", balance.ns},
           {"parent", balance.parent},
           {"namespaces", JsonArray::Of(balance.namespaces)},

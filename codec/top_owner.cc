@@ -10,7 +10,7 @@ namespace orslot {
 namespace {
 
 // Their pods belong to Jobs and StatefulSets of theirs.
-Subject ByOperatorsLabel(Value labels) {
+TopOwner ByOperatorsLabel(Value labels) {
   if (const Value name = labels["jobset.sigs.k8s.io/jobset-name"]) return {"JobSet", name.str()};
   if (const Value name = labels["leaderworkerset.sigs.k8s.io/name"])
     return {"LeaderWorkerSet", name.str()};
@@ -29,11 +29,12 @@ std::string_view CronJobOf(const ObjectRef& controller) {
 
 }  // namespace
 
-Subject SubjectOf(const OwnedPod& pod) {
+TopOwner TopOwnerOf(const OwnedPod& pod) {
   const Value metadata = pod.pod["metadata"];
   const ObjectRef& controller = pod.controller;
   if (controller.kind.empty()) return {"Pod", metadata["name"].str()};
-  if (Subject subject = ByOperatorsLabel(metadata["labels"]); !subject.kind.empty()) return subject;
+  if (TopOwner top_owner = ByOperatorsLabel(metadata["labels"]); !top_owner.kind.empty())
+    return top_owner;
   // A Deployment names each ReplicaSet after itself and this label.
   const std::string suffix = '-' + pod.label("pod-template-hash").str();
   if (controller.kind == "ReplicaSet" && suffix.size() > 1 && controller.name.ends_with(suffix)) {
@@ -42,22 +43,22 @@ Subject SubjectOf(const OwnedPod& pod) {
   return {controller.kind, controller.name};
 }
 
-Subject SubjectOfObject(Value object) {
+TopOwner SubjectOfObject(Value object) {
   const ObjectRef own = RefTo(object);
   if (own.kind == "Pod")
-    return SubjectOf({.pod = object, .controller = RefTo(ControllerOf(object))});
+    return TopOwnerOf({.pod = object, .controller = RefTo(ControllerOf(object))});
   const Value pod = object["spec"]["template"];
-  return SubjectOf({.pod = pod, .controller = own});
+  return TopOwnerOf({.pod = pod, .controller = own});
 }
 
-Subject GroupNameOf(Value pod, const GroupSource& source) {
+TopOwner GroupNameOf(Value pod, const GroupSource& source) {
   if (source.object.kind == "PodGroup") return {"PodGroup", source.object.name};
   const Value name = AnnotationsOf(pod)[annotation::kGroup];
-  return name ? Subject{"Group", name.str()} : Subject();
+  return name ? TopOwner{"Group", name.str()} : TopOwner();
 }
 
 // With the namespace, so that no tenant's runs bear on another's guesses.
-Kin KinOf(const OwnedPod& pod) {
+RunTimeKey RunTimeKeyOf(const OwnedPod& pod) {
   const auto digest = [&](char family, std::string_view name) -> Digest {
     if (name.empty()) return 0;
     return static_cast<Digest>(std::hash<std::string>()(pod.ns + '/' + family + std::string(name)));

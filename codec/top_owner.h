@@ -10,13 +10,13 @@
 namespace orslot {
 
 // The outermost object that it is known to belong to, or else the pod.
-Subject SubjectOf(const OwnedPod& pod);
+TopOwner TopOwnerOf(const OwnedPod& pod);
 // The same for any object, such as a Job that a JobSet has made.
-Subject SubjectOfObject(Value object);
+TopOwner SubjectOfObject(Value object);
 // As Pending::group_name.
-Subject GroupNameOf(Value pod, const GroupSource& source);
+TopOwner GroupNameOf(Value pod, const GroupSource& source);
 
-Kin KinOf(const OwnedPod& pod);
+RunTimeKey RunTimeKeyOf(const OwnedPod& pod);
 
 // A Hold or a Bump. Throws InputError.
 Directive ReadDirective(Value object, Directive::Kind kind);

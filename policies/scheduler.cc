@@ -14,10 +14,10 @@ namespace {
 
 // Does a slice of `work`, which `begin` makes if none is under way.
 template <typename Result, typename Begin>
-std::optional<Result> Continue(std::optional<Sliced<Result>>& work, const ClusterState& cluster,
+std::optional<Result> Continue(std::optional<Task<Result>>& work, const ClusterState& cluster,
                                Begin begin) {
   if (!work) work.emplace(begin());
-  if (work->Run(Slice(cluster))) return std::nullopt;
+  if (work->Run(StepBudget(cluster))) return std::nullopt;
   std::optional<Result> result = std::move(work->result());
   work.reset();
   return result;
@@ -42,8 +42,8 @@ struct Scheduler::Parts {
   Lifecycle lifecycle{cluster, requests, claims, bound, queue, outbox};
   Cycle cycle{cluster, requests, bound, queue, lifecycle, outbox};
   const VerbContext verbs{cluster, requests, bound, queue, lifecycle, cycle, outbox};
-  std::optional<Sliced<QueueListing>> listing;
-  std::optional<Sliced<Situation>> survey;
+  std::optional<Task<QueueListing>> listing;
+  std::optional<Task<Snapshot>> snapshot;
 };
 
 Scheduler::Scheduler(SchedulerConfig config, Role role)
@@ -71,11 +71,11 @@ void Scheduler::Start() {
   parts_->lifecycle.reconciler.Restore();
 }
 
-void Scheduler::Resume(const Situation& situation) {
-  ResumeObjects(situation, parts_->verbs, parts_->ledger);
+void Scheduler::Resume(const Snapshot& snapshot) {
+  ResumeObjects(snapshot, parts_->verbs, parts_->ledger);
   parts_->started = true;
   parts_->bound.StartMeters();
-  ResumeMemory(situation, parts_->verbs, parts_->bound);
+  ResumeMemory(snapshot, parts_->verbs, parts_->bound);
   parts_->queue.PresumeAbsentSucceeded();
   parts_->lifecycle.recovery.Start();
   parts_->cycle.Start();
@@ -131,7 +131,7 @@ void Scheduler::RemoveNode(const std::string& name) {
   if (!id) return;
   parts_->claims.inventory().NoteNode(name, /*present=*/false);
   parts_->cluster.RemoveNode(*id);
-  parts_->lifecycle.refusals.ForgetNode(*id);
+  parts_->lifecycle.rejections.ForgetNode(*id);
   parts_->lifecycle.relocation.RecheckNode(*id);
   parts_->ledger.SaveSoon();
 }
@@ -193,10 +193,10 @@ void Scheduler::RemoveLimitRange(const std::string& ns, const std::string& name)
   parts_->cluster.RemoveLimitRange(ns, name);
 }
 
-void Scheduler::SetBudget(DisruptionBudget budget) { parts_->cluster.SetBudget(std::move(budget)); }
+void Scheduler::SetPdb(DisruptionBudget budget) { parts_->cluster.SetPdb(std::move(budget)); }
 
-void Scheduler::RemoveBudget(const std::string& ns, const std::string& name) {
-  parts_->cluster.RemoveBudget(ns, name);
+void Scheduler::RemovePdb(const std::string& ns, const std::string& name) {
+  parts_->cluster.RemovePdb(ns, name);
 }
 
 void Scheduler::SetAllocation(const Allocation& allocation) {
@@ -313,15 +313,16 @@ std::optional<QueueListing> Scheduler::List() {
   });
 }
 
-std::optional<Situation> Scheduler::Survey() {
-  return Continue(parts_->survey, parts_->cluster, [&] { return orslot::Survey(parts_->verbs); });
+std::optional<Snapshot> Scheduler::TakeSnapshot() {
+  return Continue(parts_->snapshot, parts_->cluster,
+                  [&] { return orslot::TakeSnapshot(parts_->verbs); });
 }
 
 uint64_t Scheduler::listing_version() const {
   return parts_->queue.version() + parts_->cycle.reporter().version();
 }
 
-uint64_t Scheduler::situation_version() const {
+uint64_t Scheduler::snapshot_version() const {
   return parts_->queue.version() + parts_->cluster.version();
 }
 

@@ -43,7 +43,7 @@ class Scheduler {
   // Call once, when every list has loaded. Nothing is granted before.
   void Start();
   // In place of the lists and Start: goes on from another Scheduler's, which has pods waiting.
-  void Resume(const Situation& situation);
+  void Resume(const Snapshot& snapshot);
   bool started() const;
   bool granting() const;
 
@@ -73,8 +73,8 @@ class Scheduler {
   void RemoveQuota(const std::string& ns, const std::string& name);
   void SetLimitRange(LimitRange range);
   void RemoveLimitRange(const std::string& ns, const std::string& name);
-  void SetBudget(DisruptionBudget budget);
-  void RemoveBudget(const std::string& ns, const std::string& name);
+  void SetPdb(DisruptionBudget budget);
+  void RemovePdb(const std::string& ns, const std::string& name);
   void SetAllocation(const Allocation& allocation);
   void RemoveAllocation(const std::string& name);
   void SetUsage(UsageRecord record);
@@ -113,7 +113,7 @@ class Scheduler {
   void Changed(const std::string& uid, ActionId action, Outcome outcome);
   void Resized(const std::string& group, ActionId action, Outcome outcome);
   void Evicted(ActionId action, Outcome outcome);
-  // What a rehearsal has found for the pod's workload.
+  // What the start estimator has found for the pod's workload.
   void Expect(const std::string& uid, ExpectedStart start);
 
   // For reading.
@@ -124,10 +124,10 @@ class Scheduler {
   WaitingView Waiting() const;
   // Each call copies a slice, and the last returns the whole. So each has one caller at a time.
   std::optional<QueueListing> List();
-  std::optional<Situation> Survey();
+  std::optional<Snapshot> TakeSnapshot();
   // Grow when what those would return may have changed.
   uint64_t listing_version() const;
-  uint64_t situation_version() const;
+  uint64_t snapshot_version() const;
   std::optional<NodeView> NodeNamed(std::string_view name) const;
   NodesView Nodes() const;
   std::vector<ResourceTotal> Totals() const;

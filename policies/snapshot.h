@@ -11,7 +11,7 @@
 
 namespace orslot {
 
-struct Situation {
+struct Snapshot {
   struct Running {
     Pod pod;
     Time end = kNever;

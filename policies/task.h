@@ -1,10 +1,10 @@
 // Work that is done a slice at a time, so that no plan or pass keeps the verbs waiting.
 //
-// A function that returns Sliced<T> is a coroutine, and may be left at each `co_yield kPause`.
+// A function that returns Task<T> is a coroutine, and may be left at each `co_yield kPause`.
 // Events and verbs run meanwhile, so across a pause it keeps only ids and what it shares ownership
 // of. Its reference parameters must outlive it.
 //
-//   Sliced<WorkloadPlan> planning = PlanWorkload(what_if, request);
+//   Task<WorkloadPlan> planning = PlanWorkload(what_if, request);
 //   while (planning.Step()) co_yield kPause;
 //   Use(planning.result());
 
@@ -25,15 +25,15 @@ inline constexpr int64_t kStepsPerGlance = 400;
 inline constexpr int64_t kStepsPerPod = 2000;
 
 // The steps that one turn of the Scheduler may take.
-class Slice {
+class StepBudget {
  public:
-  explicit Slice(const ClusterState& cluster, int64_t times = 1)
+  explicit StepBudget(const ClusterState& cluster, int64_t times = 1)
       : cluster_(cluster), end_(cluster.steps() + cluster.config().steps_per_slice * times) {}
 
   // For a plan that a webhook waits for, and every other tenant behind it.
-  static Slice OfVerb(const ClusterState& cluster) {
+  static StepBudget OfVerb(const ClusterState& cluster) {
     constexpr int64_t kSteps = 2'000'000;
-    return Slice(cluster, kSteps / std::min(cluster.config().steps_per_slice, kSteps));
+    return StepBudget(cluster, kSteps / std::min(cluster.config().steps_per_slice, kSteps));
   }
 
   bool spent() const { return cluster_.steps() >= end_; }
@@ -49,12 +49,12 @@ inline constexpr Pause kPause;
 struct Done {};
 
 template <typename Result>
-class [[nodiscard]] Sliced {
+class [[nodiscard]] Task {
  public:
   struct promise_type {
     std::optional<Result> result;
 
-    Sliced get_return_object() { return Sliced(Handle::from_promise(*this)); }
+    Task get_return_object() { return Task(Handle::from_promise(*this)); }
     std::suspend_always initial_suspend() { return {}; }
     std::suspend_always final_suspend() noexcept { return {}; }
     std::suspend_always yield_value(Pause /*pause*/) { return {}; }
@@ -62,8 +62,8 @@ class [[nodiscard]] Sliced {
     void unhandled_exception() { throw; }
   };
 
-  Sliced(Sliced&& other) noexcept : handle_(std::exchange(other.handle_, {})) {}
-  ~Sliced() {
+  Task(Task&& other) noexcept : handle_(std::exchange(other.handle_, {})) {}
+  ~Task() {
     if (handle_) handle_.destroy();
   }
 
@@ -73,7 +73,7 @@ class [[nodiscard]] Sliced {
     return !handle_.done();
   }
   // As Step, at least once and then until the slice is spent.
-  bool Run(const Slice& slice) {
+  bool Run(const StepBudget& slice) {
     while (Step()) {
       if (slice.spent()) return true;
     }
@@ -88,7 +88,7 @@ class [[nodiscard]] Sliced {
   }
 
   // The same, or nothing if it takes more than `slice`. It then undoes nothing that it has begun.
-  std::optional<Result> FinishWithin(const Slice& slice) && {
+  std::optional<Result> FinishWithin(const StepBudget& slice) && {
     if (Run(slice)) return std::nullopt;
     return std::move(result());
   }
@@ -96,7 +96,7 @@ class [[nodiscard]] Sliced {
  private:
   using Handle = std::coroutine_handle<promise_type>;
 
-  explicit Sliced(Handle handle) : handle_(handle) {}
+  explicit Task(Handle handle) : handle_(handle) {}
 
   Handle handle_;
 };

@@ -77,8 +77,8 @@ struct WaitingWorkload {
   };
 
   std::string ns;
-  Subject subject;
-  Subject group_name;
+  TopOwner top_owner;
+  TopOwner group_name;
   std::vector<Member> pods;  // Those that wait. Not empty.
   QueueKey key;
   WaitReason reason = WaitReason::kCapacity;
@@ -125,7 +125,7 @@ struct BalanceView {
   Rate rate = 0;
   Rate burn = 0;
   Time runs_out = kNever;
-  bool budgeted = true;
+  bool has_credits = true;
 
   // As in its spec and status, with the rules of each resource summed.
   Resources in_use;

@@ -95,7 +95,7 @@ void Foretell(Simulation& simulation, const SchedulerConfig& config,
     if (fate.stage == Fate::Stage::kWaiting) waiting.emplace(fate.job->pod.ref.ToString(), i);
   }
   if (waiting.empty()) return;
-  for (const auto& [pod, expected] : Rehearse(simulation.Survey(), config).starts) {
+  for (const auto& [pod, expected] : EstimateStarts(simulation.TakeSnapshot(), config).starts) {
     const auto job = waiting.find(pod.ToString());
     if (job != waiting.end() && expected.at != kNever)
       starts[job->second] = expected.at - simulation.epoch();

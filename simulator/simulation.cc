@@ -64,7 +64,7 @@ Pod AsRunning(Pod pod, const std::string& node, const Grant& grant) {
 }
 
 // What is known of the successor of a pod that was running: its size, and its work that is left.
-Job SuccessorOf(const Situation::Running& victim, const SchedulerConfig& config, Time now) {
+Job SuccessorOf(const Snapshot::Running& victim, const SchedulerConfig& config, Time now) {
   const Pod& pod = victim.pod;
   const RequestOptions options{config.gpu_resource, std::nullopt, pod.grant->duration};
   PodRequirements requirements{.request = std::make_shared<Request>(PlainRequest(options)),
@@ -121,13 +121,13 @@ Simulation::Simulation(const Cluster& cluster, SchedulerConfig config, Endings e
   AdvanceTo(Duration(0));
 }
 
-Simulation::Simulation(const Situation& situation, SchedulerConfig config)
-    : epoch_(situation.now),
+Simulation::Simulation(const Snapshot& snapshot, SchedulerConfig config)
+    : epoch_(snapshot.now),
       endings_policy_(Endings::kOnTime),
       scheduler_(ForSimulation(std::move(config))),
       last_change_(epoch_) {
-  scheduler_.Resume(situation);
-  for (const Situation::Running& running : situation.running) {
+  scheduler_.Resume(snapshot);
+  for (const Snapshot::Running& running : snapshot.running) {
     const Pod& pod = running.pod;
     const auto ending =
         running.end != kNever ? endings_.emplace(running.end, pod.ref.uid) : endings_.end();
@@ -135,7 +135,7 @@ Simulation::Simulation(const Situation& situation, SchedulerConfig config)
         .pod = pod.member ? pod : Pod(), .ending = ending, .resumed = &running};
     if (pod.member) ++groups_[pod.member->spec.key].unfinished;
   }
-  for (const auto& [pod, guesses] : situation.waiting) {
+  for (const auto& [pod, guesses] : snapshot.waiting) {
     Job job{.pod = pod, .guesses = guesses};
     ChangePending(job.pod, [](Pending& pending) { pending.record.reset(); });
     waiting_[pod.ref.uid] = {AddJob(std::move(job)), pod};
@@ -209,10 +209,10 @@ Duration Simulation::next_ending() const {
   return endings_.empty() ? Duration::max() : endings_.begin()->first - epoch_;
 }
 
-Situation Simulation::Survey() {
-  std::optional<Situation> situation;
-  while (!situation) situation = scheduler_.Survey();
-  return std::move(*situation);
+Snapshot Simulation::TakeSnapshot() {
+  std::optional<Snapshot> snapshot;
+  while (!snapshot) snapshot = scheduler_.TakeSnapshot();
+  return std::move(*snapshot);
 }
 
 Resources Simulation::Capacity() const { return Sum(scheduler_, &ResourceTotal::capacity); }
@@ -222,7 +222,7 @@ Resources Simulation::Free() const { return Sum(scheduler_, &ResourceTotal::free
 std::map<std::string, double> Simulation::Balances() const {
   std::map<std::string, double> balances;
   for (const BalanceView& view : scheduler_.Balances()) {
-    if (!view.budgeted) continue;
+    if (!view.has_credits) continue;
     for (const std::string& ns : view.namespaces) balances[ns] = CreditsToDouble(view.balance);
   }
   return balances;

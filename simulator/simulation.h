@@ -24,7 +24,7 @@ class Simulation {
   Simulation(const Cluster& cluster, SchedulerConfig config, Endings endings = Endings::kOnTime);
   // Goes on from there. The first fates() are those of its waiting pods. Its running ones do come
   // back after an eviction, asking for just what they had. `situation` must outlive the Simulation.
-  Simulation(const Situation& situation, SchedulerConfig config);
+  Simulation(const Snapshot& snapshot, SchedulerConfig config);
 
   // Creates `pod`, which is the job's own or a rewritten one, now. `job` must outlive the
   // Simulation. The result is the last of fates().
@@ -48,7 +48,7 @@ class Simulation {
   const std::vector<Fate>& fates() const { return fates_; }  // In order of submission.
   size_t waiting() const { return waiting_.size(); }
   NodesView Nodes() const { return scheduler_.Nodes(); }
-  Situation Survey();
+  Snapshot TakeSnapshot();
   Time epoch() const { return epoch_; }
   Resources Capacity() const;
   Resources Free() const;
@@ -66,7 +66,7 @@ class Simulation {
     std::optional<size_t> index;  // Empty for one of the cluster's own pods.
     Pod pod;
     Timetable::iterator ending;
-    const Situation::Running* resumed = nullptr;
+    const Snapshot::Running* resumed = nullptr;
   };
   // A member that has succeeded counts for its group for as long as its pod exists.
   struct Group {
@@ -92,7 +92,7 @@ class Simulation {
   const Time epoch_;
   const Endings endings_policy_;
   Scheduler scheduler_;
-  std::deque<Job> own_jobs_;  // Those that a Situation has brought.
+  std::deque<Job> own_jobs_;  // Those that a Snapshot has brought.
   std::vector<Fate> fates_;
   std::vector<Pod> templates_;              // Of the same jobs.
   std::map<std::string, Unbound> waiting_;  // By UID.

@@ -9,20 +9,20 @@ namespace orslot {
 namespace {
 
 // A start is a guess if its node has by then been left by a pod whose end was one.
-std::vector<bool> FindGuesses(const Situation& situation, const std::vector<Fate>& fates) {
+std::vector<bool> FindGuesses(const Snapshot& snapshot, const std::vector<Fate>& fates) {
   std::map<std::string, Duration> guessed_from;  // By node.
   const auto note = [&](const std::string& node, Duration end) {
     Duration& from = guessed_from.try_emplace(node, end).first->second;
     from = std::min(from, end);
   };
-  for (const Situation::Running& running : situation.running) {
-    if (running.guess) note(running.pod.node, running.end - situation.now);
+  for (const Snapshot::Running& running : snapshot.running) {
+    if (running.guess) note(running.pod.node, running.end - snapshot.now);
   }
   std::multimap<Duration, size_t> by_start;
-  for (size_t i = 0; i < situation.waiting.size(); ++i) {
+  for (size_t i = 0; i < snapshot.waiting.size(); ++i) {
     if (!fates[i].runs.empty()) by_start.emplace(fates[i].start(), i);
   }
-  std::vector<bool> guesses(situation.waiting.size());
+  std::vector<bool> guesses(snapshot.waiting.size());
   for (const auto& [start, i] : by_start) {
     const Fate::Run& run = fates[i].runs.front();
     const auto from = guessed_from.find(run.node);
@@ -33,11 +33,11 @@ std::vector<bool> FindGuesses(const Situation& situation, const std::vector<Fate
 }
 
 // Each pod of a group tells of the whole.
-void SpreadOverGroups(const Situation& situation, std::vector<Rehearsal::Start>& starts) {
+void SpreadOverGroups(const Snapshot& snapshot, std::vector<StartEstimates::Start>& starts) {
   std::map<std::string, ExpectedStart> of_group;
   for (const bool spreading : {false, true}) {
     for (size_t i = 0; i < starts.size(); ++i) {
-      const std::string& key = situation.waiting[i].pod.pending->group.key;
+      const std::string& key = snapshot.waiting[i].pod.pending->group.key;
       if (key.empty()) continue;
       ExpectedStart& own = starts[i].expected;
       ExpectedStart& group = of_group[key];
@@ -49,29 +49,28 @@ void SpreadOverGroups(const Situation& situation, std::vector<Rehearsal::Start>&
 
 }  // namespace
 
-Rehearsal Rehearse(const Situation& situation, const SchedulerConfig& config,
-                   const std::function<bool()>& keep_going) {
-  Rehearsal rehearsal;
-  if (situation.waiting.empty()) return rehearsal;
-  Simulation simulation(situation, config);
+StartEstimates EstimateStarts(const Snapshot& snapshot, const SchedulerConfig& config,
+                              const std::function<bool()>& keep_going) {
+  StartEstimates estimates;
+  if (snapshot.waiting.empty()) return estimates;
+  Simulation simulation(snapshot, config);
   while (simulation.waiting() > 0 && keep_going() && simulation.Step()) {
   }
 
-  const std::vector<bool> guesses = FindGuesses(situation, simulation.fates());
-  for (size_t i = 0; i < situation.waiting.size(); ++i) {
+  const std::vector<bool> guesses = FindGuesses(snapshot, simulation.fates());
+  for (size_t i = 0; i < snapshot.waiting.size(); ++i) {
     ExpectedStart expected;
     if (const Fate& fate = simulation.fates()[i]; !fate.runs.empty()) {
-      expected = {std::chrono::ceil<std::chrono::seconds>(situation.now + fate.start()),
-                  guesses[i]};
+      expected = {std::chrono::ceil<std::chrono::seconds>(snapshot.now + fate.start()), guesses[i]};
     }
-    rehearsal.starts.push_back({situation.waiting[i].pod.ref, expected});
-    rehearsal.holds_until = std::min(rehearsal.holds_until, expected.at);
+    estimates.starts.push_back({snapshot.waiting[i].pod.ref, expected});
+    estimates.holds_until = std::min(estimates.holds_until, expected.at);
   }
-  SpreadOverGroups(situation, rehearsal.starts);
-  for (const Situation::Running& running : situation.running) {
-    rehearsal.holds_until = std::min(rehearsal.holds_until, running.end);
+  SpreadOverGroups(snapshot, estimates.starts);
+  for (const Snapshot::Running& running : snapshot.running) {
+    estimates.holds_until = std::min(estimates.holds_until, running.end);
   }
-  return rehearsal;
+  return estimates;
 }
 
 }  // namespace orslot

@@ -13,19 +13,19 @@
 
 namespace orslot {
 
-struct Rehearsal {
+struct StartEstimates {
   struct Start {
     PodRef pod;
     ExpectedStart expected;
   };
 
-  std::vector<Start> starts;  // Of each of the Situation's waiting pods.
+  std::vector<Start> starts;  // Of each of the Snapshot's waiting pods.
   Time holds_until = kNever;  // By then, something that it foresees should have happened.
 };
 
 // Once `keep_going` says no, the starts that are left stay unknown.
-Rehearsal Rehearse(
-    const Situation& situation, const SchedulerConfig& config,
+StartEstimates EstimateStarts(
+    const Snapshot& snapshot, const SchedulerConfig& config,
     const std::function<bool()>& keep_going = [] { return true; });
 
 }  // namespace orslot

@@ -24,7 +24,7 @@ struct Job {
   Duration arrival{0};
   std::optional<Duration> run_time;         // In any shape. Without it:
   double run_fraction = 1;                  // Of the granted shape's declared duration.
-  std::map<std::string, Duration> guesses;  // As in Situation::Waiting, where it declares none.
+  std::map<std::string, Duration> guesses;  // As in Snapshot::Waiting, where it declares none.
   std::shared_ptr<const Pod> plain;  // As it would be without its ShapeProfile, if it has one.
 
   const Request& request() const { return *pod.requirements->request; }

@@ -43,12 +43,14 @@ std::vector<QueueEntry> ReadQueue(LiveCluster& cluster) {
   return entries;
 }
 
-const Subject& NameOf(const WaitingWorkload& workload) {
-  return workload.subject.kind == "Pod" && !workload.group_name.kind.empty() ? workload.group_name
-                                                                             : workload.subject;
+const TopOwner& NameOf(const WaitingWorkload& workload) {
+  return workload.top_owner.kind == "Pod" && !workload.group_name.kind.empty() ? workload.group_name
+                                                                               : workload.top_owner;
 }
 
-std::string ToString(const Subject& subject) { return ToLower(subject.kind) + '/' + subject.name; }
+std::string ToString(const TopOwner& top_owner) {
+  return ToLower(top_owner.kind) + '/' + top_owner.name;
+}
 
 JsonObject ToJson(const QueueEntry& entry) {
   const WaitingWorkload& workload = entry.workload;

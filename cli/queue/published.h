@@ -13,9 +13,9 @@ namespace orslot {
 std::vector<QueueEntry> ReadQueue(LiveCluster& cluster);
 
 // A group of pods without a controller goes by its group's name.
-const Subject& NameOf(const WaitingWorkload& workload);
+const TopOwner& NameOf(const WaitingWorkload& workload);
 // "job/train"
-std::string ToString(const Subject& subject);
+std::string ToString(const TopOwner& top_owner);
 JsonObject ToJson(const QueueEntry& entry);
 
 }  // namespace orslot

@@ -53,16 +53,16 @@ std::string PathTo(const Kind& kind, const std::string& ns, const std::string& n
 }
 
 // For what has no object, or one that we do not know how to find, only its waiting pods tell.
-std::optional<Target> WaitingAs(LiveCluster& cluster, const Subject& typed) {
+std::optional<Target> WaitingAs(LiveCluster& cluster, const TopOwner& typed) {
   for (const QueueEntry& entry : ReadQueue(cluster)) {
-    for (const Subject& subject : {entry.workload.subject, entry.workload.group_name}) {
-      if (ToString(subject) == ToString(typed)) return Target{subject, subject};
+    for (const TopOwner& top_owner : {entry.workload.top_owner, entry.workload.group_name}) {
+      if (ToString(top_owner) == ToString(typed)) return Target{top_owner, top_owner};
     }
   }
   return std::nullopt;
 }
 
-Target FindInQueue(LiveCluster& cluster, const Subject& typed) {
+Target FindInQueue(LiveCluster& cluster, const TopOwner& typed) {
   if (std::optional<Target> waiting = WaitingAs(cluster, typed)) return std::move(*waiting);
   if (KindNamed(typed.kind) != nullptr) {
     throw InputError(fmt::format("no pod of {} waits{}", Quote(ToString(typed)), cluster.Where()));
@@ -73,7 +73,7 @@ Target FindInQueue(LiveCluster& cluster, const Subject& typed) {
 }
 
 // For a second look, after which the first failure is the one to tell of.
-std::optional<Target> MayBeWaitingAs(LiveCluster& cluster, const Subject& typed) {
+std::optional<Target> MayBeWaitingAs(LiveCluster& cluster, const TopOwner& typed) {
   try {
     return WaitingAs(cluster, typed);
   } catch (const InputError&) {
@@ -81,9 +81,9 @@ std::optional<Target> MayBeWaitingAs(LiveCluster& cluster, const Subject& typed)
   }
 }
 
-ObjectRef FindOwner(LiveCluster& cluster, Value object, const Subject& owner) {
+ObjectRef FindOwner(LiveCluster& cluster, Value object, const TopOwner& owner) {
   ObjectRef controller = RefTo(ControllerOf(object));
-  if (Subject{controller.kind, controller.name} == owner) return controller;
+  if (TopOwner{controller.kind, controller.name} == owner) return controller;
   HttpResponse read =
       cluster.api().Call({.path = PathTo(*KindNamed(owner.kind), cluster.ns(), owner.name)});
   return read.ok() ? RefTo(Document::ParseJson(std::move(read.body)).root()) : ObjectRef();
@@ -91,11 +91,11 @@ ObjectRef FindOwner(LiveCluster& cluster, Value object, const Subject& owner) {
 
 }  // namespace
 
-Subject ParseTarget(std::string_view argument) {
+TopOwner ParseTarget(std::string_view argument) {
   const size_t slash = argument.find('/');
   const bool has_kind = slash != std::string_view::npos;
-  Subject typed{std::string(has_kind ? argument.substr(0, slash) : "pod"),
-                std::string(has_kind ? argument.substr(slash + 1) : argument)};
+  TopOwner typed{std::string(has_kind ? argument.substr(0, slash) : "pod"),
+                 std::string(has_kind ? argument.substr(slash + 1) : argument)};
   if (typed.kind.empty() || typed.name.empty() || typed.name == "." || typed.name == "..") {
     throw InputError("expected KIND/NAME, such as job/train, not " + Quote(argument));
   }
@@ -104,7 +104,7 @@ Subject ParseTarget(std::string_view argument) {
 }
 
 Target FindTarget(LiveCluster& cluster, std::string_view argument) {
-  const Subject typed = ParseTarget(argument);
+  const TopOwner typed = ParseTarget(argument);
   const Kind* const kind = KindNamed(typed.kind);
   if (kind == nullptr || kind->api_version.empty()) return FindInQueue(cluster, typed);
 
@@ -120,9 +120,9 @@ Target FindTarget(LiveCluster& cluster, std::string_view argument) {
     throw;
   }
   const Value object = read->root();
-  const Subject subject = SubjectOfObject(object);
-  Target target{typed, subject,
-                subject == typed ? RefTo(object) : FindOwner(cluster, object, subject),
+  const TopOwner top_owner = SubjectOfObject(object);
+  Target target{typed, top_owner,
+                top_owner == typed ? RefTo(object) : FindOwner(cluster, object, top_owner),
                 ReadTime(object["metadata"]["creationTimestamp"]).value_or(Time())};
   if (typed.kind != "Pod") return target;
 

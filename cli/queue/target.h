@@ -10,19 +10,19 @@
 namespace orslot {
 
 struct Target {
-  Subject typed;  // With its kind as Kubernetes spells it, where that is known.
+  TopOwner typed;  // With its kind as Kubernetes spells it, where that is known.
   // What its pods belong to, which may be an owner of what was typed.
-  Subject subject;
-  ObjectRef object;  // The subject's. Its UID is empty if it has none, or cannot be read.
+  TopOwner top_owner;
+  ObjectRef object;  // The top owner's. Its UID is empty if it has none, or cannot be read.
   Time created;
   // Of a pod.
   bool gated = false;  // By orslot.
   std::string node;
-  Subject group_name;
+  TopOwner group_name;
 };
 
 // A NAME alone is a pod's. Throws InputError.
-Subject ParseTarget(std::string_view argument);
+TopOwner ParseTarget(std::string_view argument);
 // Also if there is no such object.
 Target FindTarget(LiveCluster& cluster, std::string_view argument);
 

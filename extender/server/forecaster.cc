@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 
 constexpr Duration kBetweenLooks = 50ms;
 // What is not reached in so much processor time is too far off to tell.
-constexpr Duration kLongestRehearsal = 2s;
+constexpr Duration kLongestEstimate = 2s;
 // It rests so many times as long as it has worked.
 constexpr int kRest = 30;
 // A pod that overruns moves the forecast on, and there is no need to follow that closely.
@@ -35,7 +35,7 @@ void Forecaster::Run(const std::stop_token& stop) {
     const auto began = ThreadTime();
     const bool outdated = engine_.Ask([&](Scheduler& scheduler) {
       const auto before = std::exchange(version, std::nullopt);
-      if (scheduler.granting()) version = scheduler.situation_version();
+      if (scheduler.granting()) version = scheduler.snapshot_version();
       return version && (version != before || due <= scheduler.now());
     });
     try {
@@ -49,22 +49,22 @@ void Forecaster::Run(const std::stop_token& stop) {
 }
 
 Time Forecaster::Forecast(const std::stop_token& stop) {
-  const std::optional<Situation> situation = engine_.Gather(&Scheduler::Survey);
-  if (!situation) return kNever;
-  const auto deadline = ThreadTime() + kLongestRehearsal;
-  Rehearsal rehearsal = Rehearse(*situation, config_,
-                                 [&] { return !stop.stop_requested() && ThreadTime() < deadline; });
+  const std::optional<Snapshot> snapshot = engine_.Gather(&Scheduler::TakeSnapshot);
+  if (!snapshot) return kNever;
+  const auto deadline = ThreadTime() + kLongestEstimate;
+  StartEstimates estimates = EstimateStarts(
+      *snapshot, config_, [&] { return !stop.stop_requested() && ThreadTime() < deadline; });
   if (stop.stop_requested()) return kNever;
 
-  for (const std::string& uid : situation->left_out) rehearsal.starts.push_back({{.uid = uid}});
-  for (std::span left(rehearsal.starts); !left.empty();) {
+  for (const std::string& uid : snapshot->left_out) estimates.starts.push_back({{.uid = uid}});
+  for (std::span left(estimates.starts); !left.empty();) {
     const std::span some = left.first(std::min(left.size(), kStartsPerTurn));
     engine_.Ask([&](Scheduler& scheduler) {
       for (const auto& [pod, expected] : some) scheduler.Expect(pod.uid, expected);
     });
     left = left.subspan(some.size());
   }
-  return rehearsal.holds_until != kNever ? rehearsal.holds_until + kOverrunIgnored : kNever;
+  return estimates.holds_until != kNever ? estimates.holds_until + kOverrunIgnored : kNever;
 }
 
 }  // namespace orslot

@@ -43,15 +43,15 @@ void ReadBalances(const std::vector<BalanceView>& teams, std::vector<Reading>& r
   for (const BalanceView& team : teams) {
     const Labels labels = {{"namespace", team.ns}};
     used.samples.emplace_back(labels, CreditsToDouble(team.used));
-    if (!team.budgeted) continue;
+    if (!team.has_credits) continue;
     balance.samples.emplace_back(labels, CreditsToDouble(team.balance));
     reserved.samples.emplace_back(labels, CreditsToDouble(team.reserved));
   }
   readings.insert(readings.end(), {balance, reserved, used});
 }
 
-void ReadTerms(const std::vector<BalanceView>& teams, const std::string& gpu,
-               std::vector<Reading>& readings) {
+void ReadTeamQuota(const std::vector<BalanceView>& teams, const std::string& gpu,
+                   std::vector<Reading>& readings) {
   Reading in_use{"allocation_in_use", "What a team holds, with the teams below it."};
   Reading borrowed{"allocation_borrowed", "The part of that beyond its guarantee."};
   Reading guaranteed{"allocation_guaranteed", "What it is guaranteed."};
@@ -135,7 +135,7 @@ std::vector<Reading> TakeReadings(const Scheduler& scheduler) {
   if (scheduler.granting()) {
     const std::vector<BalanceView> teams = scheduler.Balances();
     ReadBalances(teams, readings);
-    ReadTerms(teams, scheduler.config().gpu_resource, readings);
+    ReadTeamQuota(teams, scheduler.config().gpu_resource, readings);
     ReadConditions(teams, readings);
     ReadUsage(scheduler.UsageCounts(), teams, readings);
   }

@@ -72,9 +72,9 @@ Mirror::Mirror(KubeApi& api, Engine& engine, const Config& config)
       });
   Follow(
       "poddisruptionbudgets", "/apis/policy/v1/poddisruptionbudgets",
-      [](Value budget) { return Calling(&Scheduler::SetBudget, ReadDisruptionBudget(budget)); },
+      [](Value budget) { return Calling(&Scheduler::SetPdb, ReadDisruptionBudget(budget)); },
       [](Scheduler& scheduler, const Name& budget) {
-        scheduler.RemoveBudget(budget.ns, budget.name);
+        scheduler.RemovePdb(budget.ns, budget.name);
       });
   Follow(
       "allocations", "/apis/orslot.io/v1alpha1/allocations",

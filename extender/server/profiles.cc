@@ -26,7 +26,7 @@ Profiles::Profiles(KubeApi* api, const Config& config) : api_(api), config_(conf
 }
 
 bool Profiles::MayApply(Value object) const {
-  const Snapshot profiles = Current({});
+  const ProfilesPtr profiles = Current({});
   try {
     return profiles == nullptr || profiles->Concern(TemplateOf(object));
   } catch (const InputError&) {
@@ -37,7 +37,7 @@ bool Profiles::MayApply(Value object) const {
 std::optional<Document> Profiles::Apply(Value object, const std::string& ns,
                                         Duration timeout) const {
   const Value pod = TemplateOf(object);
-  Snapshot profiles = Current(kFirstListTimeout);
+  ProfilesPtr profiles = Current(kFirstListTimeout);
   if (profiles == nullptr) profiles = std::make_shared<ShapeProfiles>();
   // One `kubectl apply` can make a profile and its pod before the watch has told of the first.
   const std::string name = AnnotationsOf(pod)[annotation::kProfile].str();
@@ -56,7 +56,7 @@ std::optional<Document> Profiles::Apply(Value object, const std::string& ns,
   return WithProfile(object, *profile);
 }
 
-Profiles::Snapshot Profiles::Current(Duration patience) const {
+Profiles::ProfilesPtr Profiles::Current(Duration patience) const {
   std::unique_lock lock(mutex_);
   published_.wait_for(lock, patience, [&] { return current_ != nullptr; });
   return current_;

@@ -29,9 +29,9 @@ class Profiles {
   std::optional<Document> Apply(Value object, const std::string& ns, Duration timeout) const;
 
  private:
-  using Snapshot = std::shared_ptr<const ShapeProfiles>;
+  using ProfilesPtr = std::shared_ptr<const ShapeProfiles>;
 
-  Snapshot Current(Duration patience) const;
+  ProfilesPtr Current(Duration patience) const;
   void Publish();
   void Note(Change change, Value object);
   void Report(Value object, const ShapeProfile& profile, bool listed);
@@ -41,7 +41,7 @@ class Profiles {
   const Config& config_;
   mutable std::mutex mutex_;
   mutable std::condition_variable published_;
-  Snapshot current_;       // Null until the first list has ended.
+  ProfilesPtr current_;    // Null until the first list has ended.
   ShapeProfiles watched_;  // The reflector's thread's.
   WorkPool writer_{1};
   std::optional<Reflector> reflector_;

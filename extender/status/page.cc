@@ -25,7 +25,7 @@ QueueQuery ReadQuery(std::string_view path) {
 }
 
 template <typename Kind>
-void Remember(const Action& action, Time now, std::deque<Snapshot::Recent<Kind>>& recent) {
+void Remember(const Action& action, Time now, std::deque<StatusSnapshot::Recent<Kind>>& recent) {
   if (const auto* its = std::get_if<Kind>(&action)) recent.push_front({now, *its});
   if (recent.size() > kMostRecent) recent.pop_back();
 }
@@ -68,8 +68,9 @@ void StatusPage::Answer(const Reply& reply, std::function<HttpResponse()> write)
   });
 }
 
-Snapshot StatusPage::TakeSnapshot() {
-  Snapshot snapshot{.role = "loading", .lag = leadership_.FindLag(), .queue = listings_.Current()};
+StatusSnapshot StatusPage::TakeSnapshot() {
+  StatusSnapshot snapshot{
+      .role = "loading", .lag = leadership_.FindLag(), .queue = listings_.Current()};
   engine_.Ask([&](Scheduler& scheduler) {
     snapshot.now = scheduler.now();
     snapshot.gpu_resource = scheduler.config().gpu_resource;

@@ -26,12 +26,12 @@ class StatusPage {
 
  private:
   void Answer(const Reply& reply, std::function<HttpResponse()> write);
-  Snapshot TakeSnapshot();
+  StatusSnapshot TakeSnapshot();
 
   Engine& engine_;
   const Leadership& leadership_;
   Listings& listings_;
-  Snapshot::History history_;  // The engine's thread owns it.
+  StatusSnapshot::History history_;  // The engine's thread owns it.
   std::optional<WorkPool> writer_{std::in_place, 1};
 };
 

@@ -18,8 +18,9 @@ class Search {
 
   bool Finds(const WaitingWorkload& workload, const std::string& pod) const {
     if (words_.empty()) return true;
-    const std::string names = ToLower(workload.ns + '/' + pod + ' ' + workload.subject.kind + '/' +
-                                      workload.subject.name + ' ' + workload.group_name.name);
+    const std::string names =
+        ToLower(workload.ns + '/' + pod + ' ' + workload.top_owner.kind + '/' +
+                workload.top_owner.name + ' ' + workload.group_name.name);
     return std::ranges::all_of(
         words_, [&](std::string_view word) { return names.find(word) != std::string::npos; });
   }

@@ -12,7 +12,7 @@
 
 namespace orslot {
 
-struct Snapshot {
+struct StatusSnapshot {
   template <typename Action>
   struct Recent {
     Time at;
@@ -42,7 +42,7 @@ struct QueueQuery {
 };
 
 // The bodies of /status.json and /node.json.
-std::string Serialize(const Snapshot& snapshot, const QueueQuery& query);
+std::string Serialize(const StatusSnapshot& snapshot, const QueueQuery& query);
 std::string Serialize(const NodeView& node);
 
 }  // namespace orslot

@@ -68,14 +68,14 @@ Json Describe(const BalanceView& team) {
                     {"guaranteeFits", team.guarantee_fits}};
 }
 
-Json Describe(const Snapshot::Recent<action::Granted>& recent) {
+Json Describe(const StatusSnapshot::Recent<action::Granted>& recent) {
   const action::Granted& grant = recent.action;
   return JsonObject{{"at", FormatTime(recent.at)}, {"namespace", grant.pod.ns},
                     {"pod", grant.pod.name},       {"shape", grant.shape},
                     {"node", grant.node},          {"waitedSeconds", Seconds(grant.waited)}};
 }
 
-Json Describe(const Snapshot::Recent<action::Evicted>& recent) {
+Json Describe(const StatusSnapshot::Recent<action::Evicted>& recent) {
   const action::Evicted& eviction = recent.action;
   return JsonObject{{"at", FormatTime(recent.at)},
                     {"namespace", eviction.pod.ns},
@@ -103,10 +103,10 @@ Json DescribeEach(const Range& items) {
 
 }  // namespace
 
-std::string Serialize(const Snapshot& snapshot, const QueueQuery& query) {
+std::string Serialize(const StatusSnapshot& snapshot, const QueueQuery& query) {
   JsonArray balances;
   for (const BalanceView& team : snapshot.teams) {
-    if (team.budgeted) balances.Add(DescribeBalance(team));
+    if (team.has_credits) balances.Add(DescribeBalance(team));
   }
   Json stale;
   if (snapshot.lag)

@@ -26,7 +26,7 @@ class Evictor {
 
   GroupResult Run() {
     if (!ReadVictims()) return {};
-    for (const auto step : {&Evictor::CheckBudgets, &Evictor::Rehearse, &Evictor::Mark}) {
+    for (const auto step : {&Evictor::CheckBudgets, &Evictor::EstimateStarts, &Evictor::Mark}) {
       if (Stop stop = (this->*step)()) return *stop;
     }
     TellOwners();  // First, so that no crash leaves an eviction unexplained.
@@ -88,7 +88,7 @@ class Evictor {
   }
 
   // Somebody's webhook may protect one of them.
-  Stop Rehearse() {
+  Stop EstimateStarts() {
     for (const Victim& victim : victims_) {
       const HttpResponse tried = Call(EvictionRequest(victim.ref, /*dry_run=*/true));
       if (!tried.ok() && tried.status != 404) return Failed(tried);

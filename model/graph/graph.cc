@@ -72,7 +72,7 @@ bool Graph::SetNode(NodeSpec spec) {
 void Graph::RemoveNode(NodeId id) {
   Node& node = nodes_[id];
   node = {.spec = {.name = node.spec.name},
-          .holds = std::move(node.holds),
+          .usages = std::move(node.usages),
           .held_by_priority = std::move(node.held_by_priority)};
   std::erase(present_, id);
   Rebuild(id);
@@ -153,22 +153,22 @@ std::optional<NodeId> Graph::Find(std::string_view name) const {
   return id && states_[*id].present ? id : std::nullopt;
 }
 
-void Graph::Add(const Hold& hold) {
-  Node& node = nodes_[hold.node];
-  node.holds.push_back(&hold);
-  node.held_by_priority[hold.priority] += hold.footprint.total;
-  ChangeState(hold.node, [&](State& state) { Apply(hold, state.room); });
+void Graph::Add(const NodeUsage& usage) {
+  Node& node = nodes_[usage.node];
+  node.usages.push_back(&usage);
+  node.held_by_priority[usage.priority] += usage.footprint.total;
+  ChangeState(usage.node, [&](State& state) { Apply(usage, state.room); });
 }
 
-void Graph::Remove(const Hold& hold) {
-  Node& node = nodes_[hold.node];
-  std::erase(node.holds, &hold);
-  node.held_by_priority[hold.priority] -= hold.footprint.total;
-  if (node.holds.empty()) node.held_by_priority.clear();
-  // Room stops at zero, so what a hold gives back can be found only by counting the rest again.
-  Recount(hold.node, kind(hold.node));
-  NoteGain(hold.node);
-  ForgetIfUnused(hold.node);
+void Graph::Remove(const NodeUsage& usage) {
+  Node& node = nodes_[usage.node];
+  std::erase(node.usages, &usage);
+  node.held_by_priority[usage.priority] -= usage.footprint.total;
+  if (node.usages.empty()) node.held_by_priority.clear();
+  // Room stops at zero, so what a usage gives back can be found only by counting the rest again.
+  Recount(usage.node, kind(usage.node));
+  NoteGain(usage.node);
+  ForgetIfUnused(usage.node);
 }
 
 bool Graph::MayHaveRoomAtPriority(NodeId id, const Resources& need, int32_t priority) const {
@@ -182,12 +182,12 @@ bool Graph::MayHaveRoomAtPriority(NodeId id, const Resources& need, int32_t prio
   });
 }
 
-void Graph::Apply(const Hold& hold, Room& room) {
-  const bool stays_idle = room.idle && hold.daemon;
+void Graph::Apply(const NodeUsage& usage, Room& room) {
+  const bool stays_idle = room.idle && usage.daemon;
   const bool was_unplaced = room.unplaced;
-  Occupy(hold.footprint, room);
+  Occupy(usage.footprint, room);
   room.idle = stays_idle;
-  if (hold.daemon) room.unplaced = was_unplaced;
+  if (usage.daemon) room.unplaced = was_unplaced;
 }
 
 std::vector<NodeId> Graph::TakeGains() {
@@ -252,12 +252,12 @@ void Graph::Recount(NodeId id, const NodeKind& kind) {
   ChangeState(id, [&](State& state) {
     state.kind = &kind;
     state.room = kind.empty;
-    for (const Hold* hold : nodes_[id].holds) Apply(*hold, state.room);
+    for (const NodeUsage* usage : nodes_[id].usages) Apply(*usage, state.room);
   });
 }
 
 void Graph::ForgetIfUnused(NodeId id) {
-  if (nodes_[id].present || !nodes_[id].holds.empty()) return;
+  if (nodes_[id].present || !nodes_[id].usages.empty()) return;
   id_by_name_.Erase(nodes_[id].spec.name);
   spare_ids_.push_back(id);
 }

@@ -26,7 +26,7 @@ namespace orslot {
 using NodeId = uint32_t;
 
 // A part of a node that a pod or a ticket has.
-struct Hold {
+struct NodeUsage {
   NodeId node = 0;
   int32_t priority = 0;
   Footprint footprint;
@@ -42,8 +42,8 @@ struct Node {
   bool present = false;  // Pods can name a node before it is known, and after it has gone.
   std::string zone;
   std::string rack;
-  std::vector<const Hold*> holds;
-  std::map<int32_t, Resources> held_by_priority;  // The holds' totals. Some may be zero.
+  std::vector<const NodeUsage*> usages;
+  std::map<int32_t, Resources> held_by_priority;  // The usages' totals. Some may be zero.
 };
 
 class Graph {
@@ -86,15 +86,15 @@ class Graph {
   // Adds to GraphOptions::kind_labels.
   void TellKindsBy(const std::string& label);
 
-  // The id for `name`, which need not be present. It lasts while the node or a hold on it does.
+  // The id for `name`, which need not be present. It lasts while the node or a usage on it does.
   NodeId Mention(const std::string& name);
   // Present nodes only.
   std::optional<NodeId> Find(std::string_view name) const;
 
-  // `hold` must stay where it is, with its node and footprint, until it is removed. It is added
+  // `usage` must stay where it is, with its node and footprint, until it is removed. It is added
   // whether or not it fits: the cluster's facts are not ours to refuse.
-  void Add(const Hold& hold);
-  void Remove(const Hold& hold);
+  void Add(const NodeUsage& usage);
+  void Remove(const NodeUsage& usage);
 
   // The present nodes in a fixed order, which breaks ties.
   const std::vector<NodeId>& ids() const { return present_; }
@@ -131,18 +131,18 @@ class Graph {
   uint64_t kinds_version() const { return kinds_version_; }
   const GraphOptions& options() const { return options_; }
 
-  // The room that the node would have if the holds for which `gone` is true had ended.
+  // The room that the node would have if the usages for which `gone` is true had ended.
   template <typename Predicate>
   Room RoomWithout(NodeId id, Predicate gone) const {
     Room room = kind(id).empty;
-    for (const Hold* hold : nodes_[id].holds) {
-      if (!gone(*hold)) Apply(*hold, room);
+    for (const NodeUsage* usage : nodes_[id].usages) {
+      if (!gone(*usage)) Apply(*usage, room);
     }
     return room;
   }
-  // False if `need` would not fit even without the holds below `priority`. Visits no hold.
+  // False if `need` would not fit even without the usages below `priority`. Visits no usage.
   bool MayHaveRoomAtPriority(NodeId id, const Resources& need, int32_t priority) const;
-  static void Apply(const Hold& hold, Room& room);
+  static void Apply(const NodeUsage& usage, Room& room);
 
   // As Suitabilities::For. Each stays current for as long as the caller keeps it.
   std::vector<Suitabilities::Ptr> SuitabilitiesFor(const Constraints& own,

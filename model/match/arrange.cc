@@ -145,7 +145,7 @@ class Arrangement {
            !(CardsHaveSockets() && std::ranges::any_of(room_.cards, taken));
   }
 
-  // Dimensions: the divided resources, tenancy, identity, and a seat for each spread pod.
+  // Dimensions: the divided resources, tenancy, identity, and an assignment for each spread pod.
   std::vector<Extent> SocketBins() {
     sockets_.resize(room_.sockets.size());
     std::iota(sockets_.begin(), sockets_.end(), 0);
@@ -174,17 +174,17 @@ class Arrangement {
   std::vector<BinItem> PartItems() const {
     std::vector<BinItem> items;
     const size_t dimensions = divided_.size() + 2 + spread_pods_;
-    size_t seat = divided_.size() + 2;
+    size_t assignment = divided_.size() + 2;
     for (const auto& [demand, pods] : runs_) {
       const bool spread = IsSpread(*demand);
       for (const Part& part : demand->parts) {
         Extent size(dimensions);
         for (size_t d = 0; d < divided_.size(); ++d) size[d] = part.resources[divided_[d]];
         size[divided_.size()] = part.tenancy == Tenancy::kWhole ? kPlenty : 1;
-        if (spread) size[seat] = 1;
+        if (spread) size[assignment] = 1;
         items.push_back({std::move(size), part.count * pods});
       }
-      seat += spread ? 1 : 0;
+      assignment += spread ? 1 : 0;
     }
     return items;
   }

@@ -49,7 +49,7 @@ std::optional<Shortfall> Scarcest(Scope scope, const Resources& need, const Reso
   return worst;
 }
 
-// Seats the parts one by one, and tells what the first without a socket lacks on the best one.
+// Assigns the parts one by one, and tells what the first without a socket lacks on the best one.
 std::optional<Shortfall> SocketShortfall(const Demand& demand, const Room& room) {
   std::vector<Room::Socket> sockets = room.sockets;
   for (const Demand::Part& part : demand.parts) {
@@ -59,10 +59,10 @@ std::optional<Shortfall> SocketShortfall(const Demand& demand, const Room& room)
     }
     const bool whole = part.tenancy == Tenancy::kWhole;
     for (int i = 0; i < part.count; ++i) {
-      const auto seat = std::ranges::find_if(sockets, [&](const Room::Socket& socket) {
+      const auto assignment = std::ranges::find_if(sockets, [&](const Room::Socket& socket) {
         return (socket.idle || !whole) && socket.free.Covers(need);
       });
-      if (seat == sockets.end()) {
+      if (assignment == sockets.end()) {
         std::optional<Shortfall> least;
         for (const Room::Socket& socket : sockets) {
           const std::optional<Shortfall> here = Scarcest(Scope::kSocket, need, socket.free);
@@ -71,8 +71,8 @@ std::optional<Shortfall> SocketShortfall(const Demand& demand, const Room& room)
         }
         return least.value_or(Shortfall{Scope::kWholeSocket});
       }
-      seat->free.Consume(need);
-      if (part.tenancy != Tenancy::kShared) sockets.erase(seat);
+      assignment->free.Consume(need);
+      if (part.tenancy != Tenancy::kShared) sockets.erase(assignment);
     }
   }
   return std::nullopt;

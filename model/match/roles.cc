@@ -1,5 +1,5 @@
-// A dynamic program over the sites. Its state is how many of each role have a seat, written as one
-// number with a digit for each role.
+// A dynamic program over the sites. Its state is how many of each role have an assignment, written
+// as one number with a digit for each role.
 
 #include "model/match/roles.h"
 
@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t kMostSteps = 5'000'000;
 constexpr int64_t kStepsPerFilling = 200;
 
-// How many seats have each rank; greater is better. Empty for a state that is out of reach.
+// How many assignments have each rank; greater is better. Empty for a state that is out of reach.
 using Merit = std::vector<int>;
 
 class RolePlanner {
@@ -52,7 +52,7 @@ class RolePlanner {
     for (size_t stage = stages.size(); stage-- > 0;) {
       const Filling* const pick = picks[stage][state];
       if (pick == nullptr) continue;
-      if (!Seat(*pick, stages[stage].site, plan)) return {.exact = false};
+      if (!Assignment(*pick, stages[stage].site, plan)) return {.exact = false};
       state -= pick->state;
     }
     return plan;
@@ -153,13 +153,14 @@ class RolePlanner {
   }
 
   // False if the search for sockets gave up.
-  bool Seat(const Filling& filling, size_t site, RolePlan& plan) {
+  bool Assignment(const Filling& filling, size_t site, RolePlan& plan) {
     auto footprints = PlaceTogether(Batches(filling), *sites_[site].room, effort_);
     if (!footprints) return false;
     auto footprint = footprints->begin();
     for (size_t c = 0; c < columns_.size(); ++c) {
       for (int i = 0; i < filling.counts[c]; ++i) {
-        plan.seats.push_back({columns_[c].role, columns_[c].choice, site, std::move(*footprint++)});
+        plan.assignments.push_back(
+            {columns_[c].role, columns_[c].choice, site, std::move(*footprint++)});
       }
     }
     return true;

@@ -29,19 +29,20 @@ struct RoleSite {
 };
 
 struct RolePlan {
-  struct Seat {
+  struct Assignment {
     size_t role = 0;
     size_t choice = 0;
     size_t site = 0;
     Footprint footprint;
   };
 
-  std::vector<Seat> seats;  // Empty if there is no plan.
-  bool exact = true;        // False if it was too much work, so that a plan may exist.
+  std::vector<Assignment> assignments;  // Empty if there is no plan.
+  bool exact = true;                    // False if it was too much work, so that a plan may exist.
 };
 
-// Finds a plan if there is one, and of those the one with the most seats of rank 0, then of rank 1,
-// and so on. The work grows with the product of the counts, and stops after a few milliseconds.
+// Finds a plan if there is one, and of those the one with the most assignments of rank 0, then of
+// rank 1, and so on. The work grows with the product of the counts, and stops after a few
+// milliseconds.
 RolePlan PlanRoles(std::span<const RoleNeed> roles, std::span<const RoleSite> sites,
                    Effort* effort = nullptr);
 

@@ -1,7 +1,8 @@
 // The plan is made in two steps. First each site takes as many as it can of the first choice, then
-// of the second, and so on. Nothing can prefer the earlier choices more, so if that seats everyone
-// it is the answer. Otherwise some sites must trade early choices for more workers: each lists its
-// best filling for every number of workers, and a dynamic program picks one for each site.
+// of the second, and so on. Nothing can prefer the earlier choices more, so if that assignments
+// everyone it is the answer. Otherwise some sites must trade early choices for more workers: each
+// lists its best filling for every number of workers, and a dynamic program picks one for each
+// site.
 
 #include "model/match/workers.h"
 
@@ -34,7 +35,7 @@ class WorkerPlanner {
     int seated = FillGreedily();
     if (seated < workers_) seated += Trade(workers_ - seated);
     if (seated < workers_) return {.most = seated, .exact = effort_.exact()};
-    return Seat();
+    return Assignment();
   }
 
  private:
@@ -69,7 +70,7 @@ class WorkerPlanner {
     });
   }
 
-  // Returns how many workers it seated.
+  // Returns how many workers it assigned.
   int FillGreedily() {
     int wanted = workers_;
     for (size_t choice = 0; choice < choices_.size() && wanted > 0; ++choice) {
@@ -107,7 +108,7 @@ class WorkerPlanner {
     return knapsack.CountsAt(program.best());
   }
 
-  // Fillings of one site that seat more workers than the greedy one, the fullest last.
+  // Fillings of one site that assignment more workers than the greedy one, the fullest last.
   using Trades = std::vector<KindCounts>;
   using Traders = std::vector<std::pair<size_t, Trades*>>;  // With their sites.
 
@@ -151,7 +152,7 @@ class WorkerPlanner {
   }
 
   // A multiple-choice knapsack. best[n] is the best change in each choice's total, compared in
-  // listed order, with which the sites so far seat at least n more workers.
+  // listed order, with which the sites so far assignment at least n more workers.
   bool TradeBest(const Traders& traders, int missing) {
     int64_t steps = 0;
     for (const auto& [site, trades] : traders) steps += std::ssize(*trades);
@@ -194,13 +195,13 @@ class WorkerPlanner {
     }
   }
 
-  // Returns how many more workers the site now seats.
+  // Returns how many more workers the site now assignments.
   int Adopt(size_t site, const KindCounts& filling) {
     return Sum(filling) - Sum(std::exchange(filling_[site], filling));
   }
 
-  // Where there are seats to spare, those of the latest choices and sites stay empty.
-  WorkerPlan Seat() {
+  // Where there are assignments to spare, those of the latest choices and sites stay empty.
+  WorkerPlan Assignment() {
     int wanted = workers_;
     for (size_t choice = 0; choice < choices_.size(); ++choice) {
       for (KindCounts& filling : filling_) {
@@ -218,10 +219,10 @@ class WorkerPlanner {
       for (const auto& [demand, count] : batches) {
         const auto choice = static_cast<size_t>(demand - choices_.data());
         for (int i = 0; i < count; ++i)
-          plan.seats.push_back({site, choice, std::move(*footprint++)});
+          plan.assignments.push_back({site, choice, std::move(*footprint++)});
       }
     }
-    std::ranges::stable_sort(plan.seats, {}, &WorkerPlan::Seat::choice);
+    std::ranges::stable_sort(plan.assignments, {}, &WorkerPlan::Assignment::choice);
     return plan;
   }
 
@@ -229,7 +230,7 @@ class WorkerPlanner {
   std::span<const WorkerSite> sites_;
   int workers_;
   Effort effort_;
-  std::vector<KindCounts> filling_;  // By site; empty where nothing has been seated.
+  std::vector<KindCounts> filling_;  // By site; empty where nothing has been assigned.
 };
 
 }  // namespace

@@ -17,19 +17,20 @@ struct WorkerSite {
 };
 
 struct WorkerPlan {
-  struct Seat {
+  struct Assignment {
     size_t site = 0;
     size_t choice = 0;
     Footprint footprint;
   };
 
-  std::vector<Seat> seats;  // One a worker, earlier choices first; empty if there is no plan.
-  int most = 0;             // With no plan: how many workers were found to fit.
-  bool exact = true;        // False if a bounded search gave up, so that a plan may exist.
+  std::vector<Assignment>
+      assignments;    // One a worker, earlier choices first; empty if there is no plan.
+  int most = 0;       // With no plan: how many workers were found to fit.
+  bool exact = true;  // False if a bounded search gave up, so that a plan may exist.
 };
 
-// Seats `workers` pods, each taking one of `choices` (at most 64, best first; each a whole pod's
-// demand). Finds a plan if there is one, and of those the one with the most of the earlier
+// Assignments `workers` pods, each taking one of `choices` (at most 64, best first; each a whole
+// pod's demand). Finds a plan if there is one, and of those the one with the most of the earlier
 // choices. Ties go to earlier sites. Plans for one decision should share an `effort`.
 WorkerPlan PlanWorkers(std::span<const Demand> choices, std::span<const WorkerSite> sites,
                        int workers, Effort* effort = nullptr);

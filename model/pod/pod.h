@@ -76,7 +76,7 @@ struct Owner {
 
 // The pods that are likely to run as long as this one, nearest first: those of its owner, its
 // CronJob and its profile. Zero where it has none.
-using Kin = std::array<Digest, 3>;
+using RunTimeKey = std::array<Digest, 3>;
 
 // The first term of a required affinity to other pods.
 struct PodAffinity {
@@ -104,9 +104,9 @@ struct Pending {
   Sparse<Labels> labels;
   Sparse<PodAffinity> affinity;
   Owner owner;
-  Subject subject;
-  Sparse<Subject> group_name;  // Its PodGroup, or the Group that orslot.io/group names.
-  Kin kin{};
+  TopOwner top_owner;
+  Sparse<TopOwner> group_name;  // Its PodGroup, or the Group that orslot.io/group names.
+  RunTimeKey run_time_key{};
   std::optional<Duration> wait_timeout;
   std::optional<Duration> checkpoint;
   bool moves = false;  // To a better shape, once it runs.
@@ -160,7 +160,7 @@ struct Pod {
   // Only for a bound pod.
   Disruption disruption;
   std::shared_ptr<const Pod> movable;  // As it would be read if it waited. Null unless it `moves`.
-  Kin kin{};
+  RunTimeKey run_time_key{};
   std::shared_ptr<const Labels> usage_labels;  // Null if it has none.
 
   // Only for a live pod with no node. `requirements` is null if there is a `problem`.

@@ -10,10 +10,10 @@ namespace orslot {
 
 // The object that a user has made: a Deployment, and not its ReplicaSet or its pod. So it outlasts
 // any replacement.
-struct Subject {
+struct TopOwner {
   std::string kind;  // Empty for none.
   std::string name;
-  auto operator<=>(const Subject&) const = default;
+  auto operator<=>(const TopOwner&) const = default;
 };
 
 // A Hold or a Bump.
@@ -23,7 +23,7 @@ struct Directive {
   Kind kind = Kind::kHold;
   std::string ns;
   std::string name;
-  Subject subject;
+  TopOwner top_owner;
   Time given;
 };
 

@@ -29,10 +29,10 @@ struct Mutability {
 };
 
 // A demand that a workload come under a guarantee. No reservation binds one that does.
-struct Claim {
+struct GuaranteeScope {
   TeamPtr guarantor;
   Guarantees::Basis basis = Guarantees::Basis::kCovered;
-  Lots::Nearness nearness = Lots::Nearness::kAway;  // At least.
+  HomeNodes::Nearness nearness = HomeNodes::Nearness::kAway;  // At least.
 };
 
 // For one pod.
@@ -47,9 +47,9 @@ struct SearchQuery {
   NodeId beside = 0;  // With `within`: a node whose zone or rack it must share.
   // Nodes with new room that the queue has not been offered yet. Sorted.
   std::vector<NodeId> spoken_for;
-  std::optional<Claim> claim;
+  std::optional<GuaranteeScope> scope;
   std::string group;  // For choosing victims: its own, which is never among them.
-  // The node of the ticket that it has. Its team's terms count it there already.
+  // The node of the ticket that it has. Its team's quota counts it there already.
   std::optional<NodeId> granted;
   bool paid = false;  // Whatever has been spent since.
 
@@ -105,8 +105,8 @@ struct WorkloadRequest {
   void SetYielding(bool yielding) {
     for (Role& role : roles) role.query.yielding = yielding;
   }
-  void SetClaim(const std::optional<Claim>& claim) {
-    for (Role& role : roles) role.query.claim = claim;
+  void SetScope(const std::optional<GuaranteeScope>& scope) {
+    for (Role& role : roles) role.query.scope = scope;
   }
 };
 

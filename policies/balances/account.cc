@@ -154,7 +154,7 @@ std::optional<Credits> Account::CeilingByAccrual() const {
 
 Time Account::WhenEmpty() const {
   const AllocationSpec& spec = allocation_->spec;
-  if (burn_ == 0 || !spec.budgeted) return kNever;
+  if (burn_ == 0 || !spec.has_credits) return kNever;
   // The rate of loss is constant before accrual, during it, and after it.
   const Time opens = std::max(now_, spec.start.value_or(now_));
   const Time unaided = now_ + TimeToReach(status_.balance, burn_);
@@ -172,7 +172,7 @@ Time Account::WhenEmpty() const {
 
 Time Account::WhenOverdrawn() const {
   const std::optional<Credits> max_debt = allocation_->spec.max_debt;
-  if (!max_debt || !budgeted() || burn_ == 0) return kNever;
+  if (!max_debt || !has_credits() || burn_ == 0) return kNever;
   const Credits left = status_.balance + *max_debt;
   return left < 0 ? now_ : now_ + TimeToReach(left + 1, burn_);
 }
@@ -204,7 +204,7 @@ Credits Account::Accrual(Time from, Time to) const {
 // Without a budget, what is used is given, so that a budget that comes later begins with no debt.
 void Account::Spend(Credits credits) {
   status_.used += credits;
-  if (allocation_ && !budgeted()) {
+  if (allocation_ && !has_credits()) {
     status_.accrued += credits;
   } else {
     status_.balance -= credits;

@@ -31,7 +31,7 @@ class Account {
   // one only the spec is read: the account is ahead of what was saved.
   void SetAllocation(const Allocation& allocation, Time now);
   void RemoveAllocation() { allocation_.reset(); }
-  bool budgeted() const { return allocation_ && allocation_->spec.budgeted; }
+  bool has_credits() const { return allocation_ && allocation_->spec.has_credits; }
   const Allocation* allocation() const { return allocation_ ? &*allocation_ : nullptr; }
 
   // What ran before this is in the status that it resumed from, or before its Allocation.

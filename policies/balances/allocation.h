@@ -35,13 +35,13 @@ struct ResourceRule {
 };
 
 // What an Allocation says of room.
-struct Terms {
+struct TeamQuota {
   std::vector<std::string> namespaces;  // If empty, the one of the Allocation's own name.
   std::string parent;
   std::vector<ResourceRule> guaranteed;
   std::vector<ResourceRule> limit;
   std::string problem;  // Why those two could not be read. The schema cannot check all of them.
-  bool operator==(const Terms&) const = default;
+  bool operator==(const TeamQuota&) const = default;
 };
 
 struct AllocationSpec {
@@ -55,8 +55,8 @@ struct AllocationSpec {
   TopUps top_ups;
   std::optional<Refill> refill;
   std::optional<Credits> max_debt;
-  bool budgeted = true;  // Otherwise its use is only counted, and it never waits for credits.
-  Terms terms;
+  bool has_credits = true;  // Otherwise its use is only counted, and it never waits for credits.
+  TeamQuota team_quota;
   bool operator==(const AllocationSpec&) const = default;
 };
 
@@ -92,7 +92,7 @@ struct Allocation {
   std::optional<AllocationStatus> status;
 
   std::vector<std::string> namespaces() const {
-    return spec.terms.namespaces.empty() ? std::vector{name} : spec.terms.namespaces;
+    return spec.team_quota.namespaces.empty() ? std::vector{name} : spec.team_quota.namespaces;
   }
 };
 

@@ -39,7 +39,7 @@ void Allocator::Run() {
     pass_.emplace(Pass());
   }
   steps_ -= cluster_.steps();
-  const bool unfinished = pass_->Run(Slice(cluster_, slices_per_run_));
+  const bool unfinished = pass_->Run(StepBudget(cluster_, slices_per_run_));
   steps_ += cluster_.steps();
   if (unfinished) return;
   steps_ = 0;
@@ -67,12 +67,12 @@ std::vector<NodeId> Allocator::SpokenFor() const {
   return nodes;
 }
 
-Sliced<Done> Allocator::Pass() {
+Task<Done> Allocator::Pass() {
   Requeuer::Due due = queue_.requeuer().TakeDue(cluster_.now());
   gains_ = std::move(due.gains);
   for (const Right turn : {Right::kGuarantee, Right::kRank}) {
     turn_ = turn;
-    Sliced<bool> taking = TakeTurn(due);
+    Task<bool> taking = TakeTurn(due);
     while (taking.Step()) co_yield kPause;
     if (taking.result()) continue;
     BreakOff(due);
@@ -100,7 +100,7 @@ void Allocator::BreakOff(const Requeuer::Due& due) {
 
 // Adds to `due` the classes that its walks have had tried for a guarantee. Returns false once a
 // start has ended a reservation: those that it barred come before those that are still to be tried.
-Sliced<bool> Allocator::TakeTurn(Requeuer::Due& due) {
+Task<bool> Allocator::TakeTurn(Requeuer::Due& due) {
   for (const ClassId id : due.classes) {
     cluster_.CountSteps(kStepsPerGlance);
     Push(id, true);
@@ -130,7 +130,7 @@ Sliced<bool> Allocator::TakeTurn(Requeuer::Due& due) {
     // On a busy cluster a long plan could be overtaken for ever, so each next one gets twice as
     // long.
     for (bool served = !worth_trying; !served; slices_per_run_ = served ? 1 : slices_per_run_ * 2) {
-      Sliced<bool> serving = Serve(*contender);
+      Task<bool> serving = Serve(*contender);
       while (serving.Step()) co_yield kPause;
       served = serving.result();
     }
@@ -183,7 +183,7 @@ void Allocator::AwaitCredits(const std::string& ns) {
   }
 }
 
-Sliced<bool> Allocator::Serve(const Contender& contender) {
+Task<bool> Allocator::Serve(const Contender& contender) {
   cluster_.CountSteps(kStepsPerNode);
   const EquivalenceClass* queued = queue_.classes().Find(contender.id);
   if (queued == nullptr) co_return true;
@@ -206,16 +206,16 @@ Sliced<bool> Allocator::Serve(const Contender& contender) {
   Lineup lineup = queued->head().NextLineup(graph);
   lineup.request.SetYielding(!contender.funded && contender.tenant->yields());
   for (Role& role : lineup.request.roles) role.query.spoken_for = later_gains_;
-  Sliced<WorkloadPlan> planning = turn_ == Right::kGuarantee
-                                      ? preemptor_.Plan(contender.id, lineup.request, turn_)
-                                      : Plan(contender, lineup.request, hopeless);
+  Task<WorkloadPlan> planning = turn_ == Right::kGuarantee
+                                    ? preemptor_.Plan(contender.id, lineup.request, turn_)
+                                    : Plan(contender, lineup.request, hopeless);
   while (planning.Step()) co_yield kPause;
 
   const auto [revision, graph_version, reservations_version] = as_of;
   queued = queue_.classes().Find(contender.id);
   if (queued == nullptr || queued->revision != revision) co_return true;  // The next pass has it.
   WorkloadPlan& plan = planning.result();
-  if (plan.seats.empty()) {
+  if (plan.assignments.empty()) {
     if (turn_ == Right::kGuarantee) co_return true;
     if (WouldYield(contender, plan)) {
       Push(contender.id, false);
@@ -226,11 +226,11 @@ Sliced<bool> Allocator::Serve(const Contender& contender) {
   }
   const bool still_first = queued->head_key() == lineup.request.roles[0].query.key;
   if (!still_first || cluster_.reservations().version() != reservations_version) co_return false;
-  for (const Assignment& seat : plan.seats) {
-    if (graph.changed_at(seat.node) > graph_version) co_return false;
+  for (const Assignment& assignment : plan.assignments) {
+    if (graph.changed_at(assignment.node) > graph_version) co_return false;
   }
   if (const RetryWhen retry = plan.retry; plan.victims.empty()) {
-    Commit(lineup, std::move(plan.seats));
+    Commit(lineup, std::move(plan.assignments));
   } else if (!preemptor_.Carry(contender.id, lineup, std::move(plan), turn_)) {
     Refuse(contender.id, retry);
     co_return true;
@@ -241,24 +241,24 @@ Sliced<bool> Allocator::Serve(const Contender& contender) {
 }
 
 // On free room, and failing that by preemption. Either way `retry` is that of the first.
-Sliced<WorkloadPlan> Allocator::Plan(const Contender& contender, const WorkloadRequest& request,
-                                     bool hopeless) {
+Task<WorkloadPlan> Allocator::Plan(const Contender& contender, const WorkloadRequest& request,
+                                   bool hopeless) {
   WorkloadPlan plan{.retry = {kAllShapes}};
   if (!hopeless) {
     Transaction what_if(cluster_);
-    Sliced<WorkloadPlan> planning =
+    Task<WorkloadPlan> planning =
         PlanWorkload(what_if, request, {queue_.requeuer().Exhausted(contender.id), gains_});
     while (planning.Step()) co_yield kPause;
     plan = std::move(planning.result());
   }
   const EquivalenceClass* queued = queue_.classes().Find(contender.id);
-  if (!plan.seats.empty() || WouldYield(contender, plan) || queued == nullptr) co_return plan;
+  if (!plan.assignments.empty() || WouldYield(contender, plan) || queued == nullptr) co_return plan;
   if (plan.retry.by_choice) preemptor_.Forget(contender.id, turn_);
   if (plan.retry.by_choice || !preemptor_.MayTry(*queued, turn_)) co_return plan;
 
-  Sliced<WorkloadPlan> preempting = preemptor_.Plan(contender.id, request, turn_);
+  Task<WorkloadPlan> preempting = preemptor_.Plan(contender.id, request, turn_);
   while (preempting.Step()) co_yield kPause;
-  plan.seats = std::move(preempting.result().seats);
+  plan.assignments = std::move(preempting.result().assignments);
   plan.victims = std::move(preempting.result().victims);
   co_return plan;
 }
@@ -327,10 +327,10 @@ uint64_t Allocator::TriesOf(ClassId id) const {
   return refusal != nullptr ? refusal->serial : 0;
 }
 
-void Allocator::Commit(const Lineup& lineup, std::vector<Assignment> seats) {
-  cluster_.CountSteps(std::ssize(seats) * kStepsPerPod);
+void Allocator::Commit(const Lineup& lineup, std::vector<Assignment> assignments) {
+  cluster_.CountSteps(std::ssize(assignments) * kStepsPerPod);
   Transaction what_if(cluster_);
-  Assume(what_if, lineup.request, std::move(seats));
+  Assume(what_if, lineup.request, std::move(assignments));
   std::vector<TicketPtr> tickets = what_if.Commit();
   if (lineup.request.chooses_size()) {
     coscheduler_.Choose(queue_.Find(lineup.pods[0])->workload(), std::move(tickets));

@@ -51,22 +51,22 @@ class Allocator {
     std::vector<Walk*> walks;  // That stand at it.
   };
 
-  Sliced<Done> Pass();
-  Sliced<bool> TakeTurn(Requeuer::Due& due);
+  Task<Done> Pass();
+  Task<bool> TakeTurn(Requeuer::Due& due);
   void BreakOff(const Requeuer::Due& due);
   void BeginWalks(const std::string& ns);
   void Follow(Walk& walk);
   void AwaitCredits(const std::string& ns);
   // Returns false if the cluster changed under its plan.
-  Sliced<bool> Serve(const Contender& contender);
-  Sliced<WorkloadPlan> Plan(const Contender& contender, const WorkloadRequest& request,
-                            bool hopeless);
+  Task<bool> Serve(const Contender& contender);
+  Task<WorkloadPlan> Plan(const Contender& contender, const WorkloadRequest& request,
+                          bool hopeless);
   // Returns false if it has no part in this turn.
   bool Push(ClassId id, bool may_pay, Walk* walk = nullptr);
   bool IsHopeless(const EquivalenceClass& queued) const;
   void Refuse(ClassId id, RetryWhen retry);
   uint64_t TriesOf(ClassId id) const;
-  void Commit(const Lineup& lineup, std::vector<Assignment> seats);
+  void Commit(const Lineup& lineup, std::vector<Assignment> assignments);
   QueuedPod& Recipient(QueuedPod& pod, const Ticket& ticket) const;
 
   ClusterState& cluster_;
@@ -85,7 +85,7 @@ class Allocator {
   std::map<std::pair<ClassId, bool>, Call> calls_;  // By Contender::id and `funded`.
   int64_t slices_per_run_ = 1;
   int64_t steps_ = 0;
-  std::optional<Sliced<Done>> pass_;
+  std::optional<Task<Done>> pass_;
 };
 
 }  // namespace orslot

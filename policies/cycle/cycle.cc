@@ -39,7 +39,7 @@ void Cycle::Run() {
 Time Cycle::next_run() const {
   if (!settled() || review_ || marker_.due()) return cluster_.now();
   return std::min({cluster_.next_change(), queue_.next_timer(), queue_.requeuer().next_retry(),
-                   lifecycle_.recovery.next_run(), lifecycle_.clearance.next_run(),
+                   lifecycle_.recovery.next_run(), lifecycle_.preemptions.next_run(),
                    enforcer_.next_run(), mover_.next_run(), next_review_, reporter_.next_run(),
                    safety_net_.next_run()});
 }
@@ -56,7 +56,7 @@ bool Cycle::settled() const {
 void Cycle::Settle(bool with_timers) {
   bool acted = false;
   Hear();
-  for (const Slice slice(cluster_); !slice.spent(); acted = true) {
+  for (const StepBudget slice(cluster_); !slice.spent(); acted = true) {
     if (QueuedPod* pod = with_timers ? queue_.NextDue() : nullptr) {
       cluster_.CountSteps(kStepsPerPod);
       lifecycle_.timeouts.Handle(*pod);
@@ -77,13 +77,13 @@ void Cycle::Settle(bool with_timers) {
 void Cycle::Hear() {
   const auto settle = [&] {
     lifecycle_.devices.Settle();
-    lifecycle_.clearance.Settle();
+    lifecycle_.preemptions.Settle();
     lifecycle_.coscheduler.Settle();
   };
   for (settle(); cluster_.has_changes(); settle()) {
     const ClusterChanges changes = cluster_.TakeChanges();
     queue_.requeuer().Hear(changes);
-    lifecycle_.refusals.Hear(changes);
+    lifecycle_.rejections.Hear(changes);
     lifecycle_.relocation.Hear(changes);
   }
 }
@@ -94,21 +94,21 @@ void Cycle::RunReview() {
     next_review_ = kNever;
     review_.emplace(Review());
   }
-  if (review_->Run(Slice(cluster_))) return;
+  if (review_->Run(StepBudget(cluster_))) return;
   next_review_ =
       std::max(std::min(next_review_, review_->result()), last_review_ + kBetweenReviews);
   review_.reset();
 }
 
-Sliced<Time> Cycle::Review() {
-  Sliced<Time> reserving = reserver_.Review();
+Task<Time> Cycle::Review() {
+  Task<Time> reserving = reserver_.Review();
   while (reserving.Step()) co_yield kPause;
   co_yield kPause;
   UntangleQuotas();
-  Sliced<Time> provisioning = provisioner_.Review();
+  Task<Time> provisioning = provisioner_.Review();
   while (provisioning.Step()) co_yield kPause;
   co_yield kPause;
-  Sliced<Time> reporting = reporter_.Review();
+  Task<Time> reporting = reporter_.Review();
   while (reporting.Step()) co_yield kPause;
   co_return std::min({reserving.result(), provisioning.result(), reporting.result()});
 }

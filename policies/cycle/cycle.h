@@ -50,7 +50,7 @@ class Cycle {
   void Settle(bool with_timers);
   void Hear();
   void RunReview();
-  Sliced<Time> Review();
+  Task<Time> Review();
   void UntangleQuotas();
 
   ClusterState& cluster_;
@@ -60,7 +60,7 @@ class Cycle {
   Enforcer enforcer_;
   Mover mover_;
   Marker marker_{cluster_, queue_, lifecycle_.reconciler};
-  Preemptor preemptor_{cluster_, queue_, lifecycle_.tickets, lifecycle_.clearance, outbox_};
+  Preemptor preemptor_{cluster_, queue_, lifecycle_.tickets, lifecycle_.preemptions, outbox_};
   Allocator allocator_{cluster_, queue_, lifecycle_.tickets, lifecycle_.coscheduler, preemptor_};
   Reserver reserver_{cluster_, queue_, outbox_};
   Provisioner provisioner_{cluster_, queue_, lifecycle_.tickets, lifecycle_.coscheduler, outbox_};
@@ -70,7 +70,7 @@ class Cycle {
   Time last_review_ = Time::min();
   Time next_review_ = kNever;
   uint64_t reviewed_version_ = 0;
-  std::optional<Sliced<Time>> review_;
+  std::optional<Task<Time>> review_;
 };
 
 }  // namespace orslot

@@ -18,7 +18,7 @@ constexpr Duration kBetweenTries = std::chrono::seconds(5);
 void Enforcer::Start() {
   for (const std::string_view uid : bound_.marked()) {
     const Booking& victim = *bound_.BookingOf(std::string(uid));
-    if (victim.leaving()) evictions_.KeepLegacy(victim);
+    if (victim.leaving()) evictions_.KeepHistory(victim);
   }
   Run();
 }

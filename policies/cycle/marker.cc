@@ -9,10 +9,10 @@ void Marker::Run() {
     walked_version_ = queue_.directives().version();
     walk_.emplace(Walk());
   }
-  if (!walk_->Run(Slice(cluster_))) walk_.reset();
+  if (!walk_->Run(StepBudget(cluster_))) walk_.reset();
 }
 
-Sliced<Done> Marker::Walk() {
+Task<Done> Marker::Walk() {
   for (Workload::Id id; const Workload* workload = queue_.WorkloadAfter(id);) {
     id = workload->id();
     std::vector<PodSerial> members;

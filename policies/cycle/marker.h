@@ -20,13 +20,13 @@ class Marker {
   void Run();
 
  private:
-  Sliced<Done> Walk();
+  Task<Done> Walk();
 
   const ClusterState& cluster_;
   Queue& queue_;
   Reconciler& reconciler_;
   uint64_t walked_version_ = 0;
-  std::optional<Sliced<Done>> walk_;
+  std::optional<Task<Done>> walk_;
 };
 
 }  // namespace orslot

@@ -58,7 +58,7 @@ void Mover::Run() {
     swept_version_ = cluster_.version() + queue_.directives().version();
     sweep_.emplace(Sweep());
   }
-  if (!sweep_ || sweep_->Run(Slice(cluster_))) return;
+  if (!sweep_ || sweep_->Run(StepBudget(cluster_))) return;
   next_sweep_ = sweep_->result();
   sweep_.reset();
 }
@@ -70,7 +70,7 @@ Time Mover::next_run() const {
   return std::max(changed ? cluster_.now() : next_sweep_, last_sweep_ + kBetweenSweeps);
 }
 
-Sliced<Time> Mover::Sweep() {
+Task<Time> Mover::Sweep() {
   std::multimap<double, std::string, std::greater<>> by_gain;
   for (const auto& [uid, pod] : bound_.movable()) {
     const Booking* booking = bound_.BookingOf(std::string(uid));
@@ -104,7 +104,7 @@ Time Mover::Consider(const std::string& uid) {
   const Time now = cluster_.now();
   const auto [found, is_new] = found_.try_emplace(wish, kNever);
   Time affordable = kNever;
-  if (is_new && FindSeat(*booking, wish, affordable)) {
+  if (is_new && FindAssignment(*booking, wish, affordable)) {
     found->second = free_since_.contains(wish) ? free_since_[wish] : now;
   }
   if (found->second == kNever) return affordable;
@@ -130,26 +130,27 @@ Time Mover::Move(const Booking& booking, const Pod& pod, const Wish& wish) {
   const Booking* const victim = &booking;
   if (!Allowances().Allow({&victim, 1})) return kNever;
   Time affordable = kNever;
-  std::optional<Assignment> seat = FindSeat(booking, gainful, affordable);
-  if (!seat) return std::min(next_checkpoint, affordable);
-  if (seat->cost > CostOfStaying(booking, pod, wish.first)) return next_checkpoint;
-  if (!StaysCovered(booking, *seat)) return next_checkpoint;
+  std::optional<Assignment> assignment = FindAssignment(booking, gainful, affordable);
+  if (!assignment) return std::min(next_checkpoint, affordable);
+  if (assignment->cost > CostOfStaying(booking, pod, wish.first)) return next_checkpoint;
+  if (!StaysCovered(booking, *assignment)) return next_checkpoint;
 
   const std::string uid(booking.uid);
-  const std::string message =
-      fmt::format("it moves to the shape {}, as orslot.io/move asks", seat->candidate->mix.label);
-  successors_[uid] = lifecycle_.replacement
-                         .Await({booking.pod(), wish.first, pod.pending},
-                                booking.disruption.waited_since, Commit(cluster_, std::move(*seat)))
-                         .serial();
+  const std::string message = fmt::format("it moves to the shape {}, as orslot.io/move asks",
+                                          assignment->candidate->mix.label);
+  successors_[uid] =
+      lifecycle_.replacement
+          .Await({booking.pod(), wish.first, pod.pending}, booking.disruption.waited_since,
+                 Commit(cluster_, std::move(*assignment)))
+          .serial();
   in_flux_[booking.disruption.owner] = true;
   lifecycle_.evictions.Begin({&victim, 1}, {"Moved", message, /*keeps_age=*/false});
   return kNever;
 }
 
 // Last in the queue, so that every reservation binds it.
-std::optional<Assignment> Mover::FindSeat(const Booking& booking, const Wish& wish,
-                                          Time& affordable) {
+std::optional<Assignment> Mover::FindAssignment(const Booking& booking, const Wish& wish,
+                                                Time& affordable) {
   Transaction what_if(cluster_);
   what_if.Refund(booking);
   const SearchQuery query{.prepared = wish.first,
@@ -163,12 +164,12 @@ std::optional<Assignment> Mover::FindSeat(const Booking& booking, const Wish& wi
 }
 
 // Or it could be evicted as a borrower, reclaim its old room, and move again.
-bool Mover::StaysCovered(const Booking& booking, const Assignment& seat) const {
+bool Mover::StaysCovered(const Booking& booking, const Assignment& assignment) const {
   const Guarantees& guarantees = cluster_.guarantees();
   if (booking.standing.guarantor == nullptr) return true;
   Refunds refunds;
   guarantees.AddRefund(booking, refunds);
-  return guarantees.Covers(*booking.standing.guarantor, UsesOf({&seat, 1}),
+  return guarantees.Covers(*booking.standing.guarantor, UsesOf({&assignment, 1}),
                            Guarantees::Basis::kCovered, refunds);
 }
 

@@ -34,13 +34,14 @@ class Mover {
   using Wish = std::pair<PreparedPtr, ShapeSet>;
 
   // These return when to look again, if nothing changes.
-  Sliced<Time> Sweep();
+  Task<Time> Sweep();
   Time Consider(const std::string& uid);
   Time Move(const Booking& booking, const Pod& pod, const Wish& wish);
 
   // Sets `affordable` to when accrual will pay for a shape that the balance does not cover.
-  std::optional<Assignment> FindSeat(const Booking& booking, const Wish& wish, Time& affordable);
-  bool StaysCovered(const Booking& booking, const Assignment& seat) const;
+  std::optional<Assignment> FindAssignment(const Booking& booking, const Wish& wish,
+                                           Time& affordable);
+  bool StaysCovered(const Booking& booking, const Assignment& assignment) const;
   double CostOfStaying(const Booking& booking, const Pod& pod, const PreparedPtr& prepared);
   bool IsInFlux(const Booking& booking, const Owner& owner);
 
@@ -58,7 +59,7 @@ class Mover {
   // During a sweep.
   std::map<Wish, Time> found_;      // kNever where there is no room.
   std::map<size_t, bool> in_flux_;  // By Disruption::owner.
-  std::optional<Sliced<Time>> sweep_;
+  std::optional<Task<Time>> sweep_;
 };
 
 }  // namespace orslot

@@ -59,9 +59,9 @@ bool Preemptor::MayTry(const EquivalenceClass& queued, Right right) {
   return false;
 }
 
-Sliced<WorkloadPlan> Preemptor::Plan(ClassId id, const WorkloadRequest& request, Right right) {
-  Sliced<WorkloadPlan> planning = right == Right::kRank ? PlanByPreemption(cluster_, request)
-                                                        : PlanWithinGuarantee(cluster_, request);
+Task<WorkloadPlan> Preemptor::Plan(ClassId id, const WorkloadRequest& request, Right right) {
+  Task<WorkloadPlan> planning = right == Right::kRank ? PlanByPreemption(cluster_, request)
+                                                      : PlanWithinGuarantee(cluster_, request);
   int64_t steps = 0;
   for (bool more = true; more;) {
     const int64_t before = cluster_.steps();
@@ -70,7 +70,7 @@ Sliced<WorkloadPlan> Preemptor::Plan(ClassId id, const WorkloadRequest& request,
     if (more) co_yield kPause;
   }
   failures_.erase({id, right});
-  if (planning.result().seats.empty()) {
+  if (planning.result().assignments.empty()) {
     rested_at_ =
         std::max(rested_at_, cluster_.now()) + Duration(steps / kStepsPerMillisecondOfRest);
     RetryWhen retry = planning.result().retry;
@@ -87,14 +87,14 @@ bool Preemptor::Carry(ClassId id, const Lineup& lineup, WorkloadPlan plan, Right
   if (right == Right::kGuarantee || !pod.preempts_by_kube_scheduler() ||
       !WouldKubeSchedulerPreempt(cluster_, plan)) {
     const Evictions::Cause cause = CauseOf(pod, plan, right);
-    clearance_.Begin(lineup, std::move(plan), cause);
+    preemptions_.Begin(lineup, std::move(plan), cause);
     return true;
   }
-  const AppliedShape& applied = plan.seats[0].applied;
+  const AppliedShape& applied = plan.assignments[0].applied;
   Failure& pause =
       failures_[{id, right}] = {cluster_.now() + kBetweenExposures, {.victims_come = true}};
   if (pod.pending().gated || pod.NeedsReplacementFor(applied)) {
-    outbox_.Note(pod.ref(), "may preempt in shape " + plan.seats[0].candidate->mix.label);
+    outbox_.Note(pod.ref(), "may preempt in shape " + plan.assignments[0].candidate->mix.label);
     tickets_.Expose(pod, applied);
     pause.retry.at = pause.try_after;
   }

@@ -16,17 +16,17 @@ class Preemptor {
  public:
   enum class Right { kGuarantee, kRank };
 
-  Preemptor(ClusterState& cluster, Queue& queue, Tickets& tickets, Clearance& clearance,
+  Preemptor(ClusterState& cluster, Queue& queue, Tickets& tickets, PendingPreemptions& preemptions,
             Outbox& outbox)
       : cluster_(cluster),
         queue_(queue),
         tickets_(tickets),
-        clearance_(clearance),
+        preemptions_(preemptions),
         outbox_(outbox) {}
 
   // Whether the class's first workload is worth a Plan now.
   bool MayTry(const EquivalenceClass& queued, Right right);
-  Sliced<WorkloadPlan> Plan(ClassId id, const WorkloadRequest& request, Right right);
+  Task<WorkloadPlan> Plan(ClassId id, const WorkloadRequest& request, Right right);
   // For a plan with victims. Returns false if it is left to kube-scheduler.
   bool Carry(ClassId id, const Lineup& lineup, WorkloadPlan plan, Right right);
   // Adds what could undo the class's failures, to a refusal.
@@ -45,7 +45,7 @@ class Preemptor {
   ClusterState& cluster_;
   Queue& queue_;
   Tickets& tickets_;
-  Clearance& clearance_;
+  PendingPreemptions& preemptions_;
   Outbox& outbox_;
   std::map<std::pair<ClassId, Right>, Failure> failures_;
   size_t forget_at_ = 0;  // So many of those.

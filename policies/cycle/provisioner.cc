@@ -31,7 +31,7 @@ CandidatePtr ShapeToShow(const QueuedPod& pod, const std::vector<CandidatePtr>& 
 
 }  // namespace
 
-Sliced<Time> Provisioner::Review() {
+Task<Time> Provisioner::Review() {
   if (!cluster_.config().autoscaling) co_return kNever;
   shown_ = {};
   std::map<Workload::Id, PodSerial> in_view;
@@ -49,7 +49,7 @@ Sliced<Time> Provisioner::Review() {
   }
   std::erase_if(passed_over_, [&](const auto& entry) { return entry.second <= cluster_.now(); });
   for (const ClassId id : queue_.classes().Ids()) {
-    Sliced<Time> showing = ShowMore(id);
+    Task<Time> showing = ShowMore(id);
     while (showing.Step()) co_yield kPause;
     next = std::min(next, showing.result());
     cluster_.CountSteps(kStepsPerGlance);
@@ -63,7 +63,7 @@ void Provisioner::Count(const QueuedPod& pod, const AppliedShape& applied) {
   shown_.large_group |= large;
   shown_.pods += large ? 0 : 1;
   Credits& cost = shown_.costs[pod.requirements().ns];
-  if (!pod.prepared().tenant().budgeted()) return;
+  if (!pod.prepared().tenant().has_credits()) return;
   cost += CostOnNewNode(cluster_, pod.prepared(), *pod.prepared().CandidateFor(applied));
 }
 
@@ -75,7 +75,7 @@ bool Provisioner::HasPlaceFor(const Workload& workload) const {
   return workload.size() > limit ? !shown_.large_group : shown_.pods < limit;
 }
 
-Sliced<Time> Provisioner::ShowMore(ClassId id) {
+Task<Time> Provisioner::ShowMore(ClassId id) {
   if (const auto passed = passed_over_.find(id); passed != passed_over_.end()) {
     co_return passed->second;
   }

@@ -24,7 +24,7 @@ class Provisioner {
         outbox_(outbox) {}
 
   // Returns when it next has something to do.
-  Sliced<Time> Review();
+  Task<Time> Review();
 
  private:
   // What is being shown.
@@ -39,7 +39,7 @@ class Provisioner {
   void Count(const QueuedPod& pod, const AppliedShape& applied);
   bool HasPlaceFor(const Workload& workload) const;
   // These return when to look again.
-  Sliced<Time> ShowMore(ClassId id);
+  Task<Time> ShowMore(ClassId id);
   Time Tend(const Workload& workload);
   Time Show(const Workload& workload, const std::vector<Alike>& roles, bool next_shape);
 

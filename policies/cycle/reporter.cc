@@ -31,7 +31,7 @@ bool IsNear(const ExpectedStart& a, const ExpectedStart& b) {
 
 std::string MessageOf(const QueuedPod& pod, const Explanation& answer) {
   if (pod.is<state::Blocked>()) return answer.message;
-  return answer.message + StartNote(pod.told().start.value_or(ExpectedStart()));
+  return answer.message + StartNote(pod.reported().start.value_or(ExpectedStart()));
 }
 
 Explanation OfIncomplete(const Workload& group) {
@@ -93,7 +93,7 @@ Explanation OfAssigned(const QueuedPod& pod) {
 Reporter::Reporter(ClusterState& cluster, Queue& queue, Outbox& outbox)
     : cluster_(cluster), queue_(queue), outbox_(outbox), pace_(kBetweenRewrites, kRewritesAtOnce) {}
 
-Sliced<Time> Reporter::Review() {
+Task<Time> Reporter::Review() {
   if (!cluster_.config().explain_waits) {
     queue_.TakeUntold();
     co_return kNever;
@@ -105,7 +105,7 @@ Sliced<Time> Reporter::Review() {
   }
   CollectUntold();
   const std::vector<ClassId> window = NextWindow();
-  Sliced<Time> refreshing = RefreshStale(window);
+  Task<Time> refreshing = RefreshStale(window);
   while (refreshing.Step()) co_yield kPause;
   Time next = refreshing.result();
   const bool sees_all = window.size() < kClassesPerReview;
@@ -138,7 +138,7 @@ std::vector<ClassId> Reporter::NextWindow() {
 }
 
 // First the classes that have no answer, namespace by namespace. Returns when more will be due.
-Sliced<Time> Reporter::RefreshStale(const std::vector<ClassId>& window) {
+Task<Time> Reporter::RefreshStale(const std::vector<ClassId>& window) {
   const Classes& classes = queue_.classes();
   Time next = kNever;
   std::vector<std::pair<Time, ClassId>> stale;
@@ -159,7 +159,7 @@ Sliced<Time> Reporter::RefreshStale(const std::vector<ClassId>& window) {
     if (queued == nullptr || memos_[id].explain_after > cluster_.now()) continue;
     const size_t shapes = queued->head().first().prepared().request().shapes.size();
     work += (cluster_.graph().ids().size() + 1) * shapes;
-    Sliced<Done> refreshing = Refresh(id);
+    Task<Done> refreshing = Refresh(id);
     while (refreshing.Step()) co_yield kPause;
   }
   co_return next;
@@ -172,7 +172,7 @@ void Reporter::Run() {
   while (next_run() <= cluster_.now()) {
     QueuedPod* const pod = queue_.Find(outdated_.Take());
     const Answer answer = pod != nullptr ? AnswerFor(*pod) : nullptr;
-    if (!answer || MessageOf(*pod, *answer) == pod->told().message) continue;
+    if (!answer || MessageOf(*pod, *answer) == pod->reported().message) continue;
     Write(*pod, *answer);
     pace_.Spend(cluster_.now());
   }
@@ -181,13 +181,13 @@ void Reporter::Run() {
 void Reporter::Expect(const QueuedPod& pod, ExpectedStart start) {
   const Workload& workload = pod.workload();
   // Members that come later must not be told another time than the first were.
-  const std::optional<ExpectedStart>& said = (*workload.members().begin())->told().start;
+  const std::optional<ExpectedStart>& said = (*workload.members().begin())->reported().start;
   if (said && IsNear(*said, start)) start = *said;
   for (QueuedPod* member : workload.members()) {
-    if (member->told().start == start) continue;
-    queue_.Tell(*member, [&](Told& told) { told.start = start; });
+    if (member->reported().start == start) continue;
+    queue_.Tell(*member, [&](ReportedStatus& reported) { reported.start = start; });
     ++version_;
-    if (member->told().reason) Tell(*member);
+    if (member->reported().reason) Tell(*member);
   }
 }
 
@@ -233,12 +233,12 @@ Reporter::Version Reporter::VersionOf(const EquivalenceClass& queued) const {
   return {queued.revision, refusal != nullptr ? refusal->serial : 0, queue_.requeuer().round()};
 }
 
-Sliced<Done> Reporter::Refresh(ClassId id) {
+Task<Done> Reporter::Refresh(ClassId id) {
   const EquivalenceClass* queued = queue_.classes().Find(id);
   const Version as_of = VersionOf(*queued);
   Explanation explanation;
   if (queued->head().complete()) {
-    Sliced<Explanation> explaining =
+    Task<Explanation> explaining =
         Explain(cluster_, queued->head().NextLineup(cluster_.graph()).request);
     while (explaining.Step()) co_yield kPause;
     explanation = std::move(explaining.result());
@@ -263,9 +263,9 @@ Sliced<Done> Reporter::Refresh(ClassId id) {
 
 Time Reporter::TellClass(const EquivalenceClass& queued, Memo& memo) {
   if (!memo.untold_from || !memo.answer) return kNever;
-  size_t told = 0;
+  size_t reported = 0;
   queued.VisitPods(*std::exchange(memo.untold_from, std::nullopt), [&](QueuedPod& pod) {
-    if (++told > kToldPerReview) memo.untold_from = pod.key();
+    if (++reported > kToldPerReview) memo.untold_from = pod.key();
     if (!memo.untold_from) Tell(pod);
     return !memo.untold_from;
   });
@@ -274,14 +274,14 @@ Time Reporter::TellClass(const EquivalenceClass& queued, Memo& memo) {
 
 Time Reporter::TellStragglers() {
   Time next = kNever;
-  size_t told = 0;
+  size_t reported = 0;
   std::erase_if(stragglers_, [&](PodSerial serial) {
     QueuedPod* const pod = queue_.Find(serial);
     if (pod == nullptr) return true;
     const bool gathers = pod->is<state::Clearing, state::Assigned>();
     const Time due = std::max(FirstWordAt(*pod),
                               gathers ? pod->workload().last_arrival() + kGroupPatience : Time());
-    if (due > cluster_.now() || ++told > kToldPerReview) {
+    if (due > cluster_.now() || ++reported > kToldPerReview) {
       next = std::min(next, due);
       return false;
     }
@@ -292,33 +292,33 @@ Time Reporter::TellStragglers() {
 }
 
 Time Reporter::FirstWordAt(const QueuedPod& pod) const {
-  const Told& told = pod.told();
-  if (told.start || !told.message.empty() || pod.is<state::Blocked>()) return {};
+  const ReportedStatus& reported = pod.reported();
+  if (reported.start || !reported.message.empty() || pod.is<state::Blocked>()) return {};
   return pod.attempts().idle_since() + cluster_.config().forecast_patience;
 }
 
 void Reporter::Tell(QueuedPod& pod) {
   const Answer answer = AnswerFor(pod);
   if (!answer) return;
-  queue_.Tell(pod, [&](Told& told) { told.reason = answer->reason; });
+  queue_.Tell(pod, [&](ReportedStatus& reported) { reported.reason = answer->reason; });
   if (FirstWordAt(pod) > cluster_.now()) {
     stragglers_.insert(pod.serial());
-  } else if (pod.told().message.empty()) {
+  } else if (pod.reported().message.empty()) {
     Write(pod, *answer);
-  } else if (pod.told().message != MessageOf(pod, *answer)) {
+  } else if (pod.reported().message != MessageOf(pod, *answer)) {
     outdated_.Add(pod.ref().ns, pod.serial());
   } else {  // An earlier leader may have written it.
-    queue_.Tell(pod, [&](Told& told) { told.written_reason = answer->reason; });
+    queue_.Tell(pod, [&](ReportedStatus& reported) { reported.written_reason = answer->reason; });
   }
 }
 
 void Reporter::Write(QueuedPod& pod, const Explanation& answer) {
-  queue_.Tell(pod, [&](Told& told) {
-    const bool new_reason = std::exchange(told.written_reason, answer.reason) != answer.reason;
-    if (told.message.empty()) told.since = cluster_.now();
-    told.reason = answer.reason;
-    told.message = MessageOf(pod, answer);
-    outbox_.Emit(action::Report{pod.ref(), answer.reason, told.message, told.since,
+  queue_.Tell(pod, [&](ReportedStatus& reported) {
+    const bool new_reason = std::exchange(reported.written_reason, answer.reason) != answer.reason;
+    if (reported.message.empty()) reported.since = cluster_.now();
+    reported.reason = answer.reason;
+    reported.message = MessageOf(pod, answer);
+    outbox_.Emit(action::Report{pod.ref(), answer.reason, reported.message, reported.since,
                                 pod.attempts().unblocked, new_reason});
   });
 }

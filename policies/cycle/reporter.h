@@ -27,7 +27,7 @@ class Reporter {
   Reporter(ClusterState& cluster, Queue& queue, Outbox& outbox);
 
   // Returns when it next has something to do.
-  Sliced<Time> Review();
+  Task<Time> Review();
   // Writes the changes whose turn has come.
   void Run();
   Time next_run() const { return outdated_.size() > 0 ? pace_.next() : kNever; }
@@ -54,9 +54,9 @@ class Reporter {
 
   void CollectUntold();
   std::vector<ClassId> NextWindow();
-  Sliced<Time> RefreshStale(const std::vector<ClassId>& window);
+  Task<Time> RefreshStale(const std::vector<ClassId>& window);
   Version VersionOf(const EquivalenceClass& queued) const;
-  Sliced<Done> Refresh(ClassId id);
+  Task<Done> Refresh(ClassId id);
   // These two return when some are left to be told.
   Time TellClass(const EquivalenceClass& queued, Memo& memo);
   Time TellStragglers();

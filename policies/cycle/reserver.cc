@@ -23,7 +23,7 @@ Duration FirstStay(const SchedulerConfig& config) {
 
 }  // namespace
 
-Sliced<Time> Reserver::Review() {
+Task<Time> Reserver::Review() {
   const SchedulerConfig& config = cluster_.config();
   if (config.reserved_share <= 0) co_return kNever;
   searches_ = 0;
@@ -33,7 +33,7 @@ Sliced<Time> Reserver::Review() {
   std::set<QueueKey> kept;
   size_t used = 0;
   for (std::optional<QueueKey> key; used < budget() && (key = NextStarving(key, next));) {
-    Sliced<Time> reconsidering = Reconsider(*key, used == 0 ? SIZE_MAX : budget() - used);
+    Task<Time> reconsidering = Reconsider(*key, used == 0 ? SIZE_MAX : budget() - used);
     while (reconsidering.Step()) co_yield kPause;
     next = std::min(next, reconsidering.result());
     used += cluster_.reservations().Of(*key).size();
@@ -89,7 +89,7 @@ const Workload* Reserver::HeadAt(const QueueKey& key) const {
   return queued->second->head().complete() ? &queued->second->head() : nullptr;
 }
 
-Sliced<Time> Reserver::Reconsider(QueueKey key, size_t most_nodes) {
+Task<Time> Reserver::Reconsider(QueueKey key, size_t most_nodes) {
   const Workload* workload = HeadAt(key);
   if (workload == nullptr) co_return kNever;
   const Time now = cluster_.now();
@@ -123,7 +123,7 @@ Sliced<Time> Reserver::Reconsider(QueueKey key, size_t most_nodes) {
   ++searches_;
   std::optional<Prospect> found;
   if (workload->is_group()) {
-    Sliced<std::optional<Prospect>> forecasting = ProspectOfGroup(cluster_, patient_request());
+    Task<std::optional<Prospect>> forecasting = ProspectOfGroup(cluster_, patient_request());
     while (forecasting.Step()) co_yield kPause;
     found = std::move(forecasting.result());
     const auto has_gone = [&](NodeId node) { return !graph.node(node).present; };

@@ -33,7 +33,7 @@ class Reserver {
       : cluster_(cluster), queue_(queue), outbox_(outbox) {}
 
   // Makes, renews and ends reservations. Returns when it next has something to do.
-  Sliced<Time> Review();
+  Task<Time> Review();
   Stays& stays() { return stays_; }
 
  private:
@@ -41,7 +41,7 @@ class Reserver {
   bool has_searched_enough() const;
   const Workload* HeadAt(const QueueKey& key) const;
   // Returns when to do so again.
-  Sliced<Time> Reconsider(QueueKey key, size_t most_nodes);
+  Task<Time> Reconsider(QueueKey key, size_t most_nodes);
   size_t budget() const;
   // Returns when to look again.
   Time KeepBeyondBudget(const QueueKey& key, const Prospect& prospect);

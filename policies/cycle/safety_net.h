@@ -17,14 +17,14 @@ class SafetyNet {
   Time next_run() const { return sweep_ ? cluster_.now() : next_sweep_; }
 
  private:
-  Sliced<Done> Sweep();
+  Task<Done> Sweep();
 
   ClusterState& cluster_;
   Queue& queue_;
   const Allocator& allocator_;
   Outbox& outbox_;
   Time next_sweep_ = kNever;
-  std::optional<Sliced<Done>> sweep_;
+  std::optional<Task<Done>> sweep_;
 };
 
 }  // namespace orslot

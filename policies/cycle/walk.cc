@@ -101,10 +101,10 @@ bool Walk::HasGuarantee(const Want& want) const {
   if (!want.may_claim || cluster_.guarantees().pools().empty()) return false;
   const std::vector<std::string>& resources = shelf_->label().resources;
   for (const Team* team = &tenant_->team(); team != nullptr; team = team->parent.get()) {
-    for (const Line& line : team->guarantees) {
-      const auto needed = std::ranges::find(resources, line.resource);
+    for (const QuotaRule& rule : team->guarantees) {
+      const auto needed = std::ranges::find(resources, rule.resource);
       if (needed == resources.end()) continue;
-      if (line.covered + want.amounts[needed - resources.begin()] <= line.amount) return true;
+      if (rule.covered + want.amounts[needed - resources.begin()] <= rule.amount) return true;
     }
   }
   return false;

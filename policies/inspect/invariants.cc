@@ -32,10 +32,10 @@ class Audit {
     std::map<const Team*, Credits> reserved;
     for (NodeId node = 0; node < graph.id_limit(); ++node) {
       const std::string& name = graph.node(node).spec.name;
-      Expect(graph.room(node) == graph.RoomWithout(node, [](const Hold&) { return false; }), name,
-             "its room is what its holds leave");
-      for (const Hold* hold : graph.node(node).holds) {
-        const Booking& booking = ClusterState::BookingOf(hold);
+      Expect(graph.room(node) == graph.RoomWithout(node, [](const NodeUsage&) { return false; }),
+             name, "its room is what its holds leave");
+      for (const NodeUsage* usage : graph.node(node).usages) {
+        const Booking& booking = ClusterState::BookingOf(usage);
         const Tenant& tenant = *booking.tenant;
         reserved[&tenant.team()] += cluster_.AccountOf(tenant).ReservedBy(booking.meter);
         if (!booking.ticket) {
@@ -57,7 +57,7 @@ class Audit {
 
   void CheckGuarantees() {
     cluster_.guarantees();
-    std::map<const Line*, std::pair<Amount, Amount>> counted;  // Used, and covered.
+    std::map<const QuotaRule*, std::pair<Amount, Amount>> counted;  // Used, and covered.
     for (const auto& [name, tenant] : cluster_.tenants()) {
       for (const Booking* booking : tenant->bookings()) {
         const NodeKind& kind = cluster_.graph().kind(booking->node);
@@ -66,7 +66,7 @@ class Audit {
           covered |= team == booking->standing.guarantor;
           for (const auto& [resource, amount] : booking->footprint.total) {
             const Labels& labels = kind.LabelsOf(resource, booking->footprint.total);
-            auto& [used, of_it] = counted[LineFor(team->guarantees, resource, labels)];
+            auto& [used, of_it] = counted[RuleFor(team->guarantees, resource, labels)];
             used += amount;
             of_it += covered ? amount : 0;
           }
@@ -76,11 +76,11 @@ class Audit {
       }
     }
     for (const auto& [name, team] : cluster_.teams().by_name()) {
-      for (const Line& line : team->guarantees) {
-        Expect(counted[&line] == std::pair(line.used, line.covered), name,
+      for (const QuotaRule& rule : team->guarantees) {
+        Expect(counted[&rule] == std::pair(rule.used, rule.covered), name,
                "its guarantee counts its bookings");
-        Expect(line.own < 0 || (line.covered <= line.amount && line.in_lots <= line.own), name,
-               "it protects no more than it is guaranteed");
+        Expect(rule.own < 0 || (rule.covered <= rule.amount && rule.on_home_nodes <= rule.own),
+               name, "it protects no more than it is guaranteed");
       }
     }
   }
@@ -147,12 +147,13 @@ class Audit {
     if (settled_) {
       Expect(tally.rejoining == (workload.recovering() ? std::ssize(workload.members()) : 0), name,
              "its members go first just while it recovers");
-      Expect(!workload.circumstances().choice || tally.seated > 0, name, "a choice has its room");
+      Expect(!workload.circumstances().choice || tally.ticketed > 0, name, "a choice has its room");
     }
     Expect((queued > 0) == (queue_.classes().Of(workload) != nullptr), name,
            "it is in a class just when a member is queued");
     if (settled_ && workload.started() == 0 && tally.binding == 0) {
-      Expect(tally.seated == 0 || tally.seated >= size, name, "it holds room for all or for none");
+      Expect(tally.ticketed == 0 || tally.ticketed >= size, name,
+             "it holds room for all or for none");
     }
     if (settled_)
       Expect(tally.assigned == (tally.leading > 0 ? tally.following : 0) || !workload.ready(), name,

@@ -35,7 +35,7 @@ std::optional<WaitingWorkload> ViewOf(const Workload& workload, const Queue& que
   const Pending& pending = speaker->pending();
   const Reporter::Answer answer = reporter.AnswerFor(*speaker);
   return WaitingWorkload{speaker->ref().ns,
-                         pending.subject,
+                         pending.top_owner,
                          *pending.group_name,
                          std::move(pods),
                          speaker->key(),
@@ -44,7 +44,7 @@ std::optional<WaitingWorkload> ViewOf(const Workload& workload, const Queue& que
                          speaker->is<state::Queued>() ? queue.classes().Of(workload)->id : 0,
                          speaker->is<state::Blocked>()
                              ? ExpectedStart()
-                             : speaker->told().start.value_or(ExpectedStart())};
+                             : speaker->reported().start.value_or(ExpectedStart())};
 }
 
 BalanceView ViewOf(const ClusterState& cluster, TeamUsage usage) {
@@ -75,7 +75,7 @@ Time EarliestStart(const Transaction& what_if, const SearchQuery& query, const O
 
 QueueSummary Summary(const ClusterState& cluster, const Queue& queue) {
   return {cluster.graph().ids().size(), cluster.reservations().count(),
-          static_cast<size_t>(queue.tally().seated + queue.tally().clearing), queue.pods().size(),
+          static_cast<size_t>(queue.tally().ticketed + queue.tally().clearing), queue.pods().size(),
           std::min(queue.next_timer(), queue.requeuer().next_retry())};
 }
 
@@ -87,8 +87,7 @@ WaitingView Waiting(const ClusterState& cluster, const Queue& queue) {
   return {queue.waiting(), cluster.now() - oldest};
 }
 
-Sliced<QueueListing> List(const ClusterState& cluster, const Queue& queue,
-                          const Reporter& reporter) {
+Task<QueueListing> List(const ClusterState& cluster, const Queue& queue, const Reporter& reporter) {
   QueueListing listing{cluster.now()};
   listing.workloads.reserve(queue.pods().size());
   for (Workload::Id id; const Workload* workload = queue.WorkloadAfter(id);) {
@@ -111,8 +110,8 @@ std::optional<NodeView> NodeNamed(const ClusterState& cluster, const Queue& queu
   };
 
   NodeView view{.taints = node.spec.taints};
-  for (const Hold* hold : node.holds) {
-    const Booking& booking = ClusterState::BookingOf(hold);
+  for (const NodeUsage* usage : node.usages) {
+    const Booking& booking = ClusterState::BookingOf(usage);
     PodRef pod = booking.pod();
     if (booking.ticket) pod.name = ref_of(booking.holder).name;
     view.holders.push_back({std::move(pod), booking.shape,

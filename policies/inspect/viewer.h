@@ -10,8 +10,7 @@ namespace orslot::view {
 
 QueueSummary Summary(const ClusterState& cluster, const Queue& queue);
 WaitingView Waiting(const ClusterState& cluster, const Queue& queue);
-Sliced<QueueListing> List(const ClusterState& cluster, const Queue& queue,
-                          const Reporter& reporter);
+Task<QueueListing> List(const ClusterState& cluster, const Queue& queue, const Reporter& reporter);
 std::optional<NodeView> NodeNamed(const ClusterState& cluster, const Queue& queue,
                                   std::string_view name);
 Statement StatementOf(const ClusterState& cluster, UsageLedger& usage, const std::string& ns);

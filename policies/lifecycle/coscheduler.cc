@@ -13,15 +13,15 @@ void Coscheduler::Settle() {
     const Tally& tally = workload->tally();
     const std::optional<Workload::Choice>& choice = workload->circumstances().choice;
     const bool has_begun = workload->started() > 0 || tally.binding > 0;
-    if (tally.seated == 0) {
+    if (tally.ticketed == 0) {
       if (choice) queue_.Amend(*workload, [](Workload::Circumstances& its) { its.choice.reset(); });
-    } else if (!has_begun && tally.seated < workload->size()) {
+    } else if (!has_begun && tally.ticketed < workload->size()) {
       Disband(*workload, "not every member has a ticket");
     } else if (choice && tally.placeholders > 0) {
-      if (choice->resizing == 0 && tally.unseated <= tally.placeholders) HandOver(*workload);
+      if (choice->resizing == 0 && tally.unticketed <= tally.placeholders) HandOver(*workload);
     } else if (tally.placeholders > 0 && std::ssize(workload->queued()) >= tally.placeholders) {
       Disband(*workload, "its members are not all alike, so it is planned again");
-    } else if (tally.placeholders > 0 && tally.seated > workload->size()) {
+    } else if (tally.placeholders > 0 && tally.ticketed > workload->size()) {
       Disband(*workload, "it has become smaller");
     } else if (tally.assigned > 0 && workload->ready()) {
       LetOut(*workload);
@@ -35,7 +35,7 @@ void Coscheduler::LetOut(const Workload& workload) {
   const Tally& tally = workload.tally();
   const bool others_first = tally.leading > 0;
   if (others_first && tally.assigned == tally.following) return;
-  for (QueuedPod* member : PodSet(workload.members())) {
+  for (QueuedPod* member : QueuedPods(workload.members())) {
     if (member->is<state::Assigned>() && !(others_first && member->has_affinity())) {
       tickets_.Offer(*member);
     }
@@ -79,7 +79,7 @@ void Coscheduler::OnResized(const std::string& key, ActionId action, Outcome out
 
 void Coscheduler::BackOff(const Workload& group, std::string_view why) {
   const std::string cause = fmt::format("its group gave its room back: {}", why);
-  for (QueuedPod* member : PodSet(group.members())) {
+  for (QueuedPod* member : QueuedPods(group.members())) {
     if (member->is<state::Queued, state::Assigned>()) tickets_.BackOff(*member, cause);
   }
   Disband(group, why);
@@ -107,7 +107,7 @@ void Coscheduler::HandOver(const Workload& group) {
 
 void Coscheduler::Disband(const Workload& workload, std::string_view why) {
   const std::string cause = fmt::format("its group gave its room back: {}", why);
-  for (QueuedPod* member : PodSet(workload.members())) {
+  for (QueuedPod* member : QueuedPods(workload.members())) {
     if (member->ticket() != nullptr && !member->is<state::Binding>()) {
       tickets_.Return(*member, cause);
     }

@@ -54,27 +54,27 @@ void Devices::Follow(const Claims::Key& key) {
   const Claims::Entry* entry = claims_.Find(key);
   const ResourceClaim none;
   const ResourceClaim& claim = entry != nullptr ? entry->claim : none;
-  const std::string carrier = CarrierOf(claim);
-  const std::string before = claims_.SetCarrier(key, carrier);
+  const std::string payer = PayerOf(claim);
+  const std::string before = claims_.SetPayer(key, payer);
   const std::vector<std::string> awaiting = claims_.Awaiting(key);
   const bool unwanted = awaiting.empty() ? claim.ours && !claim.owned
                                          : claim.ours || claims_.inventory().IsContested(claim);
   const bool given_up = unwanted && claim.consumers.empty();
   if (given_up) GiveUp(claim, awaiting);
-  const bool alone = !claim.results.empty() && !claim.node.empty() && carrier.empty() && !given_up;
+  const bool alone = !claim.results.empty() && !claim.node.empty() && payer.empty() && !given_up;
 
-  const auto held = uncarried_.find(key);
-  if (held != uncarried_.end() && (!alone || held->second != claim.uid)) {
-    bound_.Remove(uncarried_.extract(held).mapped());
+  const auto held = without_payer_.find(key);
+  if (held != without_payer_.end() && (!alone || held->second != claim.uid)) {
+    bound_.Remove(without_payer_.extract(held).mapped());
   }
-  if (before != carrier) Recount(before);
+  if (before != payer) Recount(before);
   for (const std::string& uid : awaiting) {
     QueuedPod* const pod = queue_.FindPod(uid);
     if (pod == nullptr) continue;
     if (pod->is<state::Permitted>()) outbox_.Emit(action::ResumeBinds{});
     observer_.LookAgain(*pod);
   }
-  Recount(carrier);
+  Recount(payer);
   if (alone) HoldByItself(key, claim);
 }
 
@@ -109,7 +109,7 @@ void Devices::GiveUp(const ResourceClaim& claim, const std::vector<std::string>&
   replacement_.Withdraw(*pod, why);
 }
 
-std::string Devices::CarrierOf(const ResourceClaim& claim) const {
+std::string Devices::PayerOf(const ResourceClaim& claim) const {
   for (const std::string& uid : claim.consumers) {
     if (bound_.BookingOf(uid) != nullptr) return uid;
   }
@@ -122,7 +122,7 @@ void Devices::Recount(const std::string& uid) {
   const Booking* booking = bound_.BookingOf(uid);
   if (booking == nullptr) return;
   const std::string& node = cluster_.graph().node(booking->node).spec.name;
-  if (const std::optional<NodeId> changed = bound_.SetDevices(uid, claims_.CarriedBy(uid, node))) {
+  if (const std::optional<NodeId> changed = bound_.SetDevices(uid, claims_.PaidBy(uid, node))) {
     relocation_.RecheckNode(*changed);
   }
 }
@@ -142,7 +142,7 @@ void Devices::HoldByItself(const Claims::Key& key, const ResourceClaim& claim) {
                      .started = passing ? std::nullopt : std::optional(cluster_.now()),
                      .grant = Grant{"", std::move(footprint), since},
                      .disruption = {.is_claim = true}};
-  uncarried_[key] = claim.uid;
+  without_payer_[key] = claim.uid;
   if (const std::optional<NodeId> fuller = bound_.Set(stand_in); fuller && !passing) {
     relocation_.RecheckNode(*fuller);
   }

@@ -37,7 +37,7 @@ class Devices {
  private:
   void Follow(const Claims::Key& key);
   void GiveUp(const ResourceClaim& claim, const std::vector<std::string>& awaiting);
-  std::string CarrierOf(const ResourceClaim& claim) const;
+  std::string PayerOf(const ResourceClaim& claim) const;
   void Recount(const std::string& uid);
   void HoldByItself(const Claims::Key& key, const ResourceClaim& claim);
 
@@ -50,7 +50,7 @@ class Devices {
   Relocation& relocation_;
   Observer& observer_;
   Outbox& outbox_;
-  std::map<Claims::Key, std::string> uncarried_;  // With the UIDs under which they are booked.
+  std::map<Claims::Key, std::string> without_payer_;  // With the UIDs under which they are booked.
   uint64_t device_types_version_ = 0;
 };
 

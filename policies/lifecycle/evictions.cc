@@ -23,7 +23,7 @@ void Evictions::Begin(std::span<const Booking* const> victims, const Cause& caus
     evict.pods.push_back(victim->pod());
     request.victims.push_back({victim->pod(), cause.reason, victim->Unsaved(cluster_.now())});
     if (victim->gang != nullptr) groups.insert(victim->gang->key);
-    if (cause.keeps_age) KeepLegacy(*victim, cause.unfunded);
+    if (cause.keeps_age) KeepHistory(*victim, cause.unfunded);
   }
   if (evict.pods.empty()) return;
   for (const PodRef& pod : evict.pods) bound_.Doom(pod.uid);
@@ -41,7 +41,7 @@ void Evictions::OnAnswer(ActionId action, Outcome outcome) {
     if (outcome == Outcome::kDone) {  // The watch will show it go.
       outbox_.Emit(std::move(victim));
     } else if (const Booking* spared = bound_.BookingOf(victim.pod.uid)) {
-      ForgetLegacy(spared->disruption.place, spared->disruption.waited_since);
+      ForgetHistory(spared->disruption.place, spared->disruption.waited_since);
       bound_.Spare(victim.pod.uid, cluster_.now() + kSpared);
     }
   }
@@ -49,21 +49,21 @@ void Evictions::OnAnswer(ActionId action, Outcome outcome) {
   for (const std::string& group : request.mapped().groups) SetEvicting(group, false);
 }
 
-void Evictions::KeepLegacy(const Booking& victim, bool unfunded) {
+void Evictions::KeepHistory(const Booking& victim, bool unfunded) {
   for (; !kept_.empty() && kept_.front().first <= cluster_.now(); kept_.pop_front()) {
-    ForgetLegacy(kept_.front().second.first, kept_.front().second.second);
+    ForgetHistory(kept_.front().second.first, kept_.front().second.second);
   }
   const Disruption& disruption = victim.disruption;
   if (!disruption.ours || !disruption.returns) return;
-  legacies_.emplace(disruption.place, Legacy{disruption.waited_since, unfunded});
+  histories_.emplace(disruption.place, VictimHistory{disruption.waited_since, unfunded});
   kept_.push_back({cluster_.now() + kAgeKept, {disruption.place, disruption.waited_since}});
 }
 
-std::optional<Evictions::Legacy> Evictions::TakeLegacy(const Owner& owner) {
-  if (legacies_.empty()) return std::nullopt;
-  const auto oldest = legacies_.lower_bound({owner.place_hash(), {Time::min()}});
-  if (oldest == legacies_.end() || oldest->first != owner.place_hash()) return std::nullopt;
-  return legacies_.extract(oldest).value().second;
+std::optional<Evictions::VictimHistory> Evictions::TakeHistory(const Owner& owner) {
+  if (histories_.empty()) return std::nullopt;
+  const auto oldest = histories_.lower_bound({owner.place_hash(), {Time::min()}});
+  if (oldest == histories_.end() || oldest->first != owner.place_hash()) return std::nullopt;
+  return histories_.extract(oldest).value().second;
 }
 
 // Recovery::Follow ends it once none runs.
@@ -71,17 +71,17 @@ void Evictions::SetEvicting(const std::string& group, bool evicting) {
   const Workload* workload = queue_.FindGroup(group);
   if (workload == nullptr) return;
   queue_.Amend(*workload, [&](Workload::Circumstances& its) { its.evicting = evicting; });
-  for (QueuedPod* member : evicting ? workload->members() : PodSet()) {
+  for (QueuedPod* member : evicting ? workload->members() : QueuedPods()) {
     if (member->ticket() != nullptr || member->is<state::Clearing>()) {
       tickets_.Return(*member, "its group is evicted");
     }
   }
 }
 
-void Evictions::ForgetLegacy(size_t place, Time age) {
-  const auto kept = legacies_.lower_bound({place, {age}});
-  if (kept != legacies_.end() && kept->first == place && kept->second.age == age)
-    legacies_.erase(kept);
+void Evictions::ForgetHistory(size_t place, Time age) {
+  const auto kept = histories_.lower_bound({place, {age}});
+  if (kept != histories_.end() && kept->first == place && kept->second.age == age)
+    histories_.erase(kept);
 }
 
 }  // namespace orslot

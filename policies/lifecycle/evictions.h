@@ -25,10 +25,10 @@ class Evictions {
     bool unfunded = false;
   };
   // What a victim leaves to its successor.
-  struct Legacy {
+  struct VictimHistory {
     Time age;
     bool unfunded = false;  // A few credits would let it evict its way back, and be evicted again.
-    auto operator<=>(const Legacy&) const = default;
+    auto operator<=>(const VictimHistory&) const = default;
 
     void PassTo(Attempts& attempts, Time now) const {
       attempts.lineage.since = age;
@@ -49,9 +49,9 @@ class Evictions {
   void OnAnswer(ActionId action, Outcome outcome);
 
   // For the pod's successor.
-  void KeepLegacy(const Booking& victim, bool unfunded = false);
+  void KeepHistory(const Booking& victim, bool unfunded = false);
   // That of a victim whose place a new pod takes, if there is one.
-  std::optional<Legacy> TakeLegacy(const Owner& owner);
+  std::optional<VictimHistory> TakeHistory(const Owner& owner);
 
  private:
   struct Request {
@@ -60,7 +60,7 @@ class Evictions {
   };
 
   void SetEvicting(const std::string& group, bool evicting);
-  void ForgetLegacy(size_t place, Time age);
+  void ForgetHistory(size_t place, Time age);
 
   const ClusterState& cluster_;
   BoundPods& bound_;
@@ -68,7 +68,7 @@ class Evictions {
   Tickets& tickets_;
   Outbox& outbox_;
   std::map<ActionId, Request> requests_;
-  std::multiset<std::pair<size_t, Legacy>> legacies_;          // With Disruption::place.
+  std::multiset<std::pair<size_t, VictimHistory>> histories_;  // With Disruption::place.
   std::deque<std::pair<Time, std::pair<size_t, Time>>> kept_;  // Their ages, by when they lapse.
 };
 

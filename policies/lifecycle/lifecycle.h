@@ -17,10 +17,11 @@ struct Lifecycle {
         recovery(cluster, bound, queue, evictions, outbox),
         coscheduler(cluster, queue, tickets, recovery, outbox),
         relocation(cluster, queue, tickets),
-        clearance(cluster, bound, queue, tickets, evictions, coscheduler, relocation),
-        refusals(cluster, queue, tickets, outbox),
-        timeouts(cluster, queue, tickets, coscheduler, replacement, refusals, outbox),
-        reconciler(cluster, queue, tickets, coscheduler, replacement, relocation, refusals, outbox),
+        preemptions(cluster, bound, queue, tickets, evictions, coscheduler, relocation),
+        rejections(cluster, queue, tickets, outbox),
+        timeouts(cluster, queue, tickets, coscheduler, replacement, rejections, outbox),
+        reconciler(cluster, queue, tickets, coscheduler, replacement, relocation, rejections,
+                   outbox),
         observer(cluster, requests, claims, bound, queue, tickets, evictions, recovery, replacement,
                  relocation, reconciler, outbox),
         devices(cluster, claims, bound, queue, tickets, replacement, relocation, observer, outbox) {
@@ -34,8 +35,8 @@ struct Lifecycle {
   Recovery recovery;
   Coscheduler coscheduler;
   Relocation relocation;
-  Clearance clearance;
-  Refusals refusals;
+  PendingPreemptions preemptions;
+  SchedulerRejections rejections;
   Timeouts timeouts;
   Reconciler reconciler;
   Observer observer;

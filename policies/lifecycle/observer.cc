@@ -43,7 +43,7 @@ void Observer::SetBound(const Pod& pod) {
   // An earlier leader may have bound it, and gone before it could say so.
   const bool told_to_wait =
       queued != nullptr
-          ? !queued->told().message.empty()
+          ? !queued->reported().message.empty()
           : pod.said_to_wait && pod.phase == Pod::Phase::kLive && !bound_.Has(pod.ref.uid);
   // First, so that its group is never without it.
   if (pod.member && pod.phase != Pod::Phase::kFailed) {
@@ -185,16 +185,16 @@ QueuedPod& Observer::Adopt(const Pod& pod, Observation observed) {
   Time& since = attempts.lineage.since;
   if (since == Time() || since > now) since = now;
   if (pending.gated && condition.message.empty()) {  // A follower has admitted it.
-    if (const auto legacy = evictions_.TakeLegacy(pending.owner)) legacy->PassTo(attempts, now);
+    if (const auto history = evictions_.TakeHistory(pending.owner)) history->PassTo(attempts, now);
   }
   const bool claimed = pending.record || pending.gated || IsOurRefusal(pending.unschedulable);
   cluster_.NoteArrival(*observed.prepared);
   QueuedPod& added = queue_.Add(std::move(observed), std::move(attempts),
                                 claimed ? PodState(state::Queued{}) : state::Unclaimed{});
   if (added.workload().is_group()) queue_.NoteArrival(added);
-  queue_.Tell(added, [&](Told& told) {
-    told.message = condition.message;
-    told.since = condition.since;
+  queue_.Tell(added, [&](ReportedStatus& reported) {
+    reported.message = condition.message;
+    reported.since = condition.since;
   });
   reconciler_.Reconcile(added);
   return added;

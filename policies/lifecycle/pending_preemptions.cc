@@ -14,7 +14,8 @@ constexpr int kMostDoublings = 10;
 
 }  // namespace
 
-void Clearance::Begin(const Lineup& lineup, WorkloadPlan plan, const Evictions::Cause& cause) {
+void PendingPreemptions::Begin(const Lineup& lineup, WorkloadPlan plan,
+                               const Evictions::Cause& cause) {
   Case& open = cases_.emplace_back(Case{lineup.pods, lineup.request.chooses_size()});
   for (const Booking* victim : plan.victims) open.victims.emplace_back(victim->uid);
   // With nobody evicted for it, other room that comes free meanwhile is as good.
@@ -22,20 +23,20 @@ void Clearance::Begin(const Lineup& lineup, WorkloadPlan plan, const Evictions::
     open.replan_at = cluster_.now() + kFirstPause;
   evictions_.Begin(plan.victims, cause);
   Transaction transaction(cluster_);
-  Assume(transaction, lineup.request, std::move(plan.seats));
+  Assume(transaction, lineup.request, std::move(plan.assignments));
   open.tickets = transaction.Commit();
   for (const TicketPtr& ticket : open.tickets) ticket->SetHolder(0, lineup.request.spec.key);
   for (const PodSerial pod : lineup.pods) queue_.Move(*queue_.Find(pod), state::Clearing{});
 }
 
-void Clearance::Settle() {
+void PendingPreemptions::Settle() {
   next_run_ = kNever;
   for (auto open = cases_.begin(); open != cases_.end();) {
     open = Settle(*open) ? cases_.erase(open) : std::next(open);
   }
 }
 
-bool Clearance::Settle(Case& open) {
+bool PendingPreemptions::Settle(Case& open) {
   if (!IsIntact(open)) return Requeue(open);
   std::erase_if(open.victims, [&](const auto& uid) { return bound_.BookingOf(uid) == nullptr; });
   if (open.victims.empty() && open.claims_gone_by == kNever) {
@@ -61,33 +62,34 @@ bool Clearance::Settle(Case& open) {
   return true;
 }
 
-bool Clearance::Requeue(const Case& open) {
+bool PendingPreemptions::Requeue(const Case& open) {
   for (QueuedPod* pod : Waiting(open)) queue_.Move(*pod, state::Queued{});
   return true;
 }
 
 // A victim's devices come free a moment after it has gone.
-bool Clearance::AwaitsClaims(const Case& open) const {
+bool PendingPreemptions::AwaitsClaims(const Case& open) const {
   return std::ranges::any_of(open.tickets, [&](const TicketPtr& ticket) {
-    return std::ranges::any_of(cluster_.graph().node(ticket->node()).holds, [](const Hold* hold) {
-      const Booking& booking = ClusterState::BookingOf(hold);
-      return booking.disruption.is_claim && !booking.meter.started;
-    });
+    return std::ranges::any_of(cluster_.graph().node(ticket->node()).usages,
+                               [](const NodeUsage* usage) {
+                                 const Booking& booking = ClusterState::BookingOf(usage);
+                                 return booking.disruption.is_claim && !booking.meter.started;
+                               });
   });
 }
 
-bool Clearance::IsIntact(const Case& open) {
+bool PendingPreemptions::IsIntact(const Case& open) {
   return Waiting(open).size() == open.pods.size() &&
          std::ranges::all_of(open.tickets, [&](const TicketPtr& ticket) {
            return cluster_.graph().node(ticket->node()).present;
          });
 }
 
-void Clearance::HandOver(Case& open) {
+void PendingPreemptions::HandOver(Case& open) {
   const std::vector<QueuedPod*> pods = Waiting(open);
   for (QueuedPod* pod : pods) {
     queue_.Learn(*pod, [&](Attempts& attempts) {
-      const int doublings = std::min(attempts.clearances++, kMostDoublings);
+      const int doublings = std::min(attempts.preemptions++, kMostDoublings);
       attempts.evicts_after = cluster_.now() + kFirstPause * (1 << doublings);
     });
     queue_.Move(*pod, state::Queued{});
@@ -103,7 +105,7 @@ void Clearance::HandOver(Case& open) {
   for (const NodeId node : nodes) relocation_.RecheckNode(node);
 }
 
-std::vector<QueuedPod*> Clearance::Waiting(const Case& open) {
+std::vector<QueuedPod*> PendingPreemptions::Waiting(const Case& open) {
   std::vector<QueuedPod*> pods;
   for (const PodSerial serial : open.pods) {
     QueuedPod* const pod = queue_.Find(serial);

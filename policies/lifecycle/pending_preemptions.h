@@ -16,10 +16,10 @@
 
 namespace orslot {
 
-class Clearance {
+class PendingPreemptions {
  public:
-  Clearance(ClusterState& cluster, const BoundPods& bound, Queue& queue, Tickets& tickets,
-            Evictions& evictions, Coscheduler& coscheduler, Relocation& relocation)
+  PendingPreemptions(ClusterState& cluster, const BoundPods& bound, Queue& queue, Tickets& tickets,
+                     Evictions& evictions, Coscheduler& coscheduler, Relocation& relocation)
       : cluster_(cluster),
         bound_(bound),
         queue_(queue),

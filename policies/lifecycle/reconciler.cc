@@ -53,7 +53,7 @@ void Reconciler::Update(QueuedPod& pod, Observation observed) {
   if (newly_refused && permitted != nullptr && permitted->at + kSoonestRetry <= cluster_.now()) {
     queue_.Move(pod, state::Offered{{.deadline = permitted->deadline}});
   }
-  if (newly_refused && pod.is<state::Offered>()) refusals_.Suspect(pod);
+  if (newly_refused && pod.is<state::Offered>()) rejections_.Suspect(pod);
   if (newly_nominated && restored_) FollowNomination(pod);
 }
 
@@ -114,9 +114,9 @@ void Reconciler::Restore() {
     SearchQuery query = pod->workload().QueryFor(*pod, cluster_);
     query.mutability.replaceable = false;
     const Transaction what_if(cluster_);
-    std::optional<Assignment> seat = Search(what_if, query).Best();
-    if (!seat) continue;
-    tickets_.Assign(*pod, Commit(cluster_, std::move(*seat)));
+    std::optional<Assignment> assignment = Search(what_if, query).Best();
+    if (!assignment) continue;
+    tickets_.Assign(*pod, Commit(cluster_, std::move(*assignment)));
     coscheduler_.Settle();
     // It may be between filter and bind.
     state::Offered::Progress progress = pod->as<state::Offered>()->progress;
@@ -164,7 +164,7 @@ void Reconciler::FollowNomination(QueuedPod& pod) {
       pod.applied() == nullptr || pod.pending().gated) {
     return;
   }
-  std::optional<Assignment> seat;
+  std::optional<Assignment> assignment;
   bool overdraws = false;
   if (const std::optional<NodeId> node = cluster_.graph().Find(pod.pending().nominated)) {
     SearchQuery query = pod.workload().QueryFor(pod, cluster_);
@@ -173,13 +173,13 @@ void Reconciler::FollowNomination(QueuedPod& pod) {
     if (pod.ticket() != nullptr) what_if.Evict(pod.ticket()->booking());
     Search search(what_if, query);
     const CandidatePtr candidate = pod.prepared().CandidateFor(*pod.applied());
-    seat = SeatByPreemption(what_if, search, candidate, *node);
+    assignment = AssignByPreemption(what_if, search, candidate, *node);
     overdraws = !search.Place(candidate, *node);
   }
-  if (seat && seat->applied == *pod.applied()) {
+  if (assignment && assignment->applied == *pod.applied()) {
     outbox_.Note(pod.ref(), "preempts on " + pod.pending().nominated);
     queue_.Move(pod, state::Preempting{cluster_.now() + kPreemptionTimeout, overdraws, false,
-                                       Commit(cluster_, std::move(*seat))});
+                                       Commit(cluster_, std::move(*assignment))});
   } else if (pod.is<state::Preempting>()) {
     tickets_.Return(pod, "kube-scheduler has withdrawn its nomination");
   }

@@ -14,14 +14,15 @@ Duration BindTimeout(const QueuedPod& pod, const SchedulerConfig& config);
 class Reconciler {
  public:
   Reconciler(ClusterState& cluster, Queue& queue, Tickets& tickets, Coscheduler& coscheduler,
-             Replacement& replacement, Relocation& relocation, Refusals& refusals, Outbox& outbox)
+             Replacement& replacement, Relocation& relocation, SchedulerRejections& rejections,
+             Outbox& outbox)
       : cluster_(cluster),
         queue_(queue),
         tickets_(tickets),
         coscheduler_(coscheduler),
         replacement_(replacement),
         relocation_(relocation),
-        refusals_(refusals),
+        rejections_(rejections),
         outbox_(outbox) {}
 
   // Replaces what was observed of the pod. What was decided or learnt for another request or group
@@ -49,7 +50,7 @@ class Reconciler {
   Coscheduler& coscheduler_;
   Replacement& replacement_;
   Relocation& relocation_;
-  Refusals& refusals_;
+  SchedulerRejections& rejections_;
   Outbox& outbox_;
   bool restored_ = false;
 };

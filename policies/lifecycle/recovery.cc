@@ -35,7 +35,7 @@ void Recovery::Follow(const Workload& group) {
   const bool recovering = group.recovering();
   const Tally& tally = group.tally();
   if (tally.rejoining != (recovering ? std::ssize(group.members()) : 0)) {
-    for (QueuedPod* member : PodSet(group.members())) {
+    for (QueuedPod* member : QueuedPods(group.members())) {
       if (member->attempts().rejoins == recovering) continue;
       queue_.Learn(*member, [&](Attempts& attempts) { attempts.rejoins = recovering; });
     }
@@ -51,7 +51,7 @@ void Recovery::Follow(const Workload& group) {
     return;
   }
   Case& of_group = cases_[key];
-  if (group.started() + tally.seated + std::ssize(group.queued()) >= group.size()) {
+  if (group.started() + tally.ticketed + std::ssize(group.queued()) >= group.size()) {
     Release(of_group, kNever);
   }
   const std::optional<Duration> timeout = cluster_.config().group_recovery_timeout;
@@ -93,7 +93,7 @@ void Recovery::Evict(const Workload& group, Case& of_group) {
   of_group.evict_at = kNever;
   const Tally& tally = group.tally();
   // Successors that have room are about to start, and that would make it in vain.
-  const bool have_room = tally.seated + tally.clearing > 0;
+  const bool have_room = tally.ticketed + tally.clearing > 0;
   if (tally.binding > 0 || (have_room && !std::exchange(of_group.reprieved, true))) {
     of_group.evict_at = cluster_.now() + (have_room ? cluster_.config().ticket_timeout : 1s);
     return;

@@ -29,12 +29,12 @@ bool Relocation::MoveTo(QueuedPod& pod, NodeId node) {
   if (node == pod.ticket()->node()) {
     query.key = {.priority = INT32_MAX};
     query.paid = true;
-    for (const Hold* hold : cluster_.graph().node(node).holds) {
-      const Booking& other = ClusterState::BookingOf(hold);
+    for (const NodeUsage* usage : cluster_.graph().node(node).usages) {
+      const Booking& other = ClusterState::BookingOf(usage);
       if (other.awaits_victims()) what_if.Vacate(other);
     }
   }
-  return Adopt(pod, Search(what_if, query).Seat(TicketedCandidate(pod), node));
+  return Adopt(pod, Search(what_if, query).Assign(TicketedCandidate(pod), node));
 }
 
 bool Relocation::MoveAmong(QueuedPod& pod, std::span<const NodeId> nodes, bool any_shape) {
@@ -80,7 +80,7 @@ void Relocation::RecheckNode(NodeId node) {
 }
 
 void Relocation::Hear(const ClusterChanges& changes) {
-  if (queue_.tally().seated == 0) return;
+  if (queue_.tally().ticketed == 0) return;
   for (const NodeId node : changes.gained) {
     for (const PodSerial holder : HoldersOn(node)) {
       QueuedPod& pod = *queue_.Find(holder);
@@ -92,21 +92,21 @@ void Relocation::Hear(const ClusterChanges& changes) {
 
 // The newest first, so that the earlier tickets keep their places.
 std::vector<PodSerial> Relocation::HoldersOn(NodeId node) const {
-  const std::vector<const Hold*>& holds = cluster_.graph().node(node).holds;
+  const std::vector<const NodeUsage*>& usages = cluster_.graph().node(node).usages;
   std::vector<PodSerial> holders;
-  for (auto hold = holds.rbegin(); hold != holds.rend(); ++hold) {
-    const Booking& booking = ClusterState::BookingOf(*hold);
+  for (auto usage = usages.rbegin(); usage != usages.rend(); ++usage) {
+    const Booking& booking = ClusterState::BookingOf(*usage);
     if (booking.ticket && !booking.awaits_victims()) holders.push_back(booking.holder);
   }
   return holders;
 }
 
-bool Relocation::Adopt(QueuedPod& pod, std::optional<Assignment> seat) {
-  if (!seat) return false;
+bool Relocation::Adopt(QueuedPod& pod, std::optional<Assignment> assignment) {
+  if (!assignment) return false;
   const Ticket& ticket = *pod.ticket();
-  if (seat->node != ticket.node() || seat->footprint != ticket.booking().footprint ||
-      seat->applied != ticket.applied() || seat->prepared != ticket.prepared()) {
-    queue_.SetTicket(pod, Commit(cluster_, std::move(*seat)));
+  if (assignment->node != ticket.node() || assignment->footprint != ticket.booking().footprint ||
+      assignment->applied != ticket.applied() || assignment->prepared != ticket.prepared()) {
+    queue_.SetTicket(pod, Commit(cluster_, std::move(*assignment)));
   }
   return true;
 }

@@ -37,7 +37,7 @@ class Relocation {
 
  private:
   std::vector<PodSerial> HoldersOn(NodeId node) const;
-  bool Adopt(QueuedPod& pod, std::optional<Assignment> seat);
+  bool Adopt(QueuedPod& pod, std::optional<Assignment> assignment);
 
   ClusterState& cluster_;
   Queue& queue_;

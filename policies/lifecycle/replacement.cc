@@ -41,7 +41,7 @@ QueuedPod& Replacement::Await(const Observation& running, Time age, TicketPtr ti
     pending.record = {"", ticket->applied()};
   });
   Attempts attempts;
-  Evictions::Legacy{age}.PassTo(attempts, cluster_.now());
+  Evictions::VictimHistory{age}.PassTo(attempts, cluster_.now());
   Vacancy vacancy{Vacancy::For::kSuccessor, running.pending->owner.place,
                   cluster_.now() + kSuccessorTimeout};
   return queue_.Add(std::move(expected), std::move(attempts),
@@ -83,7 +83,7 @@ QueuedPod& Replacement::KeepPlace(QueuedPod& pod, const Lineage& lineage,
                      .unblocked = attempts.unblocked,
                      .shown_at = attempts.shown_at,
                      .evicted_at = attempts.evicted_at,
-                     .clearances = attempts.clearances,
+                     .preemptions = attempts.preemptions,
                      .evicts_after = attempts.evicts_after,
                      .may_outrank = attempts.may_outrank,
                      .refused_at = attempts.refused_at,

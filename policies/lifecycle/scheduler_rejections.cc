@@ -22,13 +22,13 @@ std::vector<NodeId> Union(std::span<const NodeId> a, std::span<const NodeId> b) 
 
 }  // namespace
 
-void Refusals::Suspect(QueuedPod& pod) {
+void SchedulerRejections::Suspect(QueuedPod& pod) {
   state::Offered::Progress progress = pod.as<state::Offered>()->progress;
   progress.refused_at = std::min(progress.refused_at, cluster_.now() + kGrace);
   queue_.Move(pod, state::Offered{progress});
 }
 
-void Refusals::Conclude(QueuedPod& pod) {
+void SchedulerRejections::Conclude(QueuedPod& pod) {
   if (pod.is_pinned()) return RefuseNode(pod);  // kube-scheduler has seen no other.
   const bool would_preempt = pod.as<state::Offered>()->progress.would_preempt;
   const ShapeSet shapes = pod.ticket()->candidate()->mix.shapes;
@@ -43,13 +43,13 @@ void Refusals::Conclude(QueuedPod& pod) {
   if (would_preempt) outbox_.Emit(action::Wake{pod.ref()});
 }
 
-void Refusals::RefuseNode(QueuedPod& pod) {
+void SchedulerRejections::RefuseNode(QueuedPod& pod) {
   Remember(pod, Union(pod.attempts().refused_nodes, std::array{pod.ticket()->node()}), 0);
   tickets_.Return(pod, pod.is_pinned() ? "kube-scheduler refused the node that it is pinned to"
                                        : "kube-scheduler refused the nominated node");
 }
 
-bool Refusals::HasAnotherWay(const QueuedPod& pod) const {
+bool SchedulerRejections::HasAnotherWay(const QueuedPod& pod) const {
   SearchQuery query = pod.workload().QueryFor(pod, cluster_);
   query.mutability.refused = NodesRefusedTo(pod);
   query.yielding = pod.prepared().tenant().yields();
@@ -58,17 +58,18 @@ bool Refusals::HasAnotherWay(const QueuedPod& pod) const {
   return Search(what_if, query).Best().has_value();
 }
 
-void Refusals::NoteOffered(QueuedPod& pod, std::span<const NodeId> nodes) {
+void SchedulerRejections::NoteOffered(QueuedPod& pod, std::span<const NodeId> nodes) {
   queue_.Learn(pod, [&](Attempts& attempts) {
     std::erase_if(attempts.refused_nodes,
                   [&](NodeId node) { return std::ranges::binary_search(nodes, node); });
   });
 }
 
-void Refusals::Hear(const ClusterChanges& changes) {
+void SchedulerRejections::Hear(const ClusterChanges& changes) {
   const bool may_help_any = changes.nodes || changes.repeller_left;
   if (!may_help_any && !changes.pods) return;
-  for (QueuedPod* pod : PodSet(may_help_any ? queue_.with_refusals() : queue_.awaiting_pods())) {
+  for (QueuedPod* pod :
+       QueuedPods(may_help_any ? queue_.with_refusals() : queue_.awaiting_pods())) {
     const Attempts& known = pod->attempts();
     if (!known.awaits_retry()) continue;
     // Each retry can cost a replacement, so they slow to one in five minutes.
@@ -79,7 +80,7 @@ void Refusals::Hear(const ClusterChanges& changes) {
   }
 }
 
-void Refusals::Forgive(QueuedPod& pod) {
+void SchedulerRejections::Forgive(QueuedPod& pod) {
   const Time now = cluster_.now();
   const AppliedShape* applied = pod.applied();
   const ShapeSet own =
@@ -98,13 +99,13 @@ void Refusals::Forgive(QueuedPod& pod) {
   });
 }
 
-void Refusals::ForgetNode(NodeId node) {
-  for (QueuedPod* pod : PodSet(queue_.with_refusals())) NoteOffered(*pod, std::array{node});
+void SchedulerRejections::ForgetNode(NodeId node) {
+  for (QueuedPod* pod : QueuedPods(queue_.with_refusals())) NoteOffered(*pod, std::array{node});
 }
 
 // kube-scheduler has seen every node with room, unless the pod is pinned. The others may still suit
 // it when they free.
-std::vector<NodeId> Refusals::NodesRefusedTo(const QueuedPod& pod) const {
+std::vector<NodeId> SchedulerRejections::NodesRefusedTo(const QueuedPod& pod) const {
   const Graph& graph = cluster_.graph();
   const Ticket& ticket = *pod.ticket();
   if (pod.is_pinned()) return Union(pod.attempts().refused_nodes, std::array{ticket.node()});
@@ -115,7 +116,7 @@ std::vector<NodeId> Refusals::NodesRefusedTo(const QueuedPod& pod) const {
   return Union(pod.attempts().refused_nodes, with_room);
 }
 
-void Refusals::Remember(QueuedPod& pod, std::vector<NodeId> nodes, ShapeSet shapes) {
+void SchedulerRejections::Remember(QueuedPod& pod, std::vector<NodeId> nodes, ShapeSet shapes) {
   queue_.Learn(pod, [&](Attempts& attempts) {
     attempts.refused_nodes = std::move(nodes);
     attempts.lineage.tried |= shapes;

@@ -10,9 +10,9 @@
 
 namespace orslot {
 
-class Refusals {
+class SchedulerRejections {
  public:
-  Refusals(ClusterState& cluster, Queue& queue, Tickets& tickets, Outbox& outbox)
+  SchedulerRejections(ClusterState& cluster, Queue& queue, Tickets& tickets, Outbox& outbox)
       : cluster_(cluster), queue_(queue), tickets_(tickets), outbox_(outbox) {}
 
   // These require state::Offered.

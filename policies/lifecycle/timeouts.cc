@@ -26,7 +26,7 @@ Time DeadlineByProgress(const QueuedPod& pod, const SchedulerConfig& config) {
 Time HeldUntil(const Workload& group, const SchedulerConfig& config) {
   constexpr Duration kPerMember = std::chrono::milliseconds(200);
   return std::min(group.last_arrival() + config.group_timeout,
-                  group.seated_since() + 2 * config.group_timeout + group.size() * kPerMember);
+                  group.ticketed_since() + 2 * config.group_timeout + group.size() * kPerMember);
 }
 
 // Whether its controller has made another pod for the same place meanwhile.
@@ -98,14 +98,14 @@ void Timeouts::OfAdmitted(QueuedPod& pod, std::optional<Vacancy> filled) {
 }
 
 void Timeouts::OfQueued(QueuedPod& pod) {
-  refusals_.Forgive(pod);  // This also takes in an `after` or a pause that has ended.
+  rejections_.Forgive(pod);  // This also takes in an `after` or a pause that has ended.
   if (pod.WaitDeadline(cluster_.config()) > cluster_.now()) return;
 
   const Duration waited = cluster_.now() - pod.attempts().waits_since();
   std::string message =
       fmt::format("Waited {} without starting",
                   FormatDuration(std::chrono::floor<std::chrono::seconds>(waited)));
-  if (!pod.told().message.empty()) message += ". " + pod.told().message;
+  if (!pod.reported().message.empty()) message += ". " + pod.reported().message;
   outbox_.Emit(action::Notice{"Pod", pod.ref(), true, "WaitTimeout", message});
   if (pod.pending().owner.kind == Owner::Kind::kReplicated) {
     // Failing it would only have it made again.
@@ -143,7 +143,7 @@ bool Timeouts::AwaitsOthers(QueuedPod& pod, state::Offered::Progress progress) {
 
 void Timeouts::OfOffered(QueuedPod& pod, state::Offered::Progress progress) {
   if (progress.refused_at <= cluster_.now()) {
-    if (!AwaitsOthers(pod, progress)) refusals_.Conclude(pod);
+    if (!AwaitsOthers(pod, progress)) rejections_.Conclude(pod);
   } else if (progress.deadline <= cluster_.now()) {
     progress.deadline = DeadlineByProgress(pod, cluster_.config());
     if (progress.deadline <= cluster_.now()) return tickets_.BackOff(pod, kNotBound);

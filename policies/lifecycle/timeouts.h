@@ -10,13 +10,13 @@ namespace orslot {
 class Timeouts {
  public:
   Timeouts(const ClusterState& cluster, Queue& queue, Tickets& tickets, Coscheduler& coscheduler,
-           Replacement& replacement, Refusals& refusals, Outbox& outbox)
+           Replacement& replacement, SchedulerRejections& rejections, Outbox& outbox)
       : cluster_(cluster),
         queue_(queue),
         tickets_(tickets),
         coscheduler_(coscheduler),
         replacement_(replacement),
-        refusals_(refusals),
+        rejections_(rejections),
         outbox_(outbox) {}
 
   // For Queue::NextDue. Removes the pod, or deals with one cause of its timer.
@@ -35,7 +35,7 @@ class Timeouts {
   Tickets& tickets_;
   Coscheduler& coscheduler_;
   Replacement& replacement_;
-  Refusals& refusals_;
+  SchedulerRejections& rejections_;
   Outbox& outbox_;
 };
 

@@ -94,7 +94,7 @@ class Greedy : public QueueOrder {
   Rate ShareOf(const AllocationSpec& spec) const {
     if (spec.rate > 0) return spec.rate;
     Rate worth = 0;
-    for (const auto& [selector, resources] : spec.terms.guaranteed) {
+    for (const auto& [selector, resources] : spec.team_quota.guaranteed) {
       worth += cluster_.config().prices.RateOf(resources, selector);
     }
     return worth;

@@ -64,8 +64,8 @@ struct Exposing {
   AppliedShape applied;
 };
 
-// Others are being evicted for its workload, whose tickets the Clearance keeps until they have
-// gone.
+// Others are being evicted for its workload, whose tickets the PendingPreemptions keep until they
+// have gone.
 struct Clearing {};
 
 // The pod has a ticket.

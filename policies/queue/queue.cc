@@ -22,7 +22,7 @@ void File(Index& index, typename Index::key_type key, QueuedPod& pod, bool filed
   }
 }
 
-void File(PodSet& set, QueuedPod& pod, bool filed) {
+void File(QueuedPods& set, QueuedPod& pod, bool filed) {
   if (filed) {
     set.insert(&pod);
   } else {
@@ -297,7 +297,7 @@ void Queue::SetMembership(QueuedPod& pod, const std::optional<Membership>& membe
   if (left != nullptr && left != joined) AfterChange(*left, true);
   if (joined == nullptr) return;
   AfterChange(*joined, left != joined || before.place != after.place || before.spec != after.spec ||
-                           before.tally.seated != after.tally.seated ||
+                           before.tally.ticketed != after.tally.ticketed ||
                            before.tally.present != after.tally.present ||
                            before.tally.placeholders != after.tally.placeholders);
 }
@@ -340,7 +340,7 @@ void Queue::AfterChange(Workload& workload, bool bears_on_plan) {
   if (workload.empty()) {
     changed_.erase(workload.id());
     workloads_.erase(workloads_.find(workload.id()));
-  } else if (workload.tally().seated > 0 || workload.is_group()) {
+  } else if (workload.tally().ticketed > 0 || workload.is_group()) {
     changed_.insert(workload.id());
   }
 }

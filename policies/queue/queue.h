@@ -48,7 +48,7 @@ class Queue {
   }
   template <typename Edit>
   void Tell(QueuedPod& pod, Edit edit) {
-    edit(pod.told_);
+    edit(pod.reported_);
     SetCounts(pod, pod.filed_.quota_usage, pod.WaitsFor());
   }
   // Brings its marks up to date with the directives. Returns whether they have changed.
@@ -122,9 +122,9 @@ class Queue {
   const Classes& classes() const { return classes_; }
   Requeuer& requeuer() { return requeuer_; }
   const Requeuer& requeuer() const { return requeuer_; }
-  const PodSet& with_refusals() const { return with_refusals_; }
+  const QueuedPods& with_refusals() const { return with_refusals_; }
   // Of those, the ones that any bound pod's coming or going earns a retry.
-  const PodSet& awaiting_pods() const { return awaiting_pods_; }
+  const QueuedPods& awaiting_pods() const { return awaiting_pods_; }
   // The groups that are Workload::gathering, by namespace.
   const std::map<std::string, std::set<Workload::Id>>& gathering() const { return gathering_; }
   // Over all workloads.
@@ -132,7 +132,7 @@ class Queue {
   // By namespace and QueuedPod::WaitsFor.
   const std::map<std::pair<std::string, WaitReason>, int>& waiting() const { return waiting_; }
   // Those that are QueuedPod::IsExposed.
-  const PodSet& exposed() const { return exposed_; }
+  const QueuedPods& exposed() const { return exposed_; }
 
  private:
   void SetNames(QueuedPod& pod, bool filed);
@@ -162,9 +162,9 @@ class Queue {
   std::map<std::tuple<std::string, bool, PodSerial>, QueuedPod*> by_vacancy_;
   std::unordered_map<std::string, Workload*> started_;  // By UID.
   std::map<std::pair<Time, PodSerial>, QueuedPod*> timers_;
-  PodSet with_refusals_;
-  PodSet awaiting_pods_;
-  PodSet exposed_;
+  QueuedPods with_refusals_;
+  QueuedPods awaiting_pods_;
+  QueuedPods exposed_;
 
   std::map<std::string, std::set<Workload::Id>> gathering_;
   std::unordered_map<const Workload*, std::string> gathers_in_;

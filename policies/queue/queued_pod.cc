@@ -13,8 +13,8 @@ constexpr int kSpareReplacements = 2;
 
 void Tally::Add(const Tally& other, int times) {
   for (int Tally::*count :
-       {&Tally::seated, &Tally::promised, &Tally::placeholders, &Tally::assigned, &Tally::passed,
-        &Tally::binding, &Tally::roaming, &Tally::unseated, &Tally::present, &Tally::existing,
+       {&Tally::ticketed, &Tally::promised, &Tally::placeholders, &Tally::assigned, &Tally::passed,
+        &Tally::binding, &Tally::roaming, &Tally::unticketed, &Tally::present, &Tally::existing,
         &Tally::counted, &Tally::untried, &Tally::doubtful, &Tally::leading, &Tally::following,
         &Tally::rejoining, &Tally::clearing}) {
     this->*count += other.*count * times;
@@ -64,26 +64,26 @@ bool QueuedPod::NeedsReplacementFor(const AppliedShape& wanted) const {
 }
 
 Membership QueuedPod::MembershipAt(Time now) const {
-  const bool seated = ticket() != nullptr;
+  const bool ticketed = ticket() != nullptr;
   const bool present = !is<state::Expected>() && !leaving();
   const bool passed = is<state::Permitted, state::Binding>();
   const bool untried =
       is<state::Ungating>() ||
       (is<state::Offered>() && as<state::Offered>()->progress.refused_at == kNever);
   Membership membership{pending().group,
-                        {.seated = seated,
-                         .promised = seated && !exists(),
+                        {.ticketed = ticketed,
+                         .promised = ticketed && !exists(),
                          .placeholders = is_placeholder(),
                          .assigned = is<state::Assigned>(),
                          .passed = passed,
                          .binding = is<state::Binding>(),
                          .roaming = is<state::Permitted>() && as<state::Permitted>()->elsewhere,
-                         .unseated = !seated && !leaving(),
+                         .unticketed = !ticketed && !leaving(),
                          .present = present,
                          .existing = present && exists(),
-                         .counted = present || seated,
+                         .counted = present || ticketed,
                          .untried = untried,
-                         .doubtful = seated && !passed && (!untried || has_unmodelled_needs()),
+                         .doubtful = ticketed && !passed && (!untried || has_unmodelled_needs()),
                          .leading = (untried || is<state::Assigned>()) && !has_affinity(),
                          .following = is<state::Assigned>() && has_affinity(),
                          .rejoining = attempts_.rejoins,
@@ -103,7 +103,8 @@ std::optional<WaitReason> QueuedPod::WaitsFor() const {
   if (is<state::Blocked>()) return marks_.held ? WaitReason::kHeld : WaitReason::kBlocked;
   if (!is<state::Queued, state::Backoff, state::Exposing, state::Clearing, state::Assigned>())
     return std::nullopt;
-  return told_.reason && !IsOutOfTheQueue(*told_.reason) ? told_.reason : WaitReason::kCapacity;
+  return reported_.reason && !IsOutOfTheQueue(*reported_.reason) ? reported_.reason
+                                                                 : WaitReason::kCapacity;
 }
 
 bool QueuedPod::IsExposed() const {
@@ -145,7 +146,7 @@ Observation Unborn(const Observation& observed) {
                                                        .source = like.source,
                                                        .affinity = like.affinity,
                                                        .owner = like.owner,
-                                                       .subject = like.subject,
+                                                       .top_owner = like.top_owner,
                                                        .group_name = like.group_name,
                                                        .minds_other_pods = like.minds_other_pods}),
           .named = false};

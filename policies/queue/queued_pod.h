@@ -43,7 +43,7 @@ struct Attempts {
   std::string nominated;          // The node that we have nominated.
   std::optional<Time> shown_at;   // When its shape's turn before the autoscaler began.
   Time evicted_at;                // Its forerunner, whose age it has.
-  int clearances = 0;             // How often others have gone for it.
+  int preemptions = 0;            // How often others have gone for it.
   Time evicts_after;
   bool may_outrank = true;
 
@@ -69,7 +69,7 @@ struct Attempts {
 };
 
 // What users are told of it.
-struct Told {
+struct ReportedStatus {
   std::optional<WaitReason> reason;    // Empty until this Scheduler has worked it out.
   std::optional<ExpectedStart> start;  // Empty until there has been a forecast.
 
@@ -85,12 +85,12 @@ class Workload;
 struct BySerial {
   bool operator()(const QueuedPod* a, const QueuedPod* b) const;
 };
-using PodSet = std::set<QueuedPod*, BySerial>;
+using QueuedPods = std::set<QueuedPod*, BySerial>;
 
 // The pods of one owner.
 struct Siblings {
   std::string owner;
-  PodSet pods;
+  QueuedPods pods;
   int failures = 0;
   Time paused_until;  // None is replaced before.
   Time last_arrival;  // Of a successor.
@@ -98,14 +98,14 @@ struct Siblings {
 
 // How many members of a workload have come how far.
 struct Tally {
-  int seated = 0;        // Have a ticket.
+  int ticketed = 0;      // Have a ticket.
   int promised = 0;      // Of those, the ones that have not been seen.
   int placeholders = 0;  // Of those, the ones that are taken to be like the first member.
   int assigned = 0;      // In state::Assigned.
   int passed = 0;        // Have passed filter.
   int binding = 0;       // Of those, the ones that are being bound.
   int roaming = 0;       // Of those that have passed, the ones that may be going to another node.
-  int unseated = 0;      // Have no ticket, and are not on their way out.
+  int unticketed = 0;    // Have no ticket, and are not on their way out.
   int present = 0;       // Have been through the webhook, and are not on their way out.
   int existing = 0;      // Of those, the ones that have been seen.
   int counted = 0;       // Are present or have a ticket, so that a quota counts them.
@@ -156,7 +156,7 @@ class QueuedPod {
   }
   const Attempts& attempts() const { return attempts_; }
   const Marks& marks() const { return marks_; }
-  const Told& told() const { return told_; }
+  const ReportedStatus& reported() const { return reported_; }
   const Workload& workload() const { return *filed_.workload; }
   const Membership& membership() const { return filed_.membership; }
   // Null if it has no owner.
@@ -236,7 +236,7 @@ class QueuedPod {
   Observation observed_;
   Attempts attempts_;
   Marks marks_;
-  Told told_;
+  ReportedStatus reported_;
   PodState state_;
   Filing filed_;
 };

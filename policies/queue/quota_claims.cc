@@ -14,7 +14,7 @@ ContainerResources Times(const ContainerResources& each, int times) {
 
 // Its newest member that has a shape; null if there is none.
 const QueuedPod* Sample(const Workload& group) {
-  const PodSet& members = group.members();
+  const QueuedPods& members = group.members();
   const auto found = std::find_if(members.rbegin(), members.rend(), [](const QueuedPod* member) {
     return member->applied() != nullptr && !member->leaving();
   });

@@ -39,14 +39,14 @@ int Workload::started() const {
 
 int Workload::missing() const {
   const int wanted =
-      chooses_size() ? static_cast<int>(queued_.size()) : size() - started() - tally_.seated;
+      chooses_size() ? static_cast<int>(queued_.size()) : size() - started() - tally_.ticketed;
   return std::max(wanted, 1);
 }
 
 bool Workload::ClosedTo(const GroupSpec& member) const {
   const bool is_chosen = member.sizing == GroupSpec::Sizing::kChosen;
   return circumstances_->evicting || tally_.clearing > 0 ||
-         (is_chosen && roster_->running() + tally_.seated >= std::max(SizeWith(member), 1));
+         (is_chosen && roster_->running() + tally_.ticketed >= std::max(SizeWith(member), 1));
 }
 
 bool Workload::recovering() const {
@@ -56,8 +56,8 @@ bool Workload::recovering() const {
 bool Workload::ready() const {
   // Until its owner has just so many pods, it may yet delete the ones that have tickets.
   const std::optional<Choice>& choice = circumstances_->choice;
-  if (choice && started() == 0 && (choice->resizing != 0 || tally_.unseated > 0)) return false;
-  return started() + tally_.seated - tally_.promised >= size();
+  if (choice && started() == 0 && (choice->resizing != 0 || tally_.unticketed > 0)) return false;
+  return started() + tally_.ticketed - tally_.promised >= size();
 }
 
 Lineup Workload::NextLineup(const Graph& graph) const {
@@ -94,7 +94,7 @@ SearchQuery Workload::QueryFor(const QueuedPod& member, const ClusterState& clus
 }
 
 void Workload::Confine(WorkloadRequest& request, const Graph& graph) const {
-  if (started() + tally_.seated == 0) return;
+  if (started() + tally_.ticketed == 0) return;
   request.near.clear();
   const int workers = request.spec.workers;
   bool has_formations = false;
@@ -117,7 +117,7 @@ void Workload::Confine(WorkloadRequest& request, const Graph& graph) const {
 }
 
 const Ticket* Workload::AnyTicket() const {
-  if (tally_.seated == 0) return nullptr;
+  if (tally_.ticketed == 0) return nullptr;
   return (*std::ranges::find_if(members_, &QueuedPod::ticket))->ticket();
 }
 
@@ -143,9 +143,9 @@ void Workload::NoteArrival(Time now) {
 }
 
 void Workload::AfterChange(Time now) {
-  seated_since_ = tally_.seated == 0 ? kNever : std::min(seated_since_, now);
+  ticketed_since_ = tally_.ticketed == 0 ? kNever : std::min(ticketed_since_, now);
   const int reached = 2 * roster_->running() + tally_.passed;
-  if (tally_.seated == 0) {
+  if (tally_.ticketed == 0) {
     furthest_ = reached;
     last_progress_ = {};
   } else if (reached > furthest_) {

@@ -17,7 +17,7 @@ namespace orslot {
 // The queued members that are to start next.
 struct Lineup {
   WorkloadRequest request;
-  std::vector<PodSerial> pods;  // Role by role, as a plan's seats.
+  std::vector<PodSerial> pods;  // Role by role, as a plan's assignments.
 };
 
 class Workload {
@@ -54,7 +54,7 @@ class Workload {
   bool chooses_size() const;
 
   // Those that are not bound.
-  const PodSet& members() const { return members_; }
+  const QueuedPods& members() const { return members_; }
   const std::map<QueueKey, QueuedPod*>& queued() const { return queued_; }
   // Requires that some are queued.
   QueuedPod& first() const { return *queued_.begin()->second; }
@@ -66,7 +66,7 @@ class Workload {
   bool empty() const { return members_.empty() && roster_->empty(); }
   Time last_arrival() const { return last_arrival_; }
   // Since when some member has had a ticket; kNever if none has.
-  Time seated_since() const { return seated_since_; }
+  Time ticketed_since() const { return ticketed_since_; }
   // When one more member than ever before last passed filter or was bound, on these tickets.
   Time last_progress() const { return last_progress_; }
 
@@ -112,7 +112,7 @@ class Workload {
   void Confine(SearchQuery& query, GroupSpec::Within within, const Graph& graph) const;
 
   const Id id_;
-  PodSet members_;
+  QueuedPods members_;
   std::map<QueueKey, QueuedPod*> queued_;
   std::map<GroupSpec, int> specs_;  // How many members give each. Empty for a lone pod.
   Tally tally_;
@@ -120,7 +120,7 @@ class Workload {
   Sparse<Circumstances> circumstances_;
   Time last_arrival_;
   Time last_progress_;
-  Time seated_since_ = kNever;
+  Time ticketed_since_ = kNever;
   int furthest_ = 0;
 };
 

@@ -1,4 +1,4 @@
-// The part of a Situation that only a Scheduler can read. Nothing in it points into one.
+// The part of a Snapshot that only a Scheduler can read. Nothing in it points into one.
 
 #pragma once
 
@@ -11,7 +11,7 @@
 
 namespace orslot {
 
-struct Situation::Inside {
+struct Snapshot::Inside {
   struct Node {
     NodeSpec spec;
     std::vector<Resources> sockets;
@@ -21,10 +21,10 @@ struct Situation::Inside {
     std::string name;
     bool managed = false;
     NamespaceConstraints constraints;
-    std::map<std::string, DisruptionBudget> budgets;
+    std::map<std::string, DisruptionBudget> pdbs;
     double recent_use = 0;
   };
-  // Of the pod at the same place in Situation::waiting.
+  // Of the pod at the same place in Snapshot::waiting.
   struct Place {
     PodSerial serial = 0;
     Attempts attempts;

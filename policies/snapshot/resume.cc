@@ -18,18 +18,18 @@ std::vector<NodeId> IdsOf(const std::vector<std::string>& names, const Graph& gr
 }
 
 // Each keeps its serial, which breaks ties and names its reservation.
-void ResumePods(const Situation& situation, const VerbContext& context) {
-  const Situation::Inside& inside = *situation.inside;
+void ResumePods(const Snapshot& snapshot, const VerbContext& context) {
+  const Snapshot::Inside& inside = *snapshot.inside;
   Queue& queue = context.queue;
   std::map<PodSerial, size_t> by_serial;
   for (size_t i = 0; i < inside.places.size(); ++i) by_serial[inside.places[i].serial] = i;
   for (const auto& [serial, index] : by_serial) {
-    const Pod& pod = situation.waiting[index].pod;
+    const Pod& pod = snapshot.waiting[index].pod;
     if (context.bound.Has(pod.ref.uid)) continue;
     if (const Time bumped = inside.places[index].bumped; bumped != Time()) {
-      const Subject& subject = pod.pending->subject;
-      queue.directives().Set(
-          {Directive::Kind::kBump, pod.ref.ns, subject.kind + '/' + subject.name, subject, bumped});
+      const TopOwner& top_owner = pod.pending->top_owner;
+      queue.directives().Set({Directive::Kind::kBump, pod.ref.ns,
+                              top_owner.kind + '/' + top_owner.name, top_owner, bumped});
     }
     Attempts attempts = inside.places[index].attempts;
     attempts.nominated.clear();
@@ -42,10 +42,10 @@ void ResumePods(const Situation& situation, const VerbContext& context) {
 
 }  // namespace
 
-void ResumeObjects(const Situation& situation, const VerbContext& context, Ledger& ledger) {
-  const Situation::Inside& inside = *situation.inside;
+void ResumeObjects(const Snapshot& snapshot, const VerbContext& context, Ledger& ledger) {
+  const Snapshot::Inside& inside = *snapshot.inside;
   ClusterState& cluster = context.cluster;
-  cluster.SetTime(situation.now);
+  cluster.SetTime(snapshot.now);
   cluster.Recall(inside.congestion, inside.placement);
   for (const Allocation& allocation : inside.allocations) ledger.Set(allocation, /*reload=*/true);
   for (const auto& [spec, sockets, devices] : inside.nodes) {
@@ -53,7 +53,7 @@ void ResumeObjects(const Situation& situation, const VerbContext& context, Ledge
     if (!sockets.empty()) cluster.SetTopology(spec.name, sockets);
     if (!devices.empty()) cluster.SetDevices(spec.name, devices);
   }
-  for (const Situation::Inside::Namespace& ns : inside.namespaces) {
+  for (const Snapshot::Inside::Namespace& ns : inside.namespaces) {
     cluster.SetNamespace(ns.name, /*exists=*/true, ns.managed);
     // Nothing will bring a quota's own count down as pods end, so ours must do.
     for (auto [name, quota] : ns.constraints.quotas) {
@@ -61,24 +61,24 @@ void ResumeObjects(const Situation& situation, const VerbContext& context, Ledge
       cluster.SetQuota(std::move(quota));
     }
     for (const auto& [name, range] : ns.constraints.ranges) cluster.SetLimitRange(range);
-    for (const auto& [name, budget] : ns.budgets) cluster.SetBudget(budget);
+    for (const auto& [name, budget] : ns.pdbs) cluster.SetPdb(budget);
   }
   for (const auto& [group, declared] : inside.declarations) {
     context.queue.Declare(group.substr(0, group.find(GroupSpec::kRunMark)), declared);
   }
-  for (const Situation::Running& running : situation.running) {
+  for (const Snapshot::Running& running : snapshot.running) {
     context.lifecycle.observer.SetBound(running.pod);
   }
-  ResumePods(situation, context);
+  ResumePods(snapshot, context);
 }
 
-void ResumeMemory(const Situation& situation, const VerbContext& context, BoundPods& bound) {
-  const Situation::Inside& inside = *situation.inside;
+void ResumeMemory(const Snapshot& snapshot, const VerbContext& context, BoundPods& bound) {
+  const Snapshot::Inside& inside = *snapshot.inside;
   ClusterState& cluster = context.cluster;
   for (const auto& [uid, at_home] : inside.covered) bound.RecallCover(uid, at_home);
-  for (const Situation::Inside::Namespace& ns : inside.namespaces) {
+  for (const Snapshot::Inside::Namespace& ns : inside.namespaces) {
     Account& account = cluster.TenantNamed(ns.name)->team().account;
-    account.Advance(situation.now);
+    account.Advance(snapshot.now);
     account.SetRecentUse(ns.recent_use);
   }
   for (const auto& [reservation, nodes, open] : inside.reservations) {

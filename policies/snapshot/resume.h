@@ -1,4 +1,4 @@
-// Puts a Situation into a new Scheduler.
+// Puts a Snapshot into a new Scheduler.
 
 #pragma once
 
@@ -9,8 +9,8 @@
 namespace orslot {
 
 // Before the Scheduler is started.
-void ResumeObjects(const Situation& situation, const VerbContext& context, Ledger& ledger);
+void ResumeObjects(const Snapshot& snapshot, const VerbContext& context, Ledger& ledger);
 // Once its meters run, and before it decides anything.
-void ResumeMemory(const Situation& situation, const VerbContext& context, BoundPods& bound);
+void ResumeMemory(const Snapshot& snapshot, const VerbContext& context, BoundPods& bound);
 
 }  // namespace orslot

@@ -8,7 +8,7 @@
 namespace orslot {
 namespace {
 
-using Inside = Situation::Inside;
+using Inside = Snapshot::Inside;
 
 struct Ending {
   Time at = kNever;
@@ -20,7 +20,7 @@ Ending EndingOf(const Booking& booking, const RunTimes& run_times, Time now) {
     return {booking.doomed ? now : std::max(booking.disruption.gone_by, now)};
   }
   if (booking.until != kNever) return {ExpectedEnd(booking, now), booking.until < now};
-  const std::optional<Duration> guess = run_times.Guess(booking.kin, booking.shape);
+  const std::optional<Duration> guess = run_times.Guess(booking.run_time_key, booking.shape);
   if (!guess || booking.endless) return {};
   return {booking.since + *guess >= now ? booking.since + *guess : ExpectedEnd(booking, now), true};
 }
@@ -40,7 +40,7 @@ Pod PodOf(const Booking& booking, const std::string& node, const Queue& queue) {
           .disruption = booking.disruption};
   pod.disruption.marked = false;
   pod.disruption.place =
-      Owner{.place = pod.ref.uid}.place_hash();  // Its successor's, in a rehearsal.
+      Owner{.place = pod.ref.uid}.place_hash();  // Its successor's, in the start estimator.
   const Workload* group = booking.gang != nullptr ? queue.FindGroup(booking.gang->key) : nullptr;
   if (group == nullptr) return pod;
   const auto entry = group->roster().members().find(pod.ref.uid);
@@ -55,13 +55,13 @@ Pod PodOf(const Booking& booking, const std::string& node, const Queue& queue) {
   return pod;
 }
 
-// How many waiting pods of each namespace are rehearsed. What some do not need goes to the others.
+// How many waiting pods of each namespace are copied. What some do not need goes to the others.
 size_t PartOfEach(const Queue& queue) {
   std::map<std::string_view, size_t> by_namespace;
   for (const auto& [key, pods] : queue.waiting()) by_namespace[key.first] += pods;
   std::multiset<size_t> needs;
   for (const auto& [ns, pods] : by_namespace) needs.insert(pods);
-  size_t left = kMostWaitingRehearsed;
+  size_t left = kMostWaitingInSnapshot;
   for (; needs.size() > 1 && *needs.begin() * needs.size() <= left; needs.erase(needs.begin())) {
     left -= *needs.begin();
   }
@@ -102,45 +102,45 @@ bool IsForeseeable(const QueuedPod& pod) {
 }
 
 // Its claims' devices are in its requirements already.
-Situation::Waiting WaitingOf(const QueuedPod& pod, const RunTimes& run_times) {
+Snapshot::Waiting WaitingOf(const QueuedPod& pod, const RunTimes& run_times) {
   auto pending = std::make_shared<Pending>(pod.pending());
   pending->claims.clear();
   pending->our_claim = pending->unschedulable = pending->nominated = "";
   pending->condition = {};
-  Situation::Waiting waiting{{.ref = pod.ref(),
-                              .priority = pod.requirements().priority,
-                              .created = pod.attempts().lineage.since}};
+  Snapshot::Waiting waiting{{.ref = pod.ref(),
+                             .priority = pod.requirements().priority,
+                             .created = pod.attempts().lineage.since}};
   waiting.pod.endless = pending->owner.kind == Owner::Kind::kReplicated;
   waiting.pod.requirements = std::make_shared<PodRequirements>(pod.requirements());
   if (!pending->group.key.empty()) {
     waiting.pod.member = std::make_shared<GroupMember>(
         GroupMember{pending->group, pod.requirements().role(), pending->replaceable});
   }
-  if (const std::optional<Duration> any = run_times.Guess(pending->kin, "");
+  if (const std::optional<Duration> any = run_times.Guess(pending->run_time_key, "");
       any && !waiting.pod.endless) {
     waiting.guesses[""] = *any;
     for (const Shape& shape : pod.prepared().request().shapes) {
-      waiting.guesses[shape.label] = *run_times.Guess(pending->kin, shape.label);
+      waiting.guesses[shape.label] = *run_times.Guess(pending->run_time_key, shape.label);
     }
   }
   waiting.pod.pending = std::move(pending);
   return waiting;
 }
 
-class Surveyor {
+class SnapshotTaker {
  public:
-  explicit Surveyor(const VerbContext& context)
+  explicit SnapshotTaker(const VerbContext& context)
       : context_(context),
         cluster_(context.cluster),
         graph_(cluster_.graph()),
         queue_(context.queue) {}
 
-  Sliced<Situation> Run() {
-    Sliced<std::vector<Workload::Id>> choosing = ChooseWorkloads();
+  Task<Snapshot> Run() {
+    Task<std::vector<Workload::Id>> choosing = ChooseWorkloads();
     while (choosing.Step()) co_yield kPause;
-    if (choosing.result().empty()) co_return std::move(situation_);
+    if (choosing.result().empty()) co_return std::move(snapshot_);
 
-    Sliced<Done> copying = CopyNodes();
+    Task<Done> copying = CopyNodes();
     while (copying.Step()) co_yield kPause;
     for (const Workload::Id& id : choosing.result()) {
       const auto workload = queue_.workloads().find(id);
@@ -152,14 +152,14 @@ class Surveyor {
     inside_.next_serial = queue_.next_serial();
     inside_.congestion = cluster_.congestion().memory();
     inside_.placement = cluster_.placement().Memory();
-    situation_.now = cluster_.now();
-    situation_.inside = std::make_shared<Inside>(std::move(inside_));
-    co_return std::move(situation_);
+    snapshot_.now = cluster_.now();
+    snapshot_.inside = std::make_shared<Inside>(std::move(inside_));
+    co_return std::move(snapshot_);
   }
 
  private:
   // Empty if none of them waits.
-  Sliced<std::vector<Workload::Id>> ChooseWorkloads() {
+  Task<std::vector<Workload::Id>> ChooseWorkloads() {
     struct Front {
       std::map<QueueKey, std::pair<Workload::Id, size_t>> workloads;  // With their sizes.
       size_t pods = 0;
@@ -170,7 +170,7 @@ class Surveyor {
     std::map<std::string, Front> fronts;
     for (Workload::Id id; const Workload* workload = queue_.WorkloadAfter(id);) {
       id = workload->id();
-      const PodSet& members = workload->members();
+      const QueuedPods& members = workload->members();
       cluster_.CountSteps(kStepsPerGlance * (std::ssize(members) + 1));
       const auto first =
           std::ranges::find_if(members, [](const QueuedPod* it) { return IsForeseeable(*it); });
@@ -199,8 +199,8 @@ class Surveyor {
     const auto workload = queue_.workloads().find(id);
     if (workload == queue_.workloads().end()) return;
     for (const QueuedPod* member : workload->second.members()) {
-      if (!member->exists() || member->told().start == ExpectedStart()) continue;
-      situation_.left_out.push_back(member->ref().uid);
+      if (!member->exists() || member->reported().start == ExpectedStart()) continue;
+      snapshot_.left_out.push_back(member->ref().uid);
       return;
     }
   }
@@ -209,7 +209,7 @@ class Surveyor {
     for (const QueuedPod* member : workload.members()) {
       if (!IsForeseeable(*member)) continue;
       cluster_.CountSteps(2 * kStepsPerPod);
-      situation_.waiting.push_back(WaitingOf(*member, context_.bound.run_times()));
+      snapshot_.waiting.push_back(WaitingOf(*member, context_.bound.run_times()));
       inside_.places.push_back({member->serial(), member->attempts(), member->marks().bumped});
       // The rest are made once it has chosen how many.
       if (member->pending().group.sizing == GroupSpec::Sizing::kChosen && workload.started() == 0)
@@ -220,17 +220,17 @@ class Surveyor {
     }
   }
 
-  Sliced<Done> CopyNodes() {
+  Task<Done> CopyNodes() {
     const std::vector<NodeId> nodes = graph_.ids();
     std::vector<Time> ends;
     for (const NodeId node : nodes) {
-      for (const Hold* hold : graph_.node(node).holds) ends.push_back(Ends(*hold).at);
-      cluster_.CountSteps(std::ssize(graph_.node(node).holds) * kStepsPerGlance);
+      for (const NodeUsage* usage : graph_.node(node).usages) ends.push_back(Ends(*usage).at);
+      cluster_.CountSteps(std::ssize(graph_.node(node).usages) * kStepsPerGlance);
       co_yield kPause;
     }
     std::optional<Time> horizon;
-    if (ends.size() > kMostRunningRehearsed) {
-      const auto nth = ends.begin() + kMostRunningRehearsed;
+    if (ends.size() > kMostRunningInSnapshot) {
+      const auto nth = ends.begin() + kMostRunningInSnapshot;
       std::nth_element(ends.begin(), nth, ends.end());
       horizon = *nth;
     }
@@ -244,26 +244,26 @@ class Surveyor {
   void CopyNode(const Node& node, std::optional<Time> horizon) {
     const std::string& name = node.spec.name;
     inside_.nodes.push_back({node.spec, graph_.TopologyOf(name), graph_.DevicesOf(name)});
-    cluster_.CountSteps(kStepsPerPod + std::ssize(node.holds) * kStepsPerGlance);
+    cluster_.CountSteps(kStepsPerPod + std::ssize(node.usages) * kStepsPerGlance);
     Lump lump;
-    for (const Hold* hold : node.holds) {
-      if (hold->ticket) continue;  // Its pod is among those that wait.
-      const Booking& booking = ClusterState::BookingOf(hold);
+    for (const NodeUsage* usage : node.usages) {
+      if (usage->ticket) continue;  // Its pod is among those that wait.
+      const Booking& booking = ClusterState::BookingOf(usage);
       const Ending ending = Ends(booking);
       if (horizon && ending.at >= *horizon) {
         lump.Add(booking);
         continue;
       }
       cluster_.CountSteps(kStepsPerPod);
-      situation_.running.push_back({PodOf(booking, name, queue_), ending.at, ending.guess});
+      snapshot_.running.push_back({PodOf(booking, name, queue_), ending.at, ending.guess});
       if (booking.standing.guarantor != nullptr)
         inside_.covered.emplace(booking.uid, booking.standing.at_home);
     }
-    if (!lump.empty()) situation_.running.push_back({std::move(lump).On(name, cluster_.now())});
+    if (!lump.empty()) snapshot_.running.push_back({std::move(lump).On(name, cluster_.now())});
   }
 
-  Ending Ends(const Hold& hold) const {
-    return EndingOf(ClusterState::BookingOf(&hold), context_.bound.run_times(), cluster_.now());
+  Ending Ends(const NodeUsage& usage) const {
+    return EndingOf(ClusterState::BookingOf(&usage), context_.bound.run_times(), cluster_.now());
   }
 
   void CopyTeams() {
@@ -272,8 +272,7 @@ class Surveyor {
           cluster_.AccountOf(*team).status();
     }
     for (const auto& [name, tenant] : cluster_.tenants()) {
-      inside_.namespaces.push_back({name, tenant->managed(), tenant->constraints(),
-                                    tenant->budgets(),
+      inside_.namespaces.push_back({name, tenant->managed(), tenant->constraints(), tenant->pdbs(),
                                     cluster_.AccountOf(*tenant).status().recent_use});
     }
   }
@@ -296,15 +295,15 @@ class Surveyor {
   const ClusterState& cluster_;
   const Graph& graph_;
   const Queue& queue_;
-  Situation situation_;
+  Snapshot snapshot_;
   Inside inside_;
 };
 
 }  // namespace
 
-Sliced<Situation> Survey(const VerbContext& context) {
-  Surveyor surveyor(context);
-  Sliced<Situation> surveying = surveyor.Run();
+Task<Snapshot> TakeSnapshot(const VerbContext& context) {
+  SnapshotTaker taker(context);
+  Task<Snapshot> surveying = taker.Run();
   while (surveying.Step()) co_yield kPause;
   co_return std::move(surveying.result());
 }

@@ -1,4 +1,4 @@
-// Copies a Situation out of the Scheduler. The cluster moves on between the slices, so the copy may
+// Copies a Snapshot out of the Scheduler. The cluster moves on between the slices, so the copy may
 // miss a pod. The next one will have it.
 
 #pragma once
@@ -9,12 +9,12 @@
 
 namespace orslot {
 
-// These bound a rehearsal's memory and time.
+// These bound the start estimator's memory and time.
 // Beyond the bound pods that end first, the rest only hold their room.
-inline constexpr size_t kMostRunningRehearsed = 20'000;
+inline constexpr size_t kMostRunningInSnapshot = 20'000;
 // Each namespace has an equal part of these for its foremost workloads.
-inline constexpr size_t kMostWaitingRehearsed = 5'000;
+inline constexpr size_t kMostWaitingInSnapshot = 5'000;
 
-Sliced<Situation> Survey(const VerbContext& context);
+Task<Snapshot> TakeSnapshot(const VerbContext& context);
 
 }  // namespace orslot

@@ -24,11 +24,11 @@ struct Gang {
 // Whose room a workload is on. Current once ClusterState::guarantees() has been called.
 struct Standing {
   const Team* guarantor = nullptr;  // Its team or an ancestor, or null if it borrows.
-  bool at_home = false;             // It lies in its guarantor's lots.
+  bool at_home = false;             // It lies in its guarantor's home nodes.
 };
 
 // Must not move between ClusterState::Book and Release.
-struct Booking : Hold {
+struct Booking : NodeUsage {
   std::shared_ptr<Tenant> tenant;
   Meter meter;
   PodSerial holder = 0;  // Of a ticket.
@@ -41,10 +41,10 @@ struct Booking : Hold {
   std::string_view uid;
   std::string name;
   std::string shape;  // Its label; empty if another scheduler bound it.
-  Kin kin{};
+  RunTimeKey run_time_key{};
   std::optional<Resources> differing_requests;  // Most are the footprint's, and are not kept twice.
   bool repels = false;                          // As Pod::repels.
-  bool shares_claim = false;                    // As CarriedDevices::shared.
+  bool shares_claim = false;                    // As PaidDevices::shared.
 
   bool doomed = false;  // We have asked for its eviction.
   Time spared_until;    // That was refused.
@@ -53,7 +53,7 @@ struct Booking : Hold {
   bool awaits_victims() const { return ticket && holder == 0; }
   bool leaving() const { return doomed || disruption.gone_by != kNever; }
   // It can never be reclaimed.
-  bool pinned() const { return !disruption.preemptible; }
+  bool non_preemptible() const { return !disruption.preemptible; }
   // How much of its run an eviction would lose.
   Duration Unsaved(Time now) const {
     return disruption.started ? orslot::Unsaved(now - since, disruption.checkpoint) : Duration(0);

@@ -79,7 +79,7 @@ std::optional<NodeId> BoundPods::Set(const Pod& pod) {
   }
   bound.booking->endless = pod.endless && !pod.deleting;
   bound.booking->repels = pod.repels;
-  bound.booking->kin = pod.kin;
+  bound.booking->run_time_key = pod.run_time_key;
   bound.booking->shares_claim = bound.claimant && bound.claimant->devices.shared;
   Follow(*bound.booking, pod.disruption);
   if (!pod.movable) {
@@ -93,7 +93,7 @@ std::optional<NodeId> BoundPods::Set(const Pod& pod) {
   return changed ? std::optional(bound.booking->node) : std::nullopt;
 }
 
-std::optional<NodeId> BoundPods::SetDevices(const std::string& uid, CarriedDevices devices) {
+std::optional<NodeId> BoundPods::SetDevices(const std::string& uid, PaidDevices devices) {
   BoundPod& bound = pods_.at(uid);
   if (!bound.claimant || bound.claimant->devices == devices) return std::nullopt;
   bound.claimant->devices = std::move(devices);
@@ -112,14 +112,14 @@ void BoundPods::Remove(const std::string& uid) {
 
 void BoundPods::Reprice(NodeId node) {
   if (!metering_) return;
-  for (const Hold* hold : std::vector(cluster_.graph().node(node).holds)) {
-    const Rate rate = cluster_.RateOf(hold->footprint.total, node);
-    if (hold->ticket) continue;
-    BoundPod& bound = pods_.at(std::string(ClusterState::BookingOf(hold).uid));
+  for (const NodeUsage* usage : std::vector(cluster_.graph().node(node).usages)) {
+    const Rate rate = cluster_.RateOf(usage->footprint.total, node);
+    if (usage->ticket) continue;
+    BoundPod& bound = pods_.at(std::string(ClusterState::BookingOf(usage).uid));
     const bool same_model =
         bound.usage.line == nullptr ||
         bound.usage.line->first.model ==
-            GpuModelOf(hold->footprint.total, cluster_.graph().kind(node), cluster_.config());
+            GpuModelOf(usage->footprint.total, cluster_.graph().kind(node), cluster_.config());
     if (bound.booking->meter.rate == rate && same_model) continue;
     Booking booking = *bound.booking;
     const std::string group = booking.gang != nullptr ? std::exchange(booking.gang, {})->key : "";
@@ -306,7 +306,8 @@ void BoundPods::End(BoundPod& bound, const Pod& pod) {
   }
   if (pod.phase == Pod::Phase::kSucceeded && !pod.deleting && (bound.booking || !metering_) &&
       pod.started > Time() && pod.finished > pod.started) {
-    run_times_.Learn(pod.kin, pod.grant ? pod.grant->shape : "", *pod.finished - *pod.started);
+    run_times_.Learn(pod.run_time_key, pod.grant ? pod.grant->shape : "",
+                     *pod.finished - *pod.started);
   }
   if (!bound.booking) return;
   if (!bound.charged_from) bound.usage_labels = pod.usage_labels;

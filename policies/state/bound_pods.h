@@ -26,7 +26,7 @@ class BoundPods {
   // that is first seen after its end is not charged, since it may have been already.
   std::optional<NodeId> Set(const Pod& pod);
   // What the pod's claims have been allocated, in place of what its grant foresaw. Returns as Set.
-  std::optional<NodeId> SetDevices(const std::string& uid, CarriedDevices devices);
+  std::optional<NodeId> SetDevices(const std::string& uid, PaidDevices devices);
   void Remove(const std::string& uid);
   // The node's labels, and so perhaps its prices or its GPU model, have changed.
   void Reprice(NodeId node);
@@ -64,7 +64,7 @@ class BoundPods {
  private:
   struct Claimant {
     Pod pod;
-    CarriedDevices devices;
+    PaidDevices devices;
   };
   struct BoundPod {
     std::unique_ptr<Claimant> claimant;  // Only for a pod with claims.

@@ -25,7 +25,7 @@ const Throughput& ClusterState::throughput() const {
 }
 
 const Guarantees& ClusterState::guarantees() const {
-  if (std::exchange(terms_changed_, false)) {
+  if (std::exchange(team_quotas_changed_, false)) {
     teams_.Resolve();
     guarantees_.Reset(teams_);
     for (const auto& [name, tenant] : tenants_) {
@@ -150,7 +150,7 @@ void ClusterState::ForgetUnusedTenants() {
   std::erase_if(tenants_, [](const auto& entry) {
     const Tenant& tenant = *entry.second;
     return entry.second.use_count() == 1 && !tenant.exists() && tenant.allocation() == nullptr &&
-           tenant.constraints().empty() && tenant.budgets().empty();
+           tenant.constraints().empty() && tenant.pdbs().empty();
   });
 }
 
@@ -176,14 +176,14 @@ void ClusterState::RemoveLimitRange(const std::string& ns, const std::string& na
   graph_.NoteGainEverywhere();
 }
 
-void ClusterState::SetBudget(DisruptionBudget budget) {
-  DisruptionBudget& kept = TenantNamed(budget.ns)->budgets_[budget.name];
+void ClusterState::SetPdb(DisruptionBudget budget) {
+  DisruptionBudget& kept = TenantNamed(budget.ns)->pdbs_[budget.name];
   if (kept != budget) NoteNewVictims();
   kept = std::move(budget);
 }
 
-void ClusterState::RemoveBudget(const std::string& ns, const std::string& name) {
-  TenantNamed(ns)->budgets_.erase(name);
+void ClusterState::RemovePdb(const std::string& ns, const std::string& name) {
+  TenantNamed(ns)->pdbs_.erase(name);
   NoteNewVictims();
 }
 
@@ -195,13 +195,13 @@ void ClusterState::SetAllocation(const Allocation& allocation, bool afresh) {
     namespaces = team->allocation()->namespaces();
     teams_.Remove(*team);
   }
-  const bool new_terms = !team || afresh || team->spec().terms != spec.terms;
-  if (new_terms || team->spec().keywords != spec.keywords ||
+  const bool new_team_quota = !team || afresh || team->spec().team_quota != spec.team_quota;
+  if (new_team_quota || team->spec().keywords != spec.keywords ||
       team->spec().when_empty != spec.when_empty) {
     graph_.NoteGainEverywhere();
   }
-  terms_changed_ |= new_terms;
-  for (const auto* rules : {&spec.terms.guaranteed, &spec.terms.limit}) {
+  team_quotas_changed_ |= new_team_quota;
+  for (const auto* rules : {&spec.team_quota.guaranteed, &spec.team_quota.limit}) {
     for (const ResourceRule& rule : *rules) {
       for (const auto& [key, value] : rule.node_selector) graph_.TellKindsBy(key);
     }
@@ -214,7 +214,7 @@ void ClusterState::SetAllocation(const Allocation& allocation, bool afresh) {
   std::ranges::copy(allocation.namespaces(), std::back_inserter(namespaces));
   for (const std::string& ns : namespaces) Reassign(ns, afresh);
   borrowers_.erase(allocation.name);
-  if (spec.budgeted && spec.when_empty == WhenEmpty::kBorrow) borrowers_.insert(allocation.name);
+  if (spec.has_credits && spec.when_empty == WhenEmpty::kBorrow) borrowers_.insert(allocation.name);
   NoteAccountChange(*team);
   Loosen(*team);
   NoteNewVictims();
@@ -224,7 +224,7 @@ void ClusterState::RemoveAllocation(const std::string& name) {
   const TeamPtr team = teams_.Find(name);
   teams_.Remove(*team);
   borrowers_.erase(name);
-  terms_changed_ = true;
+  team_quotas_changed_ = true;
   team->guarantees.clear();  // A paused plan may keep the team, and these point into its parent's.
   for (const std::string& ns : team->allocation()->namespaces()) Reassign(ns, false);
   graph_.NoteGainEverywhere();
@@ -253,7 +253,7 @@ void ClusterState::Book(Booking& booking, const std::string& group) {
   NoteAccountChange(team);
   if (booking.ticket) return;  // The queue counts its pod in the quota.
   // Before a borrower can take the cover that its ticket has just given up.
-  if (!terms_changed_) guarantees_.CoverArrivals();
+  if (!team_quotas_changed_) guarantees_.CoverArrivals();
   CountInQuota(tenant, {}, booking.requests());
   changes_.pods = changes_.victims = true;
 }
@@ -315,7 +315,8 @@ void ClusterState::ReplayMeters(std::span<const Run> runs) {
     Booking* booking = nullptr;
   };
   std::vector<Event> events;
-  terms_changed_ = true;  // So that the oldest pods are covered, and not the first to be listed.
+  team_quotas_changed_ =
+      true;  // So that the oldest pods are covered, and not the first to be listed.
   for (const auto& [booking, from, to] : runs) {
     booking->standing = {};
     Account& account = booking->team().account;
@@ -380,7 +381,7 @@ void ClusterState::Reassign(const std::string& ns, bool to_new_allocation) {
     next->account.Advance(now_);
     next->account.Start(booking->meter, *started, paid_until);
   }
-  terms_changed_ = true;
+  team_quotas_changed_ = true;
   NoteAccountChange(*left);
   NoteAccountChange(*next);
 }
@@ -400,15 +401,15 @@ void ClusterState::NoteAccountChange(const Team& team) {
   if (team.spec().max_debt) ++debts_version_;
 }
 
-// Its bookings may now fall under other lines.
+// Its bookings may now fall under other rules.
 void ClusterState::NoteKindChange(NodeId node, uint64_t kinds_before) {
-  if (graph_.kinds_version() == kinds_before || graph_.node(node).holds.empty()) return;
-  terms_changed_ |= std::ranges::any_of(teams_.by_name(),
-                                        [](const auto& entry) { return entry.second->bounded; });
+  if (graph_.kinds_version() == kinds_before || graph_.node(node).usages.empty()) return;
+  team_quotas_changed_ |= std::ranges::any_of(
+      teams_.by_name(), [](const auto& entry) { return entry.second->bounded; });
 }
 
 void ClusterState::Count(Booking& booking, bool counted) {
-  if (terms_changed_) return;
+  if (team_quotas_changed_) return;
   counted ? guarantees_.Add(booking) : guarantees_.Remove(booking);
 }
 

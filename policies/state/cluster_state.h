@@ -56,7 +56,7 @@ class ClusterState {
   const Placement& placement() const { return *placement_; }
   const Throughput& throughput() const;
   const Teams& teams() const { return teams_; }
-  // Also brings the teams' lines and the bookings' standings up to date.
+  // Also brings the teams' rules and the bookings' standings up to date.
   const Guarantees& guarantees() const;
   // Up to date.
   const Account& AccountOf(const Team& team) const;
@@ -65,8 +65,10 @@ class ClusterState {
   std::vector<const Tenant*> TenantsOf(const Team& team) const;
   // The teams whose `whenEmpty` is Borrow.
   const std::set<std::string>& borrowers() const { return borrowers_; }
-  // Every hold in the graph is one.
-  static const Booking& BookingOf(const Hold* hold) { return static_cast<const Booking&>(*hold); }
+  // Every usage in the graph is one.
+  static const Booking& BookingOf(const NodeUsage* usage) {
+    return static_cast<const Booking&>(*usage);
+  }
   // Grows with each change to a node, a booking, a quota, an Allocation or who may be evicted.
   uint64_t version() const { return graph_.version() + edits_; }
   // Grows when a team with a `maxDebt` may come to it sooner.
@@ -109,8 +111,8 @@ class ClusterState {
   void RemoveQuota(const std::string& ns, const std::string& name);
   void SetLimitRange(LimitRange range);
   void RemoveLimitRange(const std::string& ns, const std::string& name);
-  void SetBudget(DisruptionBudget budget);
-  void RemoveBudget(const std::string& ns, const std::string& name);
+  void SetPdb(DisruptionBudget budget);
+  void RemovePdb(const std::string& ns, const std::string& name);
   // With `afresh`, the object's status replaces whatever the account knew.
   void SetAllocation(const Allocation& allocation, bool afresh);
   void RemoveAllocation(const std::string& name);
@@ -181,8 +183,8 @@ class ClusterState {
   Tenants tenants_;
   mutable Teams teams_;
   mutable Guarantees guarantees_{graph_};
-  mutable bool terms_changed_ = false;  // So that both must be worked out afresh.
-  uint64_t edits_ = 0;                  // That the graph does not count.
+  mutable bool team_quotas_changed_ = false;  // So that both must be worked out afresh.
+  uint64_t edits_ = 0;                        // That the graph does not count.
   uint64_t debts_version_ = 0;
   std::set<std::string> borrowers_;
   std::unordered_map<std::string, Gang> gangs_;

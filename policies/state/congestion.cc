@@ -59,8 +59,8 @@ void Congestion::Measure(double weight) {
       Load& load = pool[name];
       load.capacity += weight * static_cast<double>(capacity);
       if (graph_.room(node).free[name] == capacity) continue;
-      for (const Hold* hold : graph_.node(node).holds) {
-        const Amount amount = hold->daemon ? 0 : hold->footprint.total[name];
+      for (const NodeUsage* usage : graph_.node(node).usages) {
+        const Amount amount = usage->daemon ? 0 : usage->footprint.total[name];
         load.held += weight * static_cast<double>(amount);
         load.holders += amount > 0 ? weight : 0;
       }

@@ -13,8 +13,8 @@ size_t HashOf(std::string_view shape) { return std::hash<std::string_view>()(sha
 
 }  // namespace
 
-void RunTimes::Learn(const Kin& kin, std::string_view shape, Duration took) {
-  for (const Digest family : kin) {
+void RunTimes::Learn(const RunTimeKey& run_time_key, std::string_view shape, Duration took) {
+  for (const Digest family : run_time_key) {
     if (family == 0) continue;
     if (recent_.size() == kRecentFamilies) older_ = std::exchange(recent_, {});
     recent_.insert(older_.extract(family));
@@ -24,9 +24,10 @@ void RunTimes::Learn(const Kin& kin, std::string_view shape, Duration took) {
   }
 }
 
-std::optional<Duration> RunTimes::Guess(const Kin& kin, std::string_view shape) const {
+std::optional<Duration> RunTimes::Guess(const RunTimeKey& run_time_key,
+                                        std::string_view shape) const {
   for (const bool any_shape : {false, true}) {
-    for (const Digest family : kin) {
+    for (const Digest family : run_time_key) {
       const std::vector<Run>* runs = Find(family);
       if (runs == nullptr) continue;
       std::vector<Duration> times;

@@ -12,9 +12,9 @@ namespace orslot {
 
 class RunTimes {
  public:
-  void Learn(const Kin& kin, std::string_view shape, Duration took);
-  // The median of the nearest kin that has run in this shape, or failing that, in any.
-  std::optional<Duration> Guess(const Kin& kin, std::string_view shape) const;
+  void Learn(const RunTimeKey& run_time_key, std::string_view shape, Duration took);
+  // The median of the nearest family that has run in this shape, or failing that, in any.
+  std::optional<Duration> Guess(const RunTimeKey& run_time_key, std::string_view shape) const;
 
  private:
   struct Run {

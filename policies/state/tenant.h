@@ -23,7 +23,7 @@ class Tenant {
   bool exists() const { return exists_; }
   bool managed() const { return managed_; }
   const NamespaceConstraints& constraints() const { return constraints_; }
-  const std::map<std::string, DisruptionBudget>& budgets() const { return budgets_; }
+  const std::map<std::string, DisruptionBudget>& pdbs() const { return pdbs_; }
   const std::vector<Booking*>& bookings() const { return bookings_; }
   bool declares_an_end() const { return !declared_ends_.empty(); }
   bool overrunning(Time now) const { return declares_an_end() && *declared_ends_.begin() < now; }
@@ -33,8 +33,8 @@ class Tenant {
   // Null if it has none. ClusterState::AccountOf has the balance.
   const Allocation* allocation() const { return team_->allocation(); }
   Time charged_from() const { return team_->account.charged_from(); }
-  bool budgeted() const { return team_->account.budgeted(); }
-  bool yields() const { return budgeted() && team_->spec().when_empty != WhenEmpty::kHold; }
+  bool has_credits() const { return team_->account.has_credits(); }
+  bool yields() const { return has_credits() && team_->spec().when_empty != WhenEmpty::kHold; }
 
  private:
   friend class ClusterState;
@@ -42,7 +42,7 @@ class Tenant {
   std::string name_;
   TeamPtr team_;
   NamespaceConstraints constraints_;
-  std::map<std::string, DisruptionBudget> budgets_;
+  std::map<std::string, DisruptionBudget> pdbs_;
   std::vector<Booking*> bookings_;
   bool exists_ = false;
   bool managed_ = false;

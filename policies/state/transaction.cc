@@ -85,7 +85,7 @@ std::optional<Breach> Transaction::OverQuota(const PreparedRequest& prepared,
 
 std::optional<Time> Transaction::LacksCreditsUntil(const Tenant& tenant, Credits cost,
                                                    bool yielding) const {
-  if (!tenant.budgeted()) return std::nullopt;
+  if (!tenant.has_credits()) return std::nullopt;
   const std::optional<Credits> overdraft =
       yielding || (emptied_ && tenant.yields()) ? tenant.team().spec().max_debt : 0;
   if (const auto tab = tabs_.credits.find(&tenant.team()); tab != tabs_.credits.end()) {
@@ -104,8 +104,8 @@ std::optional<Time> Transaction::LacksCreditsUntil(const Tenant& tenant, Credits
 const Room& Transaction::ChangedRoom(NodeId node) const {
   const Overlay& overlay = overlays_.at(node);
   if (overlay.room) return *overlay.room;
-  const auto is_evicted = [&](const Hold& hold) {
-    return std::ranges::find(overlay.evicted, &hold) != overlay.evicted.end();
+  const auto is_evicted = [&](const NodeUsage& usage) {
+    return std::ranges::find(overlay.evicted, &usage) != overlay.evicted.end();
   };
   overlay.room = overlay.evicted.empty() ? BaseRoom(node) : graph_.RoomWithout(node, is_evicted);
   for (const size_t index : overlay.assumed) Occupy(assumptions_[index].footprint, *overlay.room);

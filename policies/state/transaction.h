@@ -4,7 +4,7 @@
 //
 //   Transaction what_if(cluster);
 //   what_if.Evict(victim);
-//   if (auto seat = Search(what_if, query).Best()) what_if.Assume(*seat);
+//   if (auto assignment = Search(what_if, query).Best()) what_if.Assume(*assignment);
 //
 // One may be kept across slices. It then stays safe to use, but it does not see what has since
 // happened on the nodes that it has changed.
@@ -92,8 +92,8 @@ class Transaction {
 
  private:
   struct Overlay {
-    std::vector<const Hold*> evicted;  // Only compared, since they may have gone.
-    std::vector<size_t> assumed;       // Indexes into `assumptions_`.
+    std::vector<const NodeUsage*> evicted;  // Only compared, since they may have gone.
+    std::vector<size_t> assumed;            // Indexes into `assumptions_`.
     mutable std::optional<Room> room;
   };
 

@@ -90,8 +90,8 @@ class Admission {
                                            place_->as<state::Expected>()->vacancy});
     } else {
       cluster_.NoteArrival(*observed_.prepared);
-      legacy_ = context_.lifecycle.evictions.TakeLegacy(pending_.owner);
-      if (legacy_) record_.lineage.since = legacy_->age;
+      history_ = context_.lifecycle.evictions.TakeHistory(pending_.owner);
+      if (history_) record_.lineage.since = history_->age;
       // It may be a second try for a successor whose creation failed.
       InheritShape(queue_.FindVacancy(pending_.owner.place, /*filled=*/true));
       return;
@@ -130,23 +130,24 @@ class Admission {
     if (!request) return false;
 
     // A plan that takes long is left to the queue, which makes it a slice at a time.
-    const Slice slice = Slice::OfVerb(cluster_);
+    const StepBudget slice = StepBudget::OfVerb(cluster_);
     std::optional<WorkloadPlan> found = WorkloadPlan();
     if (MayBeGuaranteed(cluster_, *observed_.prepared)) {
       found = PlanWithinGuarantee(cluster_, *request).FinishWithin(slice);
     }
-    if (found && found->seats.empty()) found = PlanOrYield(what_if, *request).FinishWithin(slice);
+    if (found && found->assignments.empty())
+      found = PlanOrYield(what_if, *request).FinishWithin(slice);
     if (!found) what_if.RollBack({});
-    if (!found || found->seats.empty()) return false;
+    if (!found || found->assignments.empty()) return false;
     WorkloadPlan& plan = *found;
-    node_ = plan.seats[0].node;
-    applied_ = plan.seats[0].applied;
+    node_ = plan.assignments[0].node;
+    applied_ = plan.assignments[0].applied;
     // Nobody is evicted or resized for a pod that may never exist. It waits in the shape that it
     // will need.
     if (!plan.victims.empty() || request->chooses_size() ||
         !newcomer.WhyItWouldSplitQuota(*applied_).empty())
       return false;
-    Assume(what_if, *request, std::move(plan.seats));
+    Assume(what_if, *request, std::move(plan.assignments));
     return true;
   }
 
@@ -207,7 +208,7 @@ class Admission {
     TicketPtr own = tickets.empty() ? nullptr : std::move(tickets[0]);
     if (place_ == nullptr) {
       Attempts attempts{record_.lineage};
-      if (legacy_) legacy_->PassTo(attempts, now);
+      if (history_) history_->PassTo(attempts, now);
       place_ = &queue_.Add(std::move(admitted), std::move(attempts),
                            state::Admitted{now + kUnseenTimeout, std::nullopt, std::move(own)});
       if (place_->workload().is_group()) queue_.NoteArrival(*place_);
@@ -235,7 +236,7 @@ class Admission {
   std::optional<AppliedShape> applied_;
   NodeId node_ = 0;  // If it has room.
   bool gains_by_claim_ = false;
-  std::optional<Evictions::Legacy> legacy_;  // That of an evicted pod whose place it takes.
+  std::optional<Evictions::VictimHistory> history_;  // That of an evicted pod whose place it takes.
 };
 
 }  // namespace

@@ -21,7 +21,7 @@ Grant GrantOf(const QueuedPod& pod) {
 // Whether all that keeps the rest of its group from passing is their affinity to members, and some
 // of it is to this one.
 bool IsAwaitedBound(const QueuedPod& pod) {
-  const PodSet& members = pod.workload().members();
+  const QueuedPods& members = pod.workload().members();
   const Constraints* last = nullptr;
   bool awaited = false;
   for (const QueuedPod* other : members) {
@@ -127,7 +127,7 @@ void Bound(const VerbContext& context, const std::string& uid, Outcome outcome) 
                       .waited_since = pod->attempts().lineage.since,
                       .owner = pending.owner.uid_hash(),
                       .place = pending.owner.place_hash()},
-       .kin = pending.kin});
+       .run_time_key = pending.run_time_key});
 }
 
 }  // namespace orslot::verb

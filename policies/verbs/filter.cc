@@ -85,9 +85,9 @@ void NoteMiss(const VerbContext& context, QueuedPod& pod, bool was_nominated, si
   }
   context.queue.Move(pod, state::Offered{progress});
   if (progress.sampled && pod.attempts().refused_nodes.size() < kMostNominations) {
-    context.lifecycle.refusals.RefuseNode(pod);
+    context.lifecycle.rejections.RefuseNode(pod);
   } else {
-    context.lifecycle.refusals.Suspect(pod);
+    context.lifecycle.rejections.Suspect(pod);
   }
 }
 
@@ -120,7 +120,7 @@ Filtered Filter(const VerbContext& context, const Pod& pod,
   if (queued == nullptr) return {std::vector(nodes.size(), Filtered::kPasses)};
 
   if (!queued->attempts().refused_nodes.empty()) {
-    lifecycle.refusals.NoteOffered(*queued, context.Known(nodes));
+    lifecycle.rejections.NoteOffered(*queued, context.Known(nodes));
   }
   if (queued->is<state::Preempting>()) EndPreemption(context, *queued, context.Known(nodes));
   context.SeekTicket(*queued);

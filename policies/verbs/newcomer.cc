@@ -30,12 +30,12 @@ bool Newcomer::WaitsForOthers() const {
 }
 
 std::optional<WorkloadRequest> Newcomer::RequestForAll(SearchQuery query) const {
-  WorkloadRequest request{{{std::move(query), std::max(wanted() - tally().seated, 1)}}, spec_};
+  WorkloadRequest request{{{std::move(query), std::max(wanted() - tally().ticketed, 1)}}, spec_};
   request.near = pending_.affinity->topology_key;
   if (!size_is_known()) return std::nullopt;
   if (group_ == nullptr) return request;
   const bool is_first =
-      tally().unseated <= (place_ != nullptr ? 1 : 0) && tally().placeholders == 0;
+      tally().unticketed <= (place_ != nullptr ? 1 : 0) && tally().placeholders == 0;
   if (!is_first || group_->ClosedTo(pending_.group)) return std::nullopt;
   group_->Confine(request, context_.cluster.graph());
   return request;
@@ -78,7 +78,7 @@ AppliedShape Newcomer::ShapeToWaitIn(SearchQuery query) const {
 }
 
 std::string Newcomer::WhyItWouldSplitQuota(const AppliedShape& applied) const {
-  if (!size_is_known() || wanted() <= 1 || tally().seated > 0) return "";
+  if (!size_is_known() || wanted() <= 1 || tally().ticketed > 0) return "";
   const std::optional<Breach> breach =
       WouldSplitQuota(context_.cluster, context_.queue, group_, *observed_.prepared, applied,
                       std::max(wanted() - others_present(), 1));

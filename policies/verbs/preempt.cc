@@ -36,7 +36,7 @@ bool MayPreempt(const VerbContext& context, QueuedPod& queued, const Pod& pod) {
   }
   if (queued.is<state::Permitted>()) {  // Its bind has come to nothing.
     context.queue.Move(queued, state::Offered{{.deadline = DeadlineOf(queued.state())}});
-    context.lifecycle.refusals.Suspect(queued);
+    context.lifecycle.rejections.Suspect(queued);
   }
   if (!queued.is<state::Offered>()) return false;
 
@@ -46,8 +46,8 @@ bool MayPreempt(const VerbContext& context, QueuedPod& queued, const Pod& pod) {
     context.queue.Move(queued, state::Offered{progress});
     return false;
   }
-  if (!context.lifecycle.refusals.HasAnotherWay(queued)) return true;
-  context.lifecycle.refusals.Conclude(queued);
+  if (!context.lifecycle.rejections.HasAnotherWay(queued)) return true;
+  context.lifecycle.rejections.Conclude(queued);
   return false;
 }
 
@@ -86,7 +86,7 @@ std::vector<bool> Weigh(const VerbContext& context, const QueuedPod& queued,
         !MayKubeSchedulerEvict(context.cluster, queued.prepared().tenant().team(), victims))
       continue;
     worthwhile[i] = std::ranges::any_of(search.candidates(), [&](const CandidatePtr& candidate) {
-      return SeatWithout(what_if, search, candidate, *node, victims).has_value();
+      return AssignWithout(what_if, search, candidate, *node, victims).has_value();
     });
   }
   return worthwhile;

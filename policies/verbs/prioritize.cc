@@ -14,7 +14,7 @@ std::vector<int> SteerAroundHolds(const VerbContext& context, const Pod& pod,
   const Graph& graph = context.cluster.graph();
   const Reservations& reservations = context.cluster.reservations();
   std::vector<int> scores(nodes.size());
-  if (context.queue.tally().seated + context.queue.tally().clearing == 0 &&
+  if (context.queue.tally().ticketed + context.queue.tally().clearing == 0 &&
       reservations.count() == 0)
     return scores;
   for (size_t i = 0; i < nodes.size(); ++i) {

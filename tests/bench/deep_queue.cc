@@ -136,8 +136,8 @@ void DeepQueue::AddTeams() {
     } else if (plight_ == Plight::kYield) {
       spec.when_empty = WhenEmpty::kYield;
     } else if (plight_ == Plight::kGuarantee) {
-      spec.budgeted = false;
-      spec.terms.guaranteed = {{{}, {{kGpu, kUnit * kNodes * kGpusPerNode / kTeams}}}};
+      spec.has_credits = false;
+      spec.team_quota.guaranteed = {{{}, {{kGpu, kUnit * kNodes * kGpusPerNode / kTeams}}}};
     } else {
       return;
     }

@@ -20,8 +20,10 @@ constexpr int kWorkers = 64;
 const std::string kGpu = "nvidia.com/gpu";
 
 Allocation Guaranteed(const std::string& team, Amount gpus) {
-  return {
-      team, team, {}, {.budgeted = false, .terms = {.guaranteed = {{{}, {{kGpu, gpus * kUnit}}}}}}};
+  return {team,
+          team,
+          {},
+          {.has_credits = false, .team_quota = {.guaranteed = {{{}, {{kGpu, gpus * kUnit}}}}}}};
 }
 
 // Every GPU is taken, by pods of all ages. Half of them borrow.

@@ -28,24 +28,24 @@ std::string WhereItIsTied(const SearchQuery& query, const Graph& graph) {
 }
 
 // "h100: needs 2 workers at once; 1 would fit. a100: ...", for a request that chooses its size.
-Sliced<std::string> DescribeFormations(Transaction& what_if, WorkloadRequest request) {
+Task<std::string> DescribeFormations(Transaction& what_if, WorkloadRequest request) {
   const PreparedPtr prepared = request.roles[0].query.prepared;
   const std::vector<Role> roles = request.roles;
   std::vector<std::string> parts;
   for (const Formation& formation : prepared->request().formations) {
     request.roles = roles;
     for (Role& role : request.roles) role.query.mutability.allowed &= formation.shapes;
-    Sliced<WorkloadPlan> planning = PlanGroup(what_if, request);
+    Task<WorkloadPlan> planning = PlanGroup(what_if, request);
     while (planning.Step()) co_yield kPause;
     const WorkloadPlan& plan = planning.result();
     std::string obstacle = fmt::format(
         "{} {}", what_if.emptied() ? "today's nodes could hold" : "there is room for", plan.most);
     if (plan.over_quota) obstacle = "they would be over a ResourceQuota";
-    if (plan.terms.failure != FitFailure::kNone) obstacle = Describe(plan.terms);
+    if (plan.team_quota.failure != FitFailure::kNone) obstacle = Describe(plan.team_quota);
     if (plan.lacked_balance) obstacle = "the namespace's balance does not cover them";
     if ((roles[0].query.mutability.allowed & formation.shapes) == 0)
       obstacle = "it may not take them yet";
-    if (!plan.seats.empty()) obstacle = "they fit";
+    if (!plan.assignments.empty()) obstacle = "they fit";
     parts.push_back(fmt::format(
         "{}: needs {} worker{} at once{}; {}",
         prepared->request().shapes[std::countr_zero(formation.shapes)].label, formation.workers.min,
@@ -54,8 +54,8 @@ Sliced<std::string> DescribeFormations(Transaction& what_if, WorkloadRequest req
   co_return fmt::to_string(fmt::join(parts, ". "));
 }
 
-Sliced<Explanation> ExplainPod(const Transaction& what_if, const SearchQuery& query) {
-  Sliced<std::vector<Obstacle>> finding = FindObstacles(what_if, query);
+Task<Explanation> ExplainPod(const Transaction& what_if, const SearchQuery& query) {
+  Task<std::vector<Obstacle>> finding = FindObstacles(what_if, query);
   while (finding.Step()) co_yield kPause;
   Explanation explanation = Summarize(finding.result(), *query.prepared);
   if (std::ranges::count(finding.result(), FitFailure::kNone, &Obstacle::failure) > 0) {
@@ -70,34 +70,34 @@ Explanation Because(FitFailure failure, std::string message) {
 }
 
 // Empty if not even one member fits, which that member's own obstacles tell better.
-Sliced<std::optional<Explanation>> ExplainGroup(Transaction& what_if, WorkloadRequest request) {
-  Sliced<WorkloadPlan> planning = PlanGroup(what_if, request);
+Task<std::optional<Explanation>> ExplainGroup(Transaction& what_if, WorkloadRequest request) {
+  Task<WorkloadPlan> planning = PlanGroup(what_if, request);
   while (planning.Step()) co_yield kPause;
   const WorkloadPlan& plan = planning.result();
   if (request.chooses_size()) {
-    Sliced<std::string> describing = DescribeFormations(what_if, request);
+    Task<std::string> describing = DescribeFormations(what_if, request);
     while (describing.Step()) co_yield kPause;
     co_return Because(plan.lacked_balance ? FitFailure::kBalance : FitFailure::kRoom,
                       describing.result());
   }
-  if (!plan.seats.empty()) {
+  if (!plan.assignments.empty()) {
     co_return Because(FitFailure::kNone,
                       "The group fits. It waits for its turn, or for a faster shape");
   }
   if (plan.over_quota) {
     co_return Because(FitFailure::kQuota, "The whole group would be over a ResourceQuota");
   }
-  if (plan.terms.failure != FitFailure::kNone) {
-    co_return Because(plan.terms.failure, "The whole group is " + Describe(plan.terms));
+  if (plan.team_quota.failure != FitFailure::kNone) {
+    co_return Because(plan.team_quota.failure, "The whole group is " + Describe(plan.team_quota));
   }
   if (plan.most == 0) co_return std::nullopt;
 
   int most = plan.most;
   if (plan.lacked_balance && most < request.size()) {  // It may have run out part of the way.
     request.SetYielding(true);
-    Sliced<WorkloadPlan> unpaid = PlanGroup(what_if, request);
+    Task<WorkloadPlan> unpaid = PlanGroup(what_if, request);
     while (unpaid.Step()) co_yield kPause;
-    if (!unpaid.result().seats.empty()) most = request.size();
+    if (!unpaid.result().assignments.empty()) most = request.size();
   }
   if (plan.lacked_balance && most == request.size()) {
     co_return Because(FitFailure::kBalance,
@@ -110,8 +110,8 @@ Sliced<std::optional<Explanation>> ExplainGroup(Transaction& what_if, WorkloadRe
 
 }  // namespace
 
-Sliced<std::optional<Impossibility>> FindImpossibility(ClusterState& cluster,
-                                                       WorkloadRequest request) {
+Task<std::optional<Impossibility>> FindImpossibility(ClusterState& cluster,
+                                                     WorkloadRequest request) {
   Transaction what_if(cluster);
   what_if.EvictEverything();
   for (Role& role : request.roles) {
@@ -124,7 +124,7 @@ Sliced<std::optional<Impossibility>> FindImpossibility(ClusterState& cluster,
       if (search.Best()) continue;
       exact = search.exact();
     }
-    Sliced<std::vector<Obstacle>> finding = FindObstacles(what_if, role.query);
+    Task<std::vector<Obstacle>> finding = FindObstacles(what_if, role.query);
     while (finding.Step()) co_yield kPause;
     const bool wants_nodes = std::ranges::any_of(finding.result(), [](const Obstacle& obstacle) {
       return obstacle.failure <= FitFailure::kTainted;
@@ -137,18 +137,19 @@ Sliced<std::optional<Impossibility>> FindImpossibility(ClusterState& cluster,
   }
   if (request.size() == 1 && !request.chooses_size()) co_return std::nullopt;
 
-  Sliced<WorkloadPlan> planning = PlanGroup(what_if, request);
+  Task<WorkloadPlan> planning = PlanGroup(what_if, request);
   while (planning.Step()) co_yield kPause;
   const WorkloadPlan& plan = planning.result();
-  if (!plan.seats.empty()) co_return std::nullopt;
+  if (!plan.assignments.empty()) co_return std::nullopt;
   if (request.chooses_size()) {
-    Sliced<std::string> describing = DescribeFormations(what_if, request);
+    Task<std::string> describing = DescribeFormations(what_if, request);
     while (describing.Step()) co_yield kPause;
     co_return Impossibility{describing.result(), plan.exact, !plan.retry.tenant_loosens};
   }
-  if (plan.terms.failure != FitFailure::kNone) {
-    co_return Impossibility{fmt::format("{} workers are {}", request.size(), Describe(plan.terms)),
-                            plan.exact, false};
+  if (plan.team_quota.failure != FitFailure::kNone) {
+    co_return Impossibility{
+        fmt::format("{} workers are {}", request.size(), Describe(plan.team_quota)), plan.exact,
+        false};
   }
   if (plan.lacked_balance) {
     co_return Impossibility{
@@ -167,18 +168,18 @@ Sliced<std::optional<Impossibility>> FindImpossibility(ClusterState& cluster,
 
 namespace {
 
-Sliced<Explanation> ExplainAnywhere(ClusterState& cluster, WorkloadRequest request) {
+Task<Explanation> ExplainAnywhere(ClusterState& cluster, WorkloadRequest request) {
   Transaction what_if(cluster);
   request.SetYielding(request.tenant().yields());
   if (!request.spec.key.empty()) {
-    Sliced<std::optional<Impossibility>> judging = FindImpossibility(cluster, request);
+    Task<std::optional<Impossibility>> judging = FindImpossibility(cluster, request);
     while (judging.Step()) co_yield kPause;
     if (const std::optional<Impossibility>& never = judging.result(); never && never->certain) {
       const FitFailure failure =
           never->for_want_of_nodes ? FitFailure::kTooLarge : FitFailure::kBeyondMeans;
       co_return Explanation{WaitReason::kUnsatisfiable, never->message, RemedyFor({failure})};
     }
-    Sliced<std::optional<Explanation>> of_group = ExplainGroup(what_if, request);
+    Task<std::optional<Explanation>> of_group = ExplainGroup(what_if, request);
     while (of_group.Step()) co_yield kPause;
     if (of_group.result()) co_return *of_group.result();
   }
@@ -188,16 +189,16 @@ Sliced<Explanation> ExplainAnywhere(ClusterState& cluster, WorkloadRequest reque
     if (!Search(what_if, stuck->query).Best()) break;
     co_yield kPause;
   }
-  Sliced<Explanation> of_pod = ExplainPod(what_if, stuck->query);
+  Task<Explanation> of_pod = ExplainPod(what_if, stuck->query);
   while (of_pod.Step()) co_yield kPause;
   co_return of_pod.result();
 }
 
 }  // namespace
 
-Sliced<Explanation> Explain(ClusterState& cluster, WorkloadRequest request) {
+Task<Explanation> Explain(ClusterState& cluster, WorkloadRequest request) {
   const std::string tie = WhereItIsTied(request.roles[0].query, cluster.graph());
-  Sliced<Explanation> explaining = ExplainAnywhere(cluster, std::move(request));
+  Task<Explanation> explaining = ExplainAnywhere(cluster, std::move(request));
   while (explaining.Step()) co_yield kPause;
   explaining.result().message.insert(0, tie);
   co_return std::move(explaining.result());

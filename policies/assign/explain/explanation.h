@@ -15,10 +15,10 @@ struct Impossibility {
   bool certain = true;            // False if a bounded search gave up, for one.
   bool for_want_of_nodes = true;  // More or other nodes could cure it.
 };
-Sliced<std::optional<Impossibility>> FindImpossibility(ClusterState& cluster,
-                                                       WorkloadRequest request);
+Task<std::optional<Impossibility>> FindImpossibility(ClusterState& cluster,
+                                                     WorkloadRequest request);
 
 // For a workload that has all its members.
-Sliced<Explanation> Explain(ClusterState& cluster, WorkloadRequest request);
+Task<Explanation> Explain(ClusterState& cluster, WorkloadRequest request);
 
 }  // namespace orslot

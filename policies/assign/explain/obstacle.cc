@@ -192,7 +192,7 @@ std::string DescribeShortfall(const Obstacle& obstacle, const PodRequirements& r
 
 }  // namespace
 
-Sliced<std::vector<Obstacle>> FindObstacles(const Transaction& what_if, const SearchQuery& query) {
+Task<std::vector<Obstacle>> FindObstacles(const Transaction& what_if, const SearchQuery& query) {
   std::vector<Obstacle> obstacles;
   for (const auto& [shapes, alike] : SmallestOfEachShape(what_if, query)) {
     const CandidatePtr& candidate = alike[0];
@@ -282,7 +282,7 @@ std::string Describe(const Obstacle& obstacle, const PreparedRequest& prepared,
     case FitFailure::kBeyondLimit:
     case FitFailure::kLimit:
     case FitFailure::kUnguaranteed:
-      return Describe(TermsVerdict{obstacle.failure, obstacle.breach});
+      return Describe(TeamQuotaVerdict{obstacle.failure, obstacle.breach});
     case FitFailure::kRefused:
       return "kube-scheduler refuses the nodes with room";
     case FitFailure::kReserved:

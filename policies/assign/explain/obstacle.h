@@ -28,7 +28,7 @@ struct Obstacle {
 
 // One for each shape, in listed order, and one for a mix that is written in the pod.
 // `what_if` may be emptied, and must change no single node.
-Sliced<std::vector<Obstacle>> FindObstacles(const Transaction& what_if, const SearchQuery& query);
+Task<std::vector<Obstacle>> FindObstacles(const Transaction& what_if, const SearchQuery& query);
 
 // A lasting one that keeps every shape from a node that is large enough for one of them.
 std::optional<Taint> FindTaintInTheWay(const Graph& graph, const PreparedRequest& prepared);

@@ -30,7 +30,7 @@ Checks::Checks(const Transaction& what_if, const SearchQuery& query)
       guarantees_(what_if.cluster().guarantees()) {
   if (const Allocation* allocation = prepared_.tenant().allocation()) {
     keywords_ = allocation->spec.keywords;
-    pays_ = allocation->spec.budgeted && (!query.yielding || allocation->spec.max_debt);
+    pays_ = allocation->spec.has_credits && (!query.yielding || allocation->spec.max_debt);
   }
 }
 
@@ -75,10 +75,10 @@ FitFailure Checks::OnPlace(const Candidate& candidate, NodeId node) const {
   if (!query_.spoken_for.empty() && std::ranges::binary_search(query_.spoken_for, node)) {
     return FitFailure::kReserved;
   }
-  if (const std::optional<Claim>& claim = query_.claim) {
+  if (const std::optional<GuaranteeScope>& scope = query_.scope) {
     const Use use{node, &candidate.demand.total};
-    const bool is_near = claim->nearness == Lots::Nearness::kAway ||
-                         guarantees_.NearnessOf(*claim->guarantor, {&use, 1}) >= claim->nearness;
+    const bool is_near = scope->nearness == HomeNodes::Nearness::kAway ||
+                         guarantees_.NearnessOf(*scope->guarantor, {&use, 1}) >= scope->nearness;
     return is_near ? FitFailure::kNone : FitFailure::kUnguaranteed;
   }
   const Reservation* reservation = what_if_.ReservationOn(node);
@@ -95,15 +95,15 @@ FitFailure Checks::OnKind(const Candidate& candidate, NodeId node) {
   if (OpinionOn(node) == Opinion::kNo) return FitFailure::kVetoed;
   const NodeKind& kind = graph_.kind(node);
   const FitFailure failure = OfApplied(candidate, kind.supply);
-  const bool has_terms = HasTerms(what_if_, query_);
-  if (failure != FitFailure::kNone || (!pays_ && !has_terms)) return failure;
+  const bool has_team_quota = HasTeamQuota(what_if_, query_);
+  if (failure != FitFailure::kNone || (!pays_ && !has_team_quota)) return failure;
   // A socket or node that is held whole is paid for whole.
   const Demand& demand = candidate.demand;
   const std::optional<Footprint> whole =
       demand.exclusive() ? Place(demand, kind.empty) : std::nullopt;
   const Use use{node, whole ? &whole->total : &demand.total, !prepared_.requirements().preemptible};
-  const FitFailure of_terms = has_terms ? OfTerms(candidate, use) : FitFailure::kNone;
-  if (of_terms != FitFailure::kNone) return of_terms;
+  const FitFailure of_team_quota = has_team_quota ? OfTeamQuota(candidate, use) : FitFailure::kNone;
+  if (of_team_quota != FitFailure::kNone) return of_team_quota;
   return OfPrice(candidate, what_if_.cluster().RateOf(*use.held, node));
 }
 
@@ -115,12 +115,12 @@ RetryWhen Checks::retry() const {
           .lacking = {{lack_->cost, lack_->until, lack_->shapes & ~barred_}}};
 }
 
-FitFailure Checks::OfTerms(const Candidate& candidate, const Use& use) {
-  const TermsVerdict verdict = JudgeTermsOfOne(what_if_, query_, use);
+FitFailure Checks::OfTeamQuota(const Candidate& candidate, const Use& use) {
+  const TeamQuotaVerdict verdict = JudgeTeamQuotaOfOne(what_if_, query_, use);
   if (verdict.failure == FitFailure::kNone) return verdict.failure;
   breach_ = verdict.limit;
   barred_ |= candidate.mix.shapes;
-  broke_terms_ = true;
+  broke_team_quota_ = true;
   return verdict.failure;
 }
 

@@ -40,7 +40,7 @@ class Checks {
   // For a search that has found nothing.
   RetryWhen retry() const;
   bool lacked_balance() const { return lack_.has_value(); }
-  bool broke_terms() const { return broke_terms_; }
+  bool broke_team_quota() const { return broke_team_quota_; }
   const Breach& breach() const { return breach_; }
 
  private:
@@ -54,7 +54,7 @@ class Checks {
 
   FitFailure OfApplied(const Candidate& candidate, const Supply& supply);
   FitFailure JudgeApplied(const Candidate& candidate, const Supply& supply);
-  FitFailure OfTerms(const Candidate& candidate, const Use& use);
+  FitFailure OfTeamQuota(const Candidate& candidate, const Use& use);
   FitFailure OfPrice(const Candidate& candidate, Rate rate);
 
   const Transaction& what_if_;
@@ -66,9 +66,9 @@ class Checks {
   std::span<const std::string> keywords_;
   std::vector<Verdict> verdicts_;
 
-  ShapeSet barred_ = 0;  // By a quota or terms, so that they may fit the nodes.
+  ShapeSet barred_ = 0;  // By a ResourceQuota or a TeamQuota, so that they may fit the nodes.
   std::optional<RetryWhen::Lack> lack_;
-  bool broke_terms_ = false;
+  bool broke_team_quota_ = false;
   Breach breach_;
 };
 

@@ -13,9 +13,11 @@ namespace {
 constexpr size_t kNodesForecast = 128;
 constexpr size_t kHorizons = 4;
 // To sort one by its end, or to complete it.
-constexpr int64_t kStepsPerHold = 5 * kStepsPerNode;
+constexpr int64_t kStepsPerUsage = 5 * kStepsPerNode;
 
-bool IsDeclared(const Hold& hold, Time now) { return hold.until != kNever && hold.until >= now; }
+bool IsDeclared(const NodeUsage& usage, Time now) {
+  return usage.until != kNever && usage.until >= now;
+}
 
 // The largest share of any one resource that is missing.
 double Missing(const Demand& demand, const Room& room) {
@@ -32,30 +34,31 @@ double Missing(const Demand& demand, const Room& room) {
 std::vector<Time> ExpectedEnds(const Graph& graph, Time now) {
   std::vector<Time> ends;
   for (const NodeId node : graph.ids()) {
-    for (const Hold* hold : graph.node(node).holds) ends.push_back(ExpectedEnd(*hold, now));
+    for (const NodeUsage* usage : graph.node(node).usages) ends.push_back(ExpectedEnd(*usage, now));
   }
   std::erase(ends, kNever);
   std::sort(ends.begin(), ends.end());
   return ends;
 }
 
-Sliced<Done> CompleteUntil(Transaction& what_if, Time horizon, Time now) {
+Task<Done> CompleteUntil(Transaction& what_if, Time horizon, Time now) {
   const Graph& graph = what_if.cluster().graph();
   const std::vector<NodeId> nodes = graph.ids();  // They may change in a pause.
   for (const NodeId node : nodes) {
-    for (const Hold* hold : graph.node(node).holds) {
-      if (ExpectedEnd(*hold, now) <= horizon) what_if.Complete(ClusterState::BookingOf(hold));
+    for (const NodeUsage* usage : graph.node(node).usages) {
+      if (ExpectedEnd(*usage, now) <= horizon) what_if.Complete(ClusterState::BookingOf(usage));
     }
-    what_if.cluster().CountSteps(std::ssize(graph.node(node).holds) * kStepsPerHold);
+    what_if.cluster().CountSteps(std::ssize(graph.node(node).usages) * kStepsPerUsage);
     co_yield kPause;
   }
   co_return Done();
 }
 
-Prospect ProspectOfSeats(const ClusterState& cluster, const std::vector<Assignment>& seats,
-                         Time horizon) {
+Prospect ProspectOfAssignments(const ClusterState& cluster,
+                               const std::vector<Assignment>& assignments, Time horizon) {
   std::map<NodeId, Demand> demands;
-  for (const Assignment& seat : seats) demands[seat.node].total += seat.footprint.total;
+  for (const Assignment& assignment : assignments)
+    demands[assignment.node].total += assignment.footprint.total;
   Prospect prospect{{}, cluster.now()};
   std::multimap<Time, NodeId> by_readiness;
   for (const auto& [node, demand] : demands) {
@@ -72,29 +75,30 @@ Prospect ProspectOfSeats(const ClusterState& cluster, const std::vector<Assignme
 
 }  // namespace
 
-Time ExpectedEnd(const Hold& hold, Time now) {
-  if (IsDeclared(hold, now)) return hold.until;
-  return hold.endless || hold.daemon ? kNever : now + std::max(now - hold.since, Duration(1));
+Time ExpectedEnd(const NodeUsage& usage, Time now) {
+  if (IsDeclared(usage, now)) return usage.until;
+  return usage.endless || usage.daemon ? kNever : now + std::max(now - usage.since, Duration(1));
 }
 
 std::optional<Forecast> ForecastOn(const Graph& graph, const Demand& demand, NodeId node,
                                    Time now) {
   Room room = graph.kind(node).empty;
   if (!Fits(demand, room)) return std::nullopt;
-  std::vector<const Hold*> holds = graph.node(node).holds;
-  std::stable_sort(holds.begin(), holds.end(), [&](const Hold* a, const Hold* b) {
+  std::vector<const NodeUsage*> usages = graph.node(node).usages;
+  std::stable_sort(usages.begin(), usages.end(), [&](const NodeUsage* a, const NodeUsage* b) {
     return ExpectedEnd(*a, now) > ExpectedEnd(*b, now);
   });
 
   // Fill the node from the last pod to end. The first that leaves no room is the one to wait for.
-  const auto awaited = std::find_if(holds.begin(), holds.end(), [&](const Hold* hold) {
-    Graph::Apply(*hold, room);
+  const auto awaited = std::find_if(usages.begin(), usages.end(), [&](const NodeUsage* usage) {
+    Graph::Apply(*usage, room);
     return !Fits(demand, room);
   });
-  if (awaited == holds.end()) return Forecast{node, now};
+  if (awaited == usages.end()) return Forecast{node, now};
   const Time ready = ExpectedEnd(**awaited, now);
   if (ready == kNever) return std::nullopt;
-  return Forecast{node, ready, IsDeclared(**awaited, now), static_cast<int>(holds.end() - awaited)};
+  return Forecast{node, ready, IsDeclared(**awaited, now),
+                  static_cast<int>(usages.end() - awaited)};
 }
 
 std::optional<Forecast> SoonestFor(Search& search, const Candidate& candidate) {
@@ -153,19 +157,19 @@ std::optional<Prospect> ProspectOfPod(ClusterState& cluster, const SearchQuery& 
   return Prospect{{soonest->node}, soonest->ready, soonest->declared};
 }
 
-Sliced<std::optional<Prospect>> ProspectOfGroup(ClusterState& cluster, WorkloadRequest request) {
+Task<std::optional<Prospect>> ProspectOfGroup(ClusterState& cluster, WorkloadRequest request) {
   const Time now = cluster.now();
   const std::vector<Time> ends = ExpectedEnds(cluster.graph(), now);
-  cluster.CountSteps(std::ssize(ends) * kStepsPerHold);
+  cluster.CountSteps(std::ssize(ends) * kStepsPerUsage);
   for (size_t step = 1; step <= kHorizons && !ends.empty(); ++step) {
     const Time horizon = ends[(ends.size() * step - 1) / kHorizons];
     Transaction what_if(cluster);
-    Sliced<Done> completing = CompleteUntil(what_if, horizon, now);
+    Task<Done> completing = CompleteUntil(what_if, horizon, now);
     while (completing.Step()) co_yield kPause;
-    Sliced<WorkloadPlan> planning = PlanGroup(what_if, request);
+    Task<WorkloadPlan> planning = PlanGroup(what_if, request);
     while (planning.Step()) co_yield kPause;
-    if (planning.result().seats.empty()) continue;
-    co_return ProspectOfSeats(cluster, planning.result().seats, horizon);
+    if (planning.result().assignments.empty()) continue;
+    co_return ProspectOfAssignments(cluster, planning.result().assignments, horizon);
   }
   co_return std::nullopt;
 }

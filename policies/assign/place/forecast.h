@@ -11,7 +11,7 @@ namespace orslot {
 
 // By its declared duration. A pod that declares none, or overruns, is expected to last as long
 // again as it has so far. kNever for servers and daemons.
-Time ExpectedEnd(const Hold& hold, Time now);
+Time ExpectedEnd(const NodeUsage& usage, Time now);
 
 struct Forecast {
   NodeId node = 0;
@@ -40,6 +40,6 @@ struct Prospect {
 std::optional<Prospect> ProspectOfPod(ClusterState& cluster, const SearchQuery& query,
                                       std::optional<NodeId> only);
 // Plans a group on the cluster as it is expected to be at a few later times, earliest first.
-Sliced<std::optional<Prospect>> ProspectOfGroup(ClusterState& cluster, WorkloadRequest request);
+Task<std::optional<Prospect>> ProspectOfGroup(ClusterState& cluster, WorkloadRequest request);
 
 }  // namespace orslot

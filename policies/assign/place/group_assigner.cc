@@ -18,45 +18,46 @@ namespace {
 constexpr int kMostOrders = 24;
 // To check and score one shape on a node that may have room.
 constexpr int64_t kStepsPerSite = 5 * kStepsPerNode;
-// Later orders differ only in the last few kinds, so of very many kinds they are not worth their
-// cost.
-constexpr int kMostKindsSeated = 256;
-// Above this product of the kinds' sizes, PlanRoles would only give up.
+// Later orders differ only in the last few pod sets, so of very many pod sets they are not worth
+// their cost.
+constexpr int kMostSetsAssigned = 256;
+// Above this product of the pod sets' sizes, PlanRoles would only give up.
 constexpr double kMostStates = 4096;
 
-size_t SizeOf(const Cast& cast) {
-  return std::accumulate(cast.begin(), cast.end(), size_t{0},
-                         [](size_t sum, const Kind& kind) { return sum + kind.members.size(); });
+size_t SizeOf(const PodSets& sets) {
+  return std::accumulate(sets.begin(), sets.end(), size_t{0},
+                         [](size_t sum, const PodSet& set) { return sum + set.members.size(); });
 }
 
-bool IsSmall(const Cast& cast) {
+bool IsSmall(const PodSets& sets) {
   double states = 1;
-  for (const Kind& kind : cast) states *= static_cast<double>(kind.members.size() + 1);
+  for (const PodSet& set : sets) states *= static_cast<double>(set.members.size() + 1);
   return states <= kMostStates;
 }
 
-// A member that already has a seat's shape takes that seat, which saves a replacement.
-void HandOut(Seats found, const Kind& kind, Seats& seats) {
+// A member that already has an assignment's shape takes that assignment, which saves a replacement.
+void HandOut(Assignments found, const PodSet& set, Assignments& assignments) {
   std::map<AppliedShape, std::deque<Assignment>> by_shape;
-  for (Assignment& seat : found) by_shape[seat.applied].push_back(std::move(seat));
-  const auto take = [&](auto shape, size_t seat) {
-    seats[seat] = std::move(shape->second.front());
+  for (Assignment& assignment : found)
+    by_shape[assignment.applied].push_back(std::move(assignment));
+  const auto take = [&](auto shape, size_t assignment) {
+    assignments[assignment] = std::move(shape->second.front());
     shape->second.pop_front();
     if (shape->second.empty()) by_shape.erase(shape);
   };
-  for (const auto& [seat, written] : kind.members) {
+  for (const auto& [assignment, written] : set.members) {
     const auto same = written != nullptr && *written ? by_shape.find(**written) : by_shape.end();
-    if (same != by_shape.end()) take(same, seat);
+    if (same != by_shape.end()) take(same, assignment);
   }
-  for (const auto& [seat, written] : kind.members) {
-    if (!seats[seat].candidate) take(std::prev(by_shape.end()), seat);
+  for (const auto& [assignment, written] : set.members) {
+    if (!assignments[assignment].candidate) take(std::prev(by_shape.end()), assignment);
   }
 }
 
 // The nodes that are left for workers that take one each.
-std::vector<NodeId> Untaken(std::span<const NodeId> nodes, const Seats& seats) {
+std::vector<NodeId> Untaken(std::span<const NodeId> nodes, const Assignments& assignments) {
   std::set<NodeId> taken;
-  for (const Assignment& seat : seats) taken.insert(seat.node);
+  for (const Assignment& assignment : assignments) taken.insert(assignment.node);
   std::vector<NodeId> left(nodes.begin(), nodes.end());
   std::erase_if(left, [&](NodeId node) { return taken.contains(node); });
   return left;
@@ -64,14 +65,14 @@ std::vector<NodeId> Untaken(std::span<const NodeId> nodes, const Seats& seats) {
 
 }  // namespace
 
-Counts ShapesTaken(const Seats& seats) {
+Counts ShapesTaken(const Assignments& assignments) {
   Counts taken(kMaxShapes);
-  for (const Assignment& seat : seats) ++taken[seat.candidate->mix.first_shape];
+  for (const Assignment& assignment : assignments) ++taken[assignment.candidate->mix.first_shape];
   return taken;
 }
 
-// What one member of a kind may take, and where. Both best first.
-struct Seating::Options {
+// What one member of a pod set may take, and where. Both best first.
+struct GroupAssigner::Options {
   struct Site {
     std::pair<double, double> rank;  // By cost, and then by the placement policy.
     NodeId node = 0;
@@ -82,59 +83,61 @@ struct Seating::Options {
   std::vector<Site> sites;
 };
 
-Sliced<Seats> Seating::Seat(const Cast& cast, std::span<const NodeId> nodes) {
-  Sliced<Seats> in_turn = SeatInTurn(cast, nodes);
+Task<Assignments> GroupAssigner::Assign(const PodSets& sets, std::span<const NodeId> nodes) {
+  Task<Assignments> in_turn = AssignInTurn(sets, nodes);
   while (in_turn.Step()) co_yield kPause;
-  Seats& seats = in_turn.result();
-  if (cast.size() == 1 || hopeless_) co_return std::move(seats);
-  if (!seats.empty() && (by_cost_ != nullptr || ShapesTaken(seats)[0] == std::ssize(seats))) {
-    co_return std::move(seats);
+  Assignments& assignments = in_turn.result();
+  if (sets.size() == 1 || hopeless_) co_return std::move(assignments);
+  if (!assignments.empty() &&
+      (by_cost_ != nullptr || ShapesTaken(assignments)[0] == std::ssize(assignments))) {
+    co_return std::move(assignments);
   }
-  Seats at_once = SeatAtOnce(cast, nodes, seats.empty());
-  co_return std::move(ShapesTaken(at_once) > ShapesTaken(seats) ? at_once : seats);
+  Assignments at_once = AssignAtOnce(sets, nodes, assignments.empty());
+  co_return std::move(ShapesTaken(at_once) > ShapesTaken(assignments) ? at_once : assignments);
 }
 
-Sliced<Seats> Seating::SeatInTurn(const Cast& cast, std::span<const NodeId> nodes) {
+Task<Assignments> GroupAssigner::AssignInTurn(const PodSets& sets, std::span<const NodeId> nodes) {
   const Transaction::Checkpoint start = what_if_.checkpoint();
-  std::vector<size_t> order(cast.size());
+  std::vector<size_t> order(sets.size());
   std::iota(order.begin(), order.end(), 0);
-  std::vector<bool> fits_alone(cast.size());
+  std::vector<bool> fits_alone(sets.size());
   hopeless_ = false;
   int orders = 0;
   do {
-    Seats seats;
-    int seated = 0;
+    Assignments assignments;
+    int assigned = 0;
     std::span<const NodeId> open = nodes;
     std::vector<NodeId> untaken;
     auto next = order.begin();
     for (; next != order.end(); ++next) {
-      Seats found = SeatKind(cast[*next], open, seated);
+      Assignments found = AssignSet(sets[*next], open, assigned);
       if (found.empty()) break;
       fits_alone[*next] = true;
       if (*next != order.back()) {
-        for (const Assignment& seat : found) what_if_.Assume(seat);
+        for (const Assignment& assignment : found) what_if_.Assume(assignment);
         if (found[0].candidate->demand.one_per_node) open = untaken = Untaken(open, found);
       }
-      if (seats.empty()) seats.resize(SizeOf(cast));
-      HandOut(std::move(found), cast[*next], seats);
+      if (assignments.empty()) assignments.resize(SizeOf(sets));
+      HandOut(std::move(found), sets[*next], assignments);
       co_yield kPause;
     }
     what_if_.RollBack(start);
-    if (next == order.end()) co_return seats;
-    findings_.most = std::max(findings_.most, seated);
+    if (next == order.end()) co_return assignments;
+    findings_.most = std::max(findings_.most, assigned);
     co_yield kPause;
     if (!fits_alone[*next]) {
-      seated = 0;
-      hopeless_ = next == order.begin() || SeatKind(cast[*next], nodes, seated).empty();
+      assigned = 0;
+      hopeless_ = next == order.begin() || AssignSet(sets[*next], nodes, assigned).empty();
       fits_alone[*next] = !hopeless_;
     }
-  } while (!hopeless_ && ++orders < kMostOrders && orders * std::ssize(cast) < kMostKindsSeated &&
+  } while (!hopeless_ && ++orders < kMostOrders && orders * std::ssize(sets) < kMostSetsAssigned &&
            std::next_permutation(order.begin(), order.end()));
-  co_return Seats();
+  co_return Assignments();
 }
 
-Seats Seating::SeatAtOnce(const Cast& cast, std::span<const NodeId> nodes, bool last_resort) {
-  if (!IsSmall(cast)) {
+Assignments GroupAssigner::AssignAtOnce(const PodSets& sets, std::span<const NodeId> nodes,
+                                        bool last_resort) {
+  if (!IsSmall(sets)) {
     findings_.exact &= !last_resort;
     return {};
   }
@@ -143,16 +146,16 @@ Seats Seating::SeatAtOnce(const Cast& cast, std::span<const NodeId> nodes, bool 
   std::vector<RoleSite> sites;
   std::vector<NodeId> node_of;
   std::map<NodeId, size_t> site_of;
-  for (const Kind& kind : cast) {
-    const Options& own = options.emplace_back(OptionsOf(kind, nodes, /*after_others=*/false));
-    RoleNeed& need = needs.emplace_back(RoleNeed{{}, static_cast<int>(kind.members.size())});
+  for (const PodSet& set : sets) {
+    const Options& own = options.emplace_back(OptionsOf(set, nodes, /*after_others=*/false));
+    RoleNeed& need = needs.emplace_back(RoleNeed{{}, static_cast<int>(set.members.size())});
     for (const CandidatePtr& candidate : own.candidates) {
       need.choices.push_back({&candidate->demand, candidate->mix.first_shape});
     }
     for (const Options::Site& site : own.sites) {
       const auto [index, is_new] = site_of.try_emplace(site.node, sites.size());
       if (is_new) {
-        sites.push_back({&what_if_.room(site.node), std::vector<uint64_t>(cast.size())});
+        sites.push_back({&what_if_.room(site.node), std::vector<uint64_t>(sets.size())});
         node_of.push_back(site.node);
       }
       sites[index->second].allowed[needs.size() - 1] = site.allowed;
@@ -162,21 +165,22 @@ Seats Seating::SeatAtOnce(const Cast& cast, std::span<const NodeId> nodes, bool 
   RolePlan plan = PlanRoles(needs, sites, &effort_);
   what_if_.cluster().CountSteps(effort_.used() - used_before);
   findings_.exact &= plan.exact || !last_resort;
-  if (plan.seats.empty()) return {};
+  if (plan.assignments.empty()) return {};
 
-  std::vector<Seats> by_kind(cast.size());
-  for (auto& [kind, choice, site, footprint] : plan.seats) {
-    by_kind[kind].push_back(
-        SeatOf(cast[kind], options[kind].candidates[choice], node_of[site], std::move(footprint)));
+  std::vector<Assignments> by_set(sets.size());
+  for (auto& [set, choice, site, footprint] : plan.assignments) {
+    by_set[set].push_back(AssignmentOf(sets[set], options[set].candidates[choice], node_of[site],
+                                       std::move(footprint)));
   }
-  Seats seats(plan.seats.size());
-  for (size_t i = 0; i < cast.size(); ++i) HandOut(std::move(by_kind[i]), cast[i], seats);
-  return seats;
+  Assignments assignments(plan.assignments.size());
+  for (size_t i = 0; i < sets.size(); ++i) HandOut(std::move(by_set[i]), sets[i], assignments);
+  return assignments;
 }
 
-// Adds to `seated` as many as fit, even if that is too few.
-Seats Seating::SeatKind(const Kind& kind, std::span<const NodeId> nodes, int& seated) {
-  const Options options = OptionsOf(kind, nodes, seated > 0);
+// Adds to `assigned` as many as fit, even if that is too few.
+Assignments GroupAssigner::AssignSet(const PodSet& set, std::span<const NodeId> nodes,
+                                     int& assigned) {
+  const Options options = OptionsOf(set, nodes, assigned > 0);
   std::vector<Demand> demands;
   demands.reserve(options.candidates.size());
   for (const CandidatePtr& candidate : options.candidates) demands.push_back(candidate->demand);
@@ -186,29 +190,29 @@ Seats Seating::SeatKind(const Kind& kind, std::span<const NodeId> nodes, int& se
     sites.push_back({&what_if_.room(site.node), site.allowed});
   }
 
-  const int count = static_cast<int>(kind.members.size());
+  const int count = static_cast<int>(set.members.size());
   const int64_t used_before = effort_.used();
   WorkerPlan workers = PlanWorkers(demands, sites, count, &effort_);
   what_if_.cluster().CountSteps(effort_.used() - used_before + kStepsPerPod);
-  findings_.exact &= workers.exact || !workers.seats.empty();
-  seated += workers.seats.empty() ? std::min(workers.most, count - 1) : count;
-  Seats seats;
-  seats.reserve(workers.seats.size());
-  for (auto& [site, choice, footprint] : workers.seats) {
-    seats.push_back(
-        SeatOf(kind, options.candidates[choice], options.sites[site].node, std::move(footprint)));
+  findings_.exact &= workers.exact || !workers.assignments.empty();
+  assigned += workers.assignments.empty() ? std::min(workers.most, count - 1) : count;
+  Assignments assignments;
+  assignments.reserve(workers.assignments.size());
+  for (auto& [site, choice, footprint] : workers.assignments) {
+    assignments.push_back(AssignmentOf(set, options.candidates[choice], options.sites[site].node,
+                                       std::move(footprint)));
   }
-  return seats;
+  return assignments;
 }
 
-Seating::Options Seating::OptionsOf(const Kind& kind, std::span<const NodeId> nodes,
-                                    bool after_others) {
+GroupAssigner::Options GroupAssigner::OptionsOf(const PodSet& set, std::span<const NodeId> nodes,
+                                                bool after_others) {
   const ClusterState& cluster = what_if_.cluster();
-  Search search(what_if_, kind.query);
+  Search search(what_if_, set.query);
   Checks& checks = search.checks();
   Options options;
   for (const CandidatePtr& candidate : search.candidates()) {
-    if ((kind.label.empty() || candidate->mix.label == kind.label) &&
+    if ((set.label.empty() || candidate->mix.label == set.label) &&
         options.candidates.size() < kMaxShapes &&
         checks.Anywhere(*candidate) == FitFailure::kNone) {
       options.candidates.push_back(candidate);
@@ -244,15 +248,16 @@ Seating::Options Seating::OptionsOf(const Kind& kind, std::span<const NodeId> no
   if (by_cost_ != nullptr) OrderByCost(options);
   std::ranges::stable_sort(options.sites, {}, &Options::Site::rank);
 
-  findings_.broke_terms |= checks.broke_terms();
+  findings_.broke_team_quota |= checks.broke_team_quota();
   findings_.lacked_balance |= checks.lacked_balance();
   findings_.ran_out_of_credits |= checks.lacked_balance() && after_others;
   findings_.affordable_at = std::min(findings_.affordable_at, checks.retry().at);
   return options;
 }
 
-// The whole group runs for as long as its slowest member, so a seat's own duration is left out.
-void Seating::OrderByCost(Options& options) const {
+// The whole group runs for as long as its slowest member, so an assignment's own duration is left
+// out.
+void GroupAssigner::OrderByCost(Options& options) const {
   const ClusterState& cluster = what_if_.cluster();
   constexpr double kUnseen = std::numeric_limits<double>::infinity();
   std::vector<double> least(options.candidates.size(), kUnseen);
@@ -279,11 +284,11 @@ void Seating::OrderByCost(Options& options) const {
   }
 }
 
-Assignment Seating::SeatOf(const Kind& kind, CandidatePtr candidate, NodeId node,
-                           Footprint taken) const {
+Assignment GroupAssigner::AssignmentOf(const PodSet& set, CandidatePtr candidate, NodeId node,
+                                       Footprint taken) const {
   const NodeKind& host = what_if_.cluster().graph().kind(node);
-  AppliedShape applied = *kind.query.prepared->Apply(*candidate, host.supply);
-  return {kind.query.prepared, std::move(candidate), std::move(applied), node, std::move(taken)};
+  AppliedShape applied = *set.query.prepared->Apply(*candidate, host.supply);
+  return {set.query.prepared, std::move(candidate), std::move(applied), node, std::move(taken)};
 }
 
 }  // namespace orslot

@@ -1,4 +1,4 @@
-// Finds room for a cast within one set of nodes. Quotas and balances are for its caller.
+// Finds room for pod sets within one set of nodes. Quotas and balances are for its caller.
 
 #pragma once
 
@@ -12,48 +12,50 @@
 
 namespace orslot {
 
-using Seats = std::vector<Assignment>;
+using Assignments = std::vector<Assignment>;
 
-// How many seats take each shape; more of the earlier ones compares greater.
-Counts ShapesTaken(const Seats& seats);
+// How many assignments take each shape; more of the earlier ones compares greater.
+Counts ShapesTaken(const Assignments& assignments);
 
 // For the tries of one plan, which share its effort. Leaves `what_if` as it found it.
-class Seating {
+class GroupAssigner {
  public:
   // What tries ran into.
   struct Findings {
     int most = 0;  // Members that fit at once.
     bool exact = true;
     bool lacked_balance = false;
-    bool broke_terms = false;
+    bool broke_team_quota = false;
     bool ran_out_of_credits = false;  // On the way, so that other shapes for the first may help.
     Time affordable_at = kNever;
   };
 
   // With `by_cost`, shapes and nodes are preferred by its GroupCost, and otherwise as listed.
-  Seating(Transaction& what_if, const Selection* by_cost) : what_if_(what_if), by_cost_(by_cost) {}
+  GroupAssigner(Transaction& what_if, const Selection* by_cost)
+      : what_if_(what_if), by_cost_(by_cost) {}
 
-  // A seat for each member, or none. Exact for one kind, and for several if they are small. Large
-  // ones are seated kind by kind, in several orders.
-  Sliced<Seats> Seat(const Cast& cast, std::span<const NodeId> nodes);
+  // An assignment for each member, or none. Exact for one pod set, and for several if they are
+  // small. Large ones are assigned pod set by pod set, in several orders.
+  Task<Assignments> Assign(const PodSets& sets, std::span<const NodeId> nodes);
 
   Findings TakeFindings() { return std::exchange(findings_, {}); }
 
  private:
   struct Options;
 
-  Sliced<Seats> SeatInTurn(const Cast& cast, std::span<const NodeId> nodes);
-  Seats SeatAtOnce(const Cast& cast, std::span<const NodeId> nodes, bool last_resort);
-  Seats SeatKind(const Kind& kind, std::span<const NodeId> nodes, int& seated);
-  Options OptionsOf(const Kind& kind, std::span<const NodeId> nodes, bool after_others);
+  Task<Assignments> AssignInTurn(const PodSets& sets, std::span<const NodeId> nodes);
+  Assignments AssignAtOnce(const PodSets& sets, std::span<const NodeId> nodes, bool last_resort);
+  Assignments AssignSet(const PodSet& set, std::span<const NodeId> nodes, int& assigned);
+  Options OptionsOf(const PodSet& set, std::span<const NodeId> nodes, bool after_others);
   void OrderByCost(Options& options) const;
-  Assignment SeatOf(const Kind& kind, CandidatePtr candidate, NodeId node, Footprint taken) const;
+  Assignment AssignmentOf(const PodSet& set, CandidatePtr candidate, NodeId node,
+                          Footprint taken) const;
 
   Transaction& what_if_;
   const Selection* const by_cost_;
   Effort effort_;
   Findings findings_;
-  bool hopeless_ = false;  // Some kind of the present try does not fit even alone.
+  bool hopeless_ = false;  // Some pod set of the present try does not fit even alone.
 };
 
 }  // namespace orslot

@@ -11,7 +11,7 @@
 namespace orslot {
 namespace {
 
-constexpr size_t kMostUnmixedCasts = 256;
+constexpr size_t kMostUnmixedWays = 256;
 
 using Domain = std::vector<NodeId>;
 
@@ -39,18 +39,18 @@ std::vector<Domain> Domains(const Graph& graph, GroupSpec::Within within, const 
 // By more than their Makeup.
 bool TellsNodesApart(const SearchQuery& query) {
   return !query.prepared->complete() || !query.mutability.refused.empty() ||
-         !query.spoken_for.empty() || query.claim || query.granted ||
+         !query.spoken_for.empty() || query.scope || query.granted ||
          query.within != GroupSpec::Within::kCluster;
 }
 
 // Each node's room, and the candidates that it suits. Once emptied, most racks are made up alike.
 using Makeup = std::pair<std::vector<const Room*>, std::vector<Suits>>;
 
-Makeup MakeupOf(const Domain& domain, const Kind& kind, const Transaction& what_if) {
+Makeup MakeupOf(const Domain& domain, const PodSet& set, const Transaction& what_if) {
   Makeup makeup;
   for (const NodeId node : domain) {
     makeup.first.push_back(&what_if.room(node));
-    for (const CandidatePtr& candidate : kind.query.prepared->candidates()) {
+    for (const CandidatePtr& candidate : set.query.prepared->candidates()) {
       makeup.second.push_back((*candidate->suitability)[node]);
     }
   }
@@ -70,21 +70,21 @@ Duration DurationOf(const PreparedRequest& prepared, const Candidate& candidate)
   return ComparableDuration(prepared.request(), candidate.mix, /*unknown=*/Duration(0));
 }
 
-// The cast in each way that gives a role one shape, the preferred first. Sets `all` to false if
+// The pod sets in each way that gives a role one shape, the preferred first. Sets `all` to false if
 // those are too many.
-std::vector<Cast> Unmixed(const Cast& cast, bool& all) {
-  std::vector<std::vector<const Kind*>> roles;
-  for (const Kind& kind : cast) {
-    roles.resize(std::max(roles.size(), kind.role + 1));
-    roles[kind.role].push_back(&kind);
+std::vector<PodSets> Unmixed(const PodSets& sets, bool& all) {
+  std::vector<std::vector<const PodSet*>> roles;
+  for (const PodSet& set : sets) {
+    roles.resize(std::max(roles.size(), set.role + 1));
+    roles[set.role].push_back(&set);
   }
   struct Way {
     std::vector<const Mix*> mixes;  // By role.
     Counts taken = Counts(kMaxShapes);
   };
   std::vector<Way> ways(1);
-  for (const std::vector<const Kind*>& kinds : roles) {
-    const Kind& first = *kinds[0];
+  for (const std::vector<const PodSet*>& sets_of_role : roles) {
+    const PodSet& first = *sets_of_role[0];
     const std::vector<CandidatePtr>& candidates = first.query.prepared->candidates();
     std::vector<Way> longer;
     for (size_t rank = 0; rank < std::min(candidates.size(), kMaxShapes); ++rank) {
@@ -96,43 +96,44 @@ std::vector<Cast> Unmixed(const Cast& cast, bool& all) {
       for (const Way& way : ways) {
         Way& added = longer.emplace_back(way);
         added.mixes.push_back(&mix);
-        for (const Kind* kind : kinds) added.taken[rank] += static_cast<int>(kind->members.size());
+        for (const PodSet* set : sets_of_role)
+          added.taken[rank] += static_cast<int>(set->members.size());
       }
     }
     std::ranges::stable_sort(longer, std::greater(), &Way::taken);
-    all &= longer.size() <= kMostUnmixedCasts;
-    longer.resize(std::min(longer.size(), kMostUnmixedCasts));
+    all &= longer.size() <= kMostUnmixedWays;
+    longer.resize(std::min(longer.size(), kMostUnmixedWays));
     ways = std::move(longer);
   }
-  std::vector<Cast> casts(ways.size(), cast);
+  std::vector<PodSets> ways_to_try(ways.size(), sets);
   for (size_t i = 0; i < ways.size(); ++i) {
-    for (Kind& kind : casts[i]) kind.label = ways[i].mixes[kind.role]->label;
+    for (PodSet& set : ways_to_try[i]) set.label = ways[i].mixes[set.role]->label;
   }
-  return casts;
+  return ways_to_try;
 }
 
-// The cast without its slower shapes, for each duration but the longest.
-std::vector<Cast> Quicker(const Cast& cast) {
+// The pod sets without its slower shapes, for each duration but the longest.
+std::vector<PodSets> Quicker(const PodSets& sets) {
   std::set<Duration> durations;
-  for (const Kind& kind : cast) {
-    for (const CandidatePtr& candidate : kind.query.prepared->candidates()) {
-      durations.insert(DurationOf(*kind.query.prepared, *candidate));
+  for (const PodSet& set : sets) {
+    for (const CandidatePtr& candidate : set.query.prepared->candidates()) {
+      durations.insert(DurationOf(*set.query.prepared, *candidate));
     }
   }
   durations.erase(std::prev(durations.end()));
-  std::vector<Cast> casts;
+  std::vector<PodSets> ways_to_try;
   for (const Duration longest : durations) {
-    for (Kind& kind : casts.emplace_back(cast)) {
-      for (const CandidatePtr& candidate : kind.query.prepared->candidates()) {
+    for (PodSet& set : ways_to_try.emplace_back(sets)) {
+      for (const CandidatePtr& candidate : set.query.prepared->candidates()) {
         const Mix& mix = candidate->mix;
         if (mix.shapes == ShapeBit(mix.first_shape) &&
-            DurationOf(*kind.query.prepared, *candidate) > longest) {
-          kind.query.mutability.allowed &= ~mix.shapes;
+            DurationOf(*set.query.prepared, *candidate) > longest) {
+          set.query.mutability.allowed &= ~mix.shapes;
         }
       }
     }
   }
-  return casts;
+  return ways_to_try;
 }
 
 class GroupPlanner {
@@ -144,21 +145,22 @@ class GroupPlanner {
         costing_(CostingOf(request)),
         domains_(Domains(cluster_.graph(), request.spec.within, near)) {}
 
-  Sliced<WorkloadPlan> Run() {
-    Sliced<Seats> seating = request_.chooses_size() ? SeatBestFormation() : SeatBest(nullptr, 0);
+  Task<WorkloadPlan> Run() {
+    Task<Assignments> seating =
+        request_.chooses_size() ? AssignBestFormation() : AssignBest(nullptr, 0);
     while (seating.Step()) co_yield kPause;
-    plan_.seats = std::move(seating.result());
-    plan_.cost = CostOf(plan_.seats);
+    plan_.assignments = std::move(seating.result());
+    plan_.cost = CostOf(plan_.assignments);
     plan_.retry.tenant_loosens |= plan_.lacked_balance || plan_.over_quota;
     plan_.retry.exhausted = plan_.retry.tenant_loosens ? 0 : kAllShapes;
     co_return std::move(plan_);
   }
 
  private:
-  Sliced<Seats> SeatBestFormation() {
-    Seats best;
+  Task<Assignments> AssignBestFormation() {
+    Assignments best;
     for (const Formation& formation : request_.roles[0].query.prepared->request().formations) {
-      Sliced<Seats> seating = SeatMost(formation);
+      Task<Assignments> seating = AssignMost(formation);
       while (seating.Step()) co_yield kPause;
       Keep(std::move(seating.result()), best);
       if (!best.empty() && costing_ == nullptr) break;
@@ -167,12 +169,12 @@ class GroupPlanner {
   }
 
   // Bisects the range. What fits of too many is usually the answer, so that is tried next.
-  Sliced<Seats> SeatMost(const Formation& formation) {
-    Seats best;
+  Task<Assignments> AssignMost(const Formation& formation) {
+    Assignments best;
     auto [least, most] = formation.workers;
     for (int workers = most; least <= most;) {
       fitting_ = 0;
-      Sliced<Seats> seating = SeatBest(&formation, workers);
+      Task<Assignments> seating = AssignBest(&formation, workers);
       while (seating.Step()) co_yield kPause;
       if (!seating.result().empty()) {
         best = std::move(seating.result());
@@ -186,107 +188,110 @@ class GroupPlanner {
   }
 
   // Of the request's members, or of so many `workers` in a `formation`.
-  Sliced<Seats> SeatBest(const Formation* formation, int workers) {
-    const auto make_cast = [&](bool as_written) {
-      return formation != nullptr ? CastFormation(request_, *formation, workers, as_written)
-                                  : CastMembers(request_, as_written);
+  Task<Assignments> AssignBest(const Formation* formation, int workers) {
+    const auto make_sets = [&](bool as_written) {
+      return formation != nullptr ? PodSetsOfFormation(request_, *formation, workers, as_written)
+                                  : PodSetsOfMembers(request_, as_written);
     };
-    std::vector<Cast> casts = {make_cast(false)};
-    if (casts[0].empty()) co_return Seats();
-    if (!request_.spec.mix) casts = Unmixed(casts[0], plan_.exact);
+    std::vector<PodSets> ways_to_try = {make_sets(false)};
+    if (ways_to_try[0].empty()) co_return Assignments();
+    if (!request_.spec.mix) ways_to_try = Unmixed(ways_to_try[0], plan_.exact);
     beyond_means_ = false;
-    Seats best;
-    for (size_t i = 0; i < casts.size() && (best.empty() || costing_ != nullptr); ++i) {
-      Sliced<Seats> seating = SeatInBestDomain(casts[i]);
+    Assignments best;
+    for (size_t i = 0; i < ways_to_try.size() && (best.empty() || costing_ != nullptr); ++i) {
+      Task<Assignments> seating = AssignInBestDomain(ways_to_try[i]);
       while (seating.Step()) co_yield kPause;
-      Seats& seats = seating.result();
-      if (!seats.empty() && IsWithinMeans(seats)) Keep(std::move(seats), best);
+      Assignments& assignments = seating.result();
+      if (!assignments.empty() && IsWithinMeans(assignments)) Keep(std::move(assignments), best);
       // A free mix finds room if anything does.
       if (i > 0 || !request_.spec.mix) continue;
-      const Cast free = casts[0];
+      const PodSets free = ways_to_try[0];
       if (costing_ != nullptr && (beyond_means_ || !best.empty())) {
-        std::ranges::move(Quicker(free), std::back_inserter(casts));
+        std::ranges::move(Quicker(free), std::back_inserter(ways_to_try));
       }
       if (beyond_means_) {
-        casts.push_back(make_cast(true));
-        std::ranges::move(Unmixed(free, plan_.exact), std::back_inserter(casts));
+        ways_to_try.push_back(make_sets(true));
+        std::ranges::move(Unmixed(free, plan_.exact), std::back_inserter(ways_to_try));
       }
     }
     co_return best;
   }
 
-  Sliced<Seats> SeatInBestDomain(const Cast& cast) {
-    Seats best;
-    const bool may_repeat = what_if_.emptied() && cast.size() == 1 && domains_.size() > 1 &&
-                            !TellsNodesApart(cast[0].query);
+  Task<Assignments> AssignInBestDomain(const PodSets& sets) {
+    Assignments best;
+    const bool may_repeat = what_if_.emptied() && sets.size() == 1 && domains_.size() > 1 &&
+                            !TellsNodesApart(sets[0].query);
     std::set<Makeup> seen;
     for (const Domain& domain : domains_) {
-      if (may_repeat && !seen.insert(MakeupOf(domain, cast[0], what_if_)).second) continue;
-      Sliced<Seats> seating = seating_.Seat(cast, domain);
+      if (may_repeat && !seen.insert(MakeupOf(domain, sets[0], what_if_)).second) continue;
+      Task<Assignments> seating = assigner_.Assign(sets, domain);
       while (seating.Step()) co_yield kPause;
       Keep(std::move(seating.result()), best);
       if (!best.empty() && costing_ == nullptr && ShapesTaken(best)[0] == std::ssize(best)) break;
     }
-    const Seating::Findings found = seating_.TakeFindings();
+    const GroupAssigner::Findings found = assigner_.TakeFindings();
     fitting_ = std::max(fitting_, found.most);
     beyond_means_ |= found.ran_out_of_credits;
     plan_.most = std::max(plan_.most, found.most);
     plan_.exact &= found.exact;
-    plan_.retry.tenant_loosens |= found.broke_terms;
+    plan_.retry.tenant_loosens |= found.broke_team_quota;
     plan_.lacked_balance |= found.lacked_balance;
     plan_.retry.at = std::min(plan_.retry.at, found.affordable_at);
     co_return best;
   }
 
-  // Makes `seats` the best if they are better.
-  void Keep(Seats seats, Seats& best) const {
-    if (seats.empty()) return;
+  // Makes `assignments` the best if they are better.
+  void Keep(Assignments assignments, Assignments& best) const {
+    if (assignments.empty()) return;
     if (!best.empty()) {
-      const double saving = CostOf(best) - CostOf(seats);
-      const bool comparable = seats.size() == best.size();
-      if (saving < 0 || (saving == 0 && (!comparable || ShapesTaken(seats) <= ShapesTaken(best)))) {
+      const double saving = CostOf(best) - CostOf(assignments);
+      const bool comparable = assignments.size() == best.size();
+      if (saving < 0 ||
+          (saving == 0 && (!comparable || ShapesTaken(assignments) <= ShapesTaken(best)))) {
         return;
       }
     }
-    best = std::move(seats);
+    best = std::move(assignments);
   }
 
-  double CostOf(const Seats& seats) const {
-    if (costing_ == nullptr || seats.empty()) return 0;
+  double CostOf(const Assignments& assignments) const {
+    if (costing_ == nullptr || assignments.empty()) return 0;
     GroupOffer offer;
     Rate rate = 0;
-    for (const Assignment& seat : seats) {
-      const Resources& held = seat.footprint.total;
-      rate += cluster_.RateOf(held, seat.node);
-      offer.duration = std::max(offer.duration, DurationOf(*seat.prepared, *seat.candidate));
-      offer.surcharge += cluster_.congestion().Surcharge(held, cluster_.graph().kind(seat.node));
+    for (const Assignment& assignment : assignments) {
+      const Resources& held = assignment.footprint.total;
+      rate += cluster_.RateOf(held, assignment.node);
+      offer.duration =
+          std::max(offer.duration, DurationOf(*assignment.prepared, *assignment.candidate));
+      offer.surcharge +=
+          cluster_.congestion().Surcharge(held, cluster_.graph().kind(assignment.node));
     }
     offer.price = RateToDouble(rate);
-    offer.surcharge /= static_cast<double>(seats.size());
+    offer.surcharge /= static_cast<double>(assignments.size());
     if (offer.duration == Duration(0)) offer.duration = cluster_.config().default_duration;
     return costing_->GroupCost(offer).value_or(0);
   }
 
-  // Whether the teams' terms, the quota and the balance allow all of the seats together.
-  bool IsWithinMeans(const Seats& seats) {
+  // Whether the teams' quotas, the quota and the balance allow all of the assignments together.
+  bool IsWithinMeans(const Assignments& assignments) {
     const Tenant& tenant = request_.tenant();
     const SearchQuery& query = request_.roles[0].query;
-    if (TermsVerdict terms = JudgeTerms(what_if_, query, seats);
-        terms.failure != FitFailure::kNone) {
-      plan_.terms = std::move(terms);
+    if (TeamQuotaVerdict team_quota = JudgeTeamQuota(what_if_, query, assignments);
+        team_quota.failure != FitFailure::kNone) {
+      plan_.team_quota = std::move(team_quota);
       beyond_means_ = plan_.retry.tenant_loosens = true;
-      fitting_ = static_cast<int>(seats.size());
+      fitting_ = static_cast<int>(assignments.size());
       return false;
     }
-    if (!tenant.budgeted() && tenant.constraints().quotas.empty()) return true;
+    if (!tenant.has_credits() && tenant.constraints().quotas.empty()) return true;
     const Transaction::Checkpoint start = what_if_.checkpoint();
-    Assume(what_if_, request_, seats);
+    Assume(what_if_, request_, assignments);
     const bool over_quota = what_if_.OverQuota(*query.prepared).has_value();
     const std::optional<Time> poor_until = what_if_.LacksCreditsUntil(tenant, 0, query.yielding);
     what_if_.RollBack(start);
     if (!over_quota && !poor_until) return true;
     beyond_means_ = true;
-    fitting_ = static_cast<int>(seats.size());
+    fitting_ = static_cast<int>(assignments.size());
     plan_.over_quota |= over_quota;
     if (poor_until && !over_quota) {
       plan_.lacked_balance = true;
@@ -301,33 +306,33 @@ class GroupPlanner {
   const WorkloadRequest& request_;
   const Selection* const costing_;
   const std::vector<Domain> domains_;
-  Seating seating_{what_if_, costing_};
+  GroupAssigner assigner_{what_if_, costing_};
   WorkloadPlan plan_;
   // Of the present size.
   bool beyond_means_ = false;
   int fitting_ = 0;
 };
 
-Sliced<WorkloadPlan> Plan(Transaction& what_if, const WorkloadRequest& request, std::string near) {
+Task<WorkloadPlan> Plan(Transaction& what_if, const WorkloadRequest& request, std::string near) {
   GroupPlanner planner(what_if, request, near);
-  Sliced<WorkloadPlan> planning = planner.Run();
+  Task<WorkloadPlan> planning = planner.Run();
   while (planning.Step()) co_yield kPause;
   co_return std::move(planning.result());
 }
 
 }  // namespace
 
-Sliced<WorkloadPlan> PlanGroup(Transaction& what_if, const WorkloadRequest& request) {
+Task<WorkloadPlan> PlanGroup(Transaction& what_if, const WorkloadRequest& request) {
   // An affinity may be to pods outside the group, so it binds only a group that could keep to it.
   bool keeps_near = !request.near.empty() && !what_if.emptied();
   if (keeps_near) {
     Transaction emptied(what_if.cluster());
     emptied.EvictEverything();
-    Sliced<WorkloadPlan> at_best = Plan(emptied, request, request.near);
+    Task<WorkloadPlan> at_best = Plan(emptied, request, request.near);
     while (at_best.Step()) co_yield kPause;
-    keeps_near = !at_best.result().seats.empty();
+    keeps_near = !at_best.result().assignments.empty();
   }
-  Sliced<WorkloadPlan> planning = Plan(what_if, request, keeps_near ? request.near : "");
+  Task<WorkloadPlan> planning = Plan(what_if, request, keeps_near ? request.near : "");
   while (planning.Step()) co_yield kPause;
   co_return std::move(planning.result());
 }

@@ -95,7 +95,7 @@ bool NewNodes::IsWithinMeans(const SearchQuery& query, const Candidate& candidat
     }
     if (what_if_.OverQuota(prepared, usage, counted)) return false;
   }
-  if (!prepared.tenant().budgeted()) return true;
+  if (!prepared.tenant().has_credits()) return true;
   const std::optional<Time> poor_until = what_if_.LacksCreditsUntil(
       prepared.tenant(), promised_ + CostOnNewNode(cluster_, prepared, candidate) * count);
   affordable_at_ = std::min(affordable_at_, poor_until.value_or(kNever));

@@ -35,7 +35,8 @@ std::optional<Time> WorthWaitingUntil(Transaction& what_if, const WorkloadReques
                                       const WorkloadPlan& plan) {
   const SearchQuery& query = request.roles[0].query;
   const auto is_alike = [&](const Role& role) { return role.query.prepared == query.prepared; };
-  if (plan.seats.empty() || query.key.rejoins || !std::ranges::all_of(request.roles, is_alike)) {
+  if (plan.assignments.empty() || query.key.rejoins ||
+      !std::ranges::all_of(request.roles, is_alike)) {
     return std::nullopt;
   }
   const Selection& selection = query.prepared->selection();
@@ -83,7 +84,7 @@ WorkloadPlan PlanPod(const Transaction& what_if, const SearchQuery& query, Short
     plan = HoldingOutUntil(*until);
     plan.retry.awaited = awaited;
   } else {
-    plan.seats.push_back(std::move(*best));
+    plan.assignments.push_back(std::move(*best));
   }
   return plan;
 }
@@ -100,14 +101,14 @@ bool GainsHelp(const Transaction& what_if, const WorkloadRequest& request,
 
 }  // namespace
 
-Sliced<WorkloadPlan> PlanWorkload(Transaction& what_if, const WorkloadRequest& request,
-                                  Shortcut shortcut) {
+Task<WorkloadPlan> PlanWorkload(Transaction& what_if, const WorkloadRequest& request,
+                                Shortcut shortcut) {
   what_if.cluster().CountSteps(kStepsPerPod);
   if (request.spec.key.empty()) co_return PlanPod(what_if, request.roles[0].query, shortcut);
   if (shortcut.exhausted == kAllShapes && !GainsHelp(what_if, request, shortcut.gains)) {
     co_return WorkloadPlan{.retry = {kAllShapes}};
   }
-  Sliced<WorkloadPlan> planning = PlanGroup(what_if, request);
+  Task<WorkloadPlan> planning = PlanGroup(what_if, request);
   while (planning.Step()) co_yield kPause;
   if (const auto until = WorthWaitingUntil(what_if, request, planning.result())) {
     co_return HoldingOutUntil(*until);
@@ -115,22 +116,25 @@ Sliced<WorkloadPlan> PlanWorkload(Transaction& what_if, const WorkloadRequest& r
   co_return std::move(planning.result());
 }
 
-Sliced<WorkloadPlan> PlanOrYield(Transaction& what_if, WorkloadRequest request) {
+Task<WorkloadPlan> PlanOrYield(Transaction& what_if, WorkloadRequest request) {
   for (bool yielding = false;; yielding = true) {
     request.SetYielding(yielding);
-    Sliced<WorkloadPlan> planning = PlanWorkload(what_if, request);
+    Task<WorkloadPlan> planning = PlanWorkload(what_if, request);
     while (planning.Step()) co_yield kPause;
     WorkloadPlan& plan = planning.result();
-    if (yielding || !plan.seats.empty() || !plan.lacked_balance || !request.tenant().yields()) {
+    if (yielding || !plan.assignments.empty() || !plan.lacked_balance ||
+        !request.tenant().yields()) {
       co_return std::move(plan);
     }
   }
 }
 
-void Assume(Transaction& what_if, const WorkloadRequest& request, std::vector<Assignment> seats) {
+void Assume(Transaction& what_if, const WorkloadRequest& request,
+            std::vector<Assignment> assignments) {
   ContainerResources counted;
   if (!request.tenant().constraints().quotas.empty()) counted = request.Counted();
-  for (Assignment& seat : seats) what_if.Assume(std::move(seat), std::exchange(counted, {}));
+  for (Assignment& assignment : assignments)
+    what_if.Assume(std::move(assignment), std::exchange(counted, {}));
 }
 
 }  // namespace orslot

@@ -1,4 +1,4 @@
-// Finds seats for all the pods of a workload at once, or for none.
+// Finds assignments for all the pods of a workload at once, or for none.
 
 #pragma once
 
@@ -11,8 +11,8 @@
 namespace orslot {
 
 struct WorkloadPlan {
-  std::vector<Assignment> seats;  // Role by role; empty if there is no plan.
-  double cost = 0;                // Of a group, by its selection policy.
+  std::vector<Assignment> assignments;  // Role by role; empty if there is no plan.
+  double cost = 0;                      // Of a group, by its selection policy.
   // Who must go first, with any that are on their way out. Valid until the cluster changes.
   std::vector<const Booking*> victims;
 
@@ -21,7 +21,7 @@ struct WorkloadPlan {
   int most = 0;       // How many members of a group were found to fit.
   bool exact = true;  // False if a group's search was bounded, so that a plan may exist.
   bool over_quota = false;
-  TermsVerdict terms;  // Of a group as a whole.
+  TeamQuotaVerdict team_quota;  // Of a group as a whole.
   bool lacked_balance = false;
 };
 
@@ -32,12 +32,13 @@ struct Shortcut {
 };
 
 // Leaves `what_if` as it found it. `shortcut` is not used after the first pause.
-Sliced<WorkloadPlan> PlanWorkload(Transaction& what_if, const WorkloadRequest& request,
-                                  Shortcut shortcut = {});
+Task<WorkloadPlan> PlanWorkload(Transaction& what_if, const WorkloadRequest& request,
+                                Shortcut shortcut = {});
 // As PlanWorkload, and then without paying if it lacked only that and its namespace yields.
-Sliced<WorkloadPlan> PlanOrYield(Transaction& what_if, WorkloadRequest request);
+Task<WorkloadPlan> PlanOrYield(Transaction& what_if, WorkloadRequest request);
 
-// Assumes each of a plan's seats.
-void Assume(Transaction& what_if, const WorkloadRequest& request, std::vector<Assignment> seats);
+// Assumes each of a plan's assignments.
+void Assume(Transaction& what_if, const WorkloadRequest& request,
+            std::vector<Assignment> assignments);
 
 }  // namespace orslot

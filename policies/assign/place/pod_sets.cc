@@ -7,13 +7,13 @@
 namespace orslot {
 namespace {
 
-class Caster {
+class PodSetMaker {
  public:
-  Caster(const WorkloadRequest& request, bool as_written)
+  PodSetMaker(const WorkloadRequest& request, bool as_written)
       : request_(request), as_written_(as_written) {}
 
-  // The kind of a member that asks `query`, and is to take one of the shapes of its `part`.
-  Kind& KindOf(SearchQuery query, ShapeSet part) {
+  // The pod set of a member that asks `query`, and is to take one of the shapes of its `part`.
+  PodSet& SetOf(SearchQuery query, ShapeSet part) {
     query.in_group = true;
     Mutability& mutability = query.mutability;
     mutability.allowed &= part;
@@ -22,18 +22,18 @@ class Caster {
     } else if (mutability.replaceable && mutability.refused.empty()) {
       mutability = {.allowed = mutability.allowed};
     }
-    const auto [kind, is_new] =
-        kinds_.try_emplace({query.prepared.get(), mutability, part}, cast_.size());
+    const auto [set, is_new] =
+        indexes_.try_emplace({query.prepared.get(), mutability, part}, sets_.size());
     if (is_new) {
       const RoleId id = query.prepared->requirements().role();
       const size_t role = roles_.try_emplace({id, part}, roles_.size()).first->second;
       std::string label = PlacedLabel(*query.prepared, part);
-      cast_.push_back({std::move(query), {}, role, std::move(label)});
+      sets_.push_back({std::move(query), {}, role, std::move(label)});
     }
-    return cast_[kind->second];
+    return sets_[set->second];
   }
 
-  Cast Finish() { return std::move(cast_); }
+  PodSets Finish() { return std::move(sets_); }
 
  private:
   std::string PlacedLabel(const PreparedRequest& prepared, ShapeSet part) const {
@@ -48,8 +48,8 @@ class Caster {
 
   const WorkloadRequest& request_;
   const bool as_written_;
-  Cast cast_;
-  std::map<std::tuple<const PreparedRequest*, Mutability, ShapeSet>, size_t> kinds_;
+  PodSets sets_;
+  std::map<std::tuple<const PreparedRequest*, Mutability, ShapeSet>, size_t> indexes_;
   std::map<std::pair<RoleId, ShapeSet>, size_t> roles_;
 };
 
@@ -87,14 +87,14 @@ std::vector<Openings> OpeningsFor(const WorkloadRequest& request, const Prepared
 
 }  // namespace
 
-Cast CastMembers(const WorkloadRequest& request, bool as_written) {
-  Caster caster(request, as_written);
+PodSets PodSetsOfMembers(const WorkloadRequest& request, bool as_written) {
+  PodSetMaker maker(request, as_written);
   std::map<RoleId, std::vector<Openings>> openings;
-  std::vector<int> cast(request.roles.size());
+  std::vector<int> sets(request.roles.size());
   // First each takes the part whose shape it has, which saves a replacement.
   for (const bool own_part : {true, false}) {
-    size_t first_seat = 0;
-    for (size_t i = 0; i < request.roles.size(); first_seat += request.roles[i++].count) {
+    size_t first_assignment = 0;
+    for (size_t i = 0; i < request.roles.size(); first_assignment += request.roles[i++].count) {
       const auto& [query, count] = request.roles[i];
       const std::optional<AppliedShape>& written = query.mutability.written;
       const auto [parts, is_new] = openings.try_emplace(query.prepared->requirements().role());
@@ -103,32 +103,32 @@ Cast CastMembers(const WorkloadRequest& request, bool as_written) {
                                ? query.prepared->CandidateFor(*written)->mix.shapes
                                : 0;
       for (auto& [shapes, left] : parts->second) {
-        if (left <= 0 || cast[i] == count || (own_part && (shapes & own) == 0)) continue;
-        Kind& kind = caster.KindOf(query, shapes);
-        for (; left > 0 && cast[i] < count; --left) {
-          kind.members.push_back({first_seat + cast[i]++, &written});
+        if (left <= 0 || sets[i] == count || (own_part && (shapes & own) == 0)) continue;
+        PodSet& set = maker.SetOf(query, shapes);
+        for (; left > 0 && sets[i] < count; --left) {
+          set.members.push_back({first_assignment + sets[i]++, &written});
         }
       }
-      if (!own_part && cast[i] < count) return {};
+      if (!own_part && sets[i] < count) return {};
     }
   }
-  return caster.Finish();
+  return maker.Finish();
 }
 
-Cast CastFormation(const WorkloadRequest& request, const Formation& formation, int workers,
-                   bool as_written) {
+PodSets PodSetsOfFormation(const WorkloadRequest& request, const Formation& formation, int workers,
+                           bool as_written) {
   // Which of the pods will stay is their controller's choice, so the least pliable speaks for all.
   const auto is_pliable = [](const Role& role) { return role.query.mutability.replaceable; };
   const SearchQuery& query = std::ranges::min_element(request.roles, {}, is_pliable)->query;
-  Caster caster(request, as_written);
-  size_t seat = 0;
+  PodSetMaker maker(request, as_written);
+  size_t assignment = 0;
   for (const Formation::Part& part : formation.parts) {
-    Kind& kind = caster.KindOf(query, part.shapes);
+    PodSet& set = maker.SetOf(query, part.shapes);
     for (int i = formation.parts.size() > 1 ? part.workers.max : workers; i > 0; --i) {
-      kind.members.push_back({seat++});
+      set.members.push_back({assignment++});
     }
   }
-  return caster.Finish();
+  return maker.Finish();
 }
 
 }  // namespace orslot

@@ -1,4 +1,4 @@
-// Sorts the members of a group into those that can take the same seats.
+// Sorts the members of a group into those that can take the same assignments.
 
 #pragma once
 
@@ -9,29 +9,29 @@
 
 namespace orslot {
 
-struct Kind {
+struct PodSet {
   struct Member {
-    size_t seat = 0;                                       // An index into a plan's seats.
+    size_t assignment = 0;                                 // An index into a plan's assignments.
     const std::optional<AppliedShape>* written = nullptr;  // Null if it is still to be created.
   };
 
   SearchQuery query;
   std::vector<Member> members;
-  // The kinds of one role take the same shape if the group does not mix. From 0, without gaps.
+  // The pod sets of one role take the same shape if the group does not mix. From 0, without gaps.
   size_t role = 0;
   std::string label;  // Unless it is empty, all take this shape.
 };
 
 // Points into the request that it was made of.
-using Cast = std::vector<Kind>;
+using PodSets = std::vector<PodSet>;
 
 // Of the request's own members. Those that differ only in what a replacement would undo are one
-// kind, unless each is to keep the shape that it has, `as_written`. Empty if the group's formation
-// has too few places left for them.
-Cast CastMembers(const WorkloadRequest& request, bool as_written);
+// pod set, unless each is to keep the shape that it has, `as_written`. Empty if the group's
+// formation has too few places left for them.
+PodSets PodSetsOfMembers(const WorkloadRequest& request, bool as_written);
 
 // For a request that chooses its size: `workers` pods in that formation.
-Cast CastFormation(const WorkloadRequest& request, const Formation& formation, int workers,
-                   bool as_written);
+PodSets PodSetsOfFormation(const WorkloadRequest& request, const Formation& formation, int workers,
+                           bool as_written);
 
 }  // namespace orslot

@@ -93,7 +93,7 @@ std::optional<Assignment> Search::BestFor(const CandidatePtr& candidate,
   return Finish(contest);
 }
 
-std::optional<Assignment> Search::Seat(const CandidatePtr& candidate, NodeId node) {
+std::optional<Assignment> Search::Assign(const CandidatePtr& candidate, NodeId node) {
   return checks_.Pass(*candidate, node) ? Place(candidate, node) : std::nullopt;
 }
 
@@ -227,9 +227,9 @@ double Search::CostOn(const Candidate& candidate, NodeId node, Contest& contest)
   contest.effort.Charge(kStepsPerOffer);
   Offer offer = OfferOn(node, what_if_.room(node), AllowedOn(node), contest.effort);
   // For the whole pod. BestMix goes without, since it needs a cost that grows with duration.
-  const std::pair<const Candidate&, const NodeKind&> seat(candidate, graph_.kind(node));
-  offer.surcharge = [this, &seat] {
-    return cluster_.congestion().Surcharge(seat.first.demand.total, seat.second);
+  const std::pair<const Candidate&, const NodeKind&> assignment(candidate, graph_.kind(node));
+  offer.surcharge = [this, &assignment] {
+    return cluster_.congestion().Surcharge(assignment.first.demand.total, assignment.second);
   };
   const auto key = std::pair(&offer.room, offer.allowed);
   if (auto kept = contest.memos.extract(key)) offer.memo = std::move(kept.mapped());

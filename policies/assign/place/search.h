@@ -28,8 +28,8 @@ class Search {
   // As Best, for one candidate.
   std::optional<Assignment> BestFor(const CandidatePtr& candidate, std::span<const NodeId> nodes);
   // `candidate` on `node`, if it fits and passes the checks.
-  std::optional<Assignment> Seat(const CandidatePtr& candidate, NodeId node);
-  // As Seat, for one that is known to pass them.
+  std::optional<Assignment> Assign(const CandidatePtr& candidate, NodeId node);
+  // As Assign, for one that is known to pass them.
   std::optional<Assignment> Place(const CandidatePtr& candidate, NodeId node) const;
   // What the selection policy makes of it there.
   double CostOn(const Candidate& candidate, NodeId node) const;

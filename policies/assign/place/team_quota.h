@@ -11,24 +11,25 @@
 
 namespace orslot {
 
-struct TermsVerdict {
+struct TeamQuotaVerdict {
   FitFailure failure = FitFailure::kNone;
   Breach limit;  // For kLimit and kBeyondLimit.
 };
 
 // False if there is nothing to judge, as in most clusters.
-bool HasTerms(const Transaction& what_if, const SearchQuery& query);
+bool HasTeamQuota(const Transaction& what_if, const SearchQuery& query);
 
-// Of all the seats of a workload. `query` is any member's.
-TermsVerdict JudgeTerms(const Transaction& what_if, const SearchQuery& query,
-                        std::span<const Assignment> seats);
+// Of all the assignments of a workload. `query` is any member's.
+TeamQuotaVerdict JudgeTeamQuota(const Transaction& what_if, const SearchQuery& query,
+                                std::span<const Assignment> assignments);
 // Of one pod, which may be in a group. The same for all nodes of a kind.
-TermsVerdict JudgeTermsOfOne(const Transaction& what_if, const SearchQuery& query, const Use& use);
+TeamQuotaVerdict JudgeTeamQuotaOfOne(const Transaction& what_if, const SearchQuery& query,
+                                     const Use& use);
 
-// They point into `seats`.
-std::vector<Use> UsesOf(std::span<const Assignment> seats);
+// They point into `assignments`.
+std::vector<Use> UsesOf(std::span<const Assignment> assignments);
 
 // "over the limit of Allocation vision for nvidia.com/gpu"
-std::string Describe(const TermsVerdict& verdict);
+std::string Describe(const TeamQuotaVerdict& verdict);
 
 }  // namespace orslot

@@ -81,16 +81,16 @@ std::optional<AppliedShape> ShapeThatGroupLacks(ClusterState& cluster, const Sea
   // However long it takes, since no later pass can mend the shape.
   WorkloadPlan plan = PlanGroup(what_if, request).Finish();
   // The members that have not come may be of other roles.
-  if (plan.seats.empty() && plan.most > std::ssize(taken) && !request.chooses_size()) {
+  if (plan.assignments.empty() && plan.most > std::ssize(taken) && !request.chooses_size()) {
     request.roles[0].count = plan.most;
     plan = PlanGroup(what_if, request).Finish();
   }
   std::map<AppliedShape, int> lacking;
   for (const AppliedShape* other : taken) --lacking[*other];
   std::map<AppliedShape, AppliedShape> written_as;
-  for (const Assignment& seat : plan.seats) {
-    const auto [written, is_new] = written_as.try_emplace(seat.applied);
-    if (is_new) written->second = WithLowestMemoryLimit(cluster, query, seat.applied);
+  for (const Assignment& assignment : plan.assignments) {
+    const auto [written, is_new] = written_as.try_emplace(assignment.applied);
+    if (is_new) written->second = WithLowestMemoryLimit(cluster, query, assignment.applied);
     if (++lacking[written->second] > 0) return written->second;
   }
   return std::nullopt;

@@ -18,7 +18,7 @@ bool Allowances::Allow(std::span<const Booking* const> victims) {
   Take(victims);
   const bool allowed = std::ranges::all_of(victims, [&](const Booking* victim) {
     int covering = 0;  // The API server evicts no pod that two cover.
-    for (const auto& [name, budget] : victim->tenant->budgets()) {
+    for (const auto& [name, budget] : victim->tenant->pdbs()) {
       if (victim->doomed || !CountsAgainst(budget, *victim)) continue;
       if (++covering > 1 || LeftOf(*victim->tenant, budget) < 0) return false;
     }
@@ -30,7 +30,7 @@ bool Allowances::Allow(std::span<const Booking* const> victims) {
 
 void Allowances::Take(std::span<const Booking* const> victims, int times) {
   for (const Booking* victim : victims) {
-    for (const auto& [name, budget] : victim->tenant->budgets()) {
+    for (const auto& [name, budget] : victim->tenant->pdbs()) {
       if (!victim->doomed && CountsAgainst(budget, *victim))
         LeftOf(*victim->tenant, budget) -= times;
     }
@@ -59,8 +59,7 @@ bool Eligibility::Admits(const Booking& booking) {
   }
   if (booking.gang == nullptr) {
     const Booking* const alone = &booking;
-    return AdmitsPod(booking) &&
-           (booking.tenant->budgets().empty() || allowances_.Allow({&alone, 1}));
+    return AdmitsPod(booking) && (booking.tenant->pdbs().empty() || allowances_.Allow({&alone, 1}));
   }
   const auto [known, is_new] = gangs_.try_emplace(booking.gang);
   if (is_new) {
@@ -93,11 +92,11 @@ bool Eligibility::HasGrounds(const Booking& booking) {
   if (grounds_ == Grounds::kOutranked) return IsOutranked(booking);
   const Team& team = booking.team();
   const Team* const guarantor = booking.standing.guarantor;
-  if (booking.pinned() || !team.mistake.empty()) return false;
+  if (booking.non_preemptible() || !team.mistake.empty()) return false;
   if (grounds_ == Grounds::kOwnBorrowing) {
     return &team == &team_ && guarantor == nullptr && booking.priority <= query_.key.priority;
   }
-  const Team& claimed = *query_.claim->guarantor;
+  const Team& claimed = *query_.scope->guarantor;
   if (team.IsWithin(claimed)) return false;
   return guarantor == nullptr || claimed.IsWithin(*guarantor) ||
          (grounds_ == Grounds::kStrayed && !booking.standing.at_home);
@@ -107,20 +106,20 @@ bool Eligibility::IsOutranked(const Booking& booking) {
   if (!PriorityReaches(team_, booking)) return false;
   // A borrower could lose the room to a third, from whom its victim would take it back, and so on.
   const Team* const guarantor = booking.standing.guarantor;
-  if (guarantor != nullptr && !(query_.claim && query_.claim->guarantor->IsWithin(*guarantor))) {
+  if (guarantor != nullptr && !(query_.scope && query_.scope->guarantor->IsWithin(*guarantor))) {
     return false;
   }
   if (booking.priority < query_.key.priority && query_.prepared->requirements().may_preempt) {
     return true;
   }
   return team_.allocation() != nullptr && team_.mistake.empty() && &booking.team() != &team_ &&
-         !booking.pinned() && IsUnfunded(booking);
+         !booking.non_preemptible() && IsUnfunded(booking);
 }
 
 // The balance pays for the oldest pods first.
 bool Eligibility::IsUnfunded(const Booking& booking) {
   const Team& team = booking.team();
-  if (!team.account.budgeted() || team.spec().when_empty != WhenEmpty::kBorrow) return false;
+  if (!team.account.has_credits() || team.spec().when_empty != WhenEmpty::kBorrow) return false;
   const auto [from, is_new] = unfunded_from_.try_emplace(&team, kNever);
   if (is_new) {
     const Account& account = cluster_.AccountOf(team);

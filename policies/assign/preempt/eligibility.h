@@ -14,8 +14,8 @@ namespace orslot {
 inline constexpr Duration kOverstay = std::chrono::minutes(1);
 
 enum class Grounds {
-  kBorrowed,      // Other teams' workloads that borrow the room of the query's Claim.
-  kStrayed,       // And those that their own guarantee covers, but that are not in its lots.
+  kBorrowed,      // Other teams' workloads that borrow the room of the query's GuaranteeScope.
+  kStrayed,       // And those that their own guarantee covers, but that are not in its home nodes.
   kOwnBorrowing,  // The team's own that borrow, and are no more urgent.
   kOutranked,     // Those of lower priority, or that cannot pay, outside other teams' guarantees.
 };

@@ -11,19 +11,21 @@ namespace orslot {
 namespace {
 
 using Basis = Guarantees::Basis;
-using Nearness = Lots::Nearness;
+using Nearness = HomeNodes::Nearness;
 
 constexpr int64_t kStepsToWeighNode = 3 * kStepsPerNode;
 
 // Whether its shapes are the better ones, by its selection policy. The same shapes never are.
 bool IsBetter(const WorkloadPlan& plan, const WorkloadPlan& other) {
-  if (plan.seats.empty() || other.seats.empty()) return !plan.seats.empty();
+  if (plan.assignments.empty() || other.assignments.empty()) return !plan.assignments.empty();
   const auto merit = [](const WorkloadPlan& it) {
-    const Assignment& first = it.seats[0];
-    return std::tuple(it.seats.size() == 1 ? first.candidate->slots : 0, -(it.cost + first.cost));
+    const Assignment& first = it.assignments[0];
+    return std::tuple(it.assignments.size() == 1 ? first.candidate->slots : 0,
+                      -(it.cost + first.cost));
   };
   const auto shapes = [](const WorkloadPlan& it) {
-    return it.seats.size() == 1 ? it.seats[0].applied.counts : ShapesTaken(it.seats);
+    return it.assignments.size() == 1 ? it.assignments[0].applied.counts
+                                      : ShapesTaken(it.assignments);
   };
   return shapes(plan) != shapes(other) &&
          std::pair(merit(plan), shapes(plan)) > std::pair(merit(other), shapes(other));
@@ -31,23 +33,23 @@ bool IsBetter(const WorkloadPlan& plan, const WorkloadPlan& other) {
 
 // Whether no plan can be better.
 bool IsIdeal(const WorkloadRequest& request, const WorkloadPlan& plan) {
-  return !plan.seats.empty() && !request.chooses_size() &&
-         std::ranges::all_of(plan.seats, [](const Assignment& seat) {
-           const PreparedRequest& prepared = *seat.prepared;
-           return prepared.complete() && seat.candidate == prepared.candidates()[0] &&
+  return !plan.assignments.empty() && !request.chooses_size() &&
+         std::ranges::all_of(plan.assignments, [](const Assignment& assignment) {
+           const PreparedRequest& prepared = *assignment.prepared;
+           return prepared.complete() && assignment.candidate == prepared.candidates()[0] &&
                   (prepared.selection().by_listed_order() || prepared.candidates().size() == 1);
          });
 }
 
 // Those among which a better plan may be found.
 ShapeSet ShapesToBeat(const WorkloadPlan& plan) {
-  if (plan.seats.size() != 1) return kAllShapes;
-  const PreparedRequest& prepared = *plan.seats[0].prepared;
+  if (plan.assignments.size() != 1) return kAllShapes;
+  const PreparedRequest& prepared = *plan.assignments[0].prepared;
   if (!prepared.selection().by_listed_order() || prepared.request().max_slots > 1 ||
       prepared.request().chooses_size) {
     return kAllShapes;
   }
-  return ShapeBit(plan.seats[0].candidate->mix.first_shape) - 1;
+  return ShapeBit(plan.assignments[0].candidate->mix.first_shape) - 1;
 }
 
 bool MayEvict(const ClusterState& cluster, const WorkloadRequest& request) {
@@ -58,10 +60,10 @@ bool MayEvict(const ClusterState& cluster, const WorkloadRequest& request) {
 }
 
 bool HasRoomFor(const Team& guarantor, const PreparedRequest& prepared) {
-  return std::ranges::any_of(guarantor.guarantees, [&](const Line& line) {
+  return std::ranges::any_of(guarantor.guarantees, [&](const QuotaRule& rule) {
     return std::ranges::any_of(prepared.candidates(), [&](const CandidatePtr& candidate) {
-      const Amount need = candidate->demand.total[line.resource];
-      return need > 0 && line.covered + need <= line.amount;
+      const Amount need = candidate->demand.total[rule.resource];
+      return need > 0 && rule.covered + need <= rule.amount;
     });
   });
 }
@@ -90,9 +92,9 @@ Evictable Gather(const ClusterState& cluster, const WorkloadRequest& request, Gr
     cluster.CountSteps(kStepsToWeighNode);
     const bool serves = std::ranges::any_of(request.roles, could_serve);
     if (!serves && !limited) continue;
-    cluster.CountSteps(std::ssize(graph.node(node).holds) * kStepsPerNode);
-    for (const Hold* hold : graph.node(node).holds) {
-      const Booking& booking = ClusterState::BookingOf(hold);
+    cluster.CountSteps(std::ssize(graph.node(node).usages) * kStepsPerNode);
+    for (const NodeUsage* usage : graph.node(node).usages) {
+      const Booking& booking = ClusterState::BookingOf(usage);
       if ((serves || booking.team().IsWithin(team.root())) && eligibility.Admits(booking))
         evictable[node].push_back(&booking);
     }
@@ -114,20 +116,20 @@ bool VacateAll(Transaction& what_if, const Evictable& evictable, const Team& tea
 
 bool CanPay(ClusterState& cluster, const WorkloadRequest& request, const WorkloadPlan& plan) {
   Transaction what_if(cluster);
-  Assume(what_if, request, plan.seats);
+  Assume(what_if, request, plan.assignments);
   return !what_if.LacksCreditsUntil(request.tenant());
 }
 
 // First the shapes, as if all who may be evicted had gone. Then the nodes, by what would be lost.
-Sliced<WorkloadPlan> PlanEviction(ClusterState& cluster, WorkloadRequest request, Grounds grounds,
-                                  const WorkloadPlan& to_beat, RetryWhen& retry) {
+Task<WorkloadPlan> PlanEviction(ClusterState& cluster, WorkloadRequest request, Grounds grounds,
+                                const WorkloadPlan& to_beat, RetryWhen& retry) {
   request.roles[0].query.mutability.allowed &= ShapesToBeat(to_beat);
   for (ShapeSet hopeless = 0;;) {
     Evictable evictable = Gather(cluster, request, grounds, retry);
     Transaction what_if(cluster);
     if (!VacateAll(what_if, evictable, request.tenant().team())) co_return WorkloadPlan();
     const uint64_t as_of = cluster.version();
-    Sliced<WorkloadPlan> planning = PlanWorkload(what_if, request);
+    Task<WorkloadPlan> planning = PlanWorkload(what_if, request);
     while (planning.Step()) co_yield kPause;
     const WorkloadPlan& plan = planning.result();
     retry.at = std::min(retry.at, plan.retry.at);
@@ -140,34 +142,35 @@ Sliced<WorkloadPlan> PlanEviction(ClusterState& cluster, WorkloadRequest request
       if (picked && CanPay(cluster, request, *picked)) co_return std::move(*picked);
     }
     // Disruption budgets are in the way, which they may not be of another shape.
-    const ShapeSet before = std::exchange(hopeless, hopeless | plan.seats[0].candidate->mix.shapes);
+    const ShapeSet before =
+        std::exchange(hopeless, hopeless | plan.assignments[0].candidate->mix.shapes);
     if (hopeless == before) co_return WorkloadPlan();
     for (Role& role : request.roles) role.query.mutability.allowed &= ~hopeless;
     co_yield kPause;
   }
 }
 
-Sliced<WorkloadPlan> PlanOnFreeRoom(ClusterState& cluster, WorkloadRequest request,
-                                    std::optional<Claim> claim) {
-  request.SetClaim(claim);
+Task<WorkloadPlan> PlanOnFreeRoom(ClusterState& cluster, WorkloadRequest request,
+                                  std::optional<GuaranteeScope> scope) {
+  request.SetScope(scope);
   Transaction what_if(cluster);
-  Sliced<WorkloadPlan> planning = PlanWorkload(what_if, request);
+  Task<WorkloadPlan> planning = PlanWorkload(what_if, request);
   while (planning.Step()) co_yield kPause;
   co_return std::move(planning.result());
 }
 
-// In the guarantor's lots, if the same shapes fit there.
-Sliced<WorkloadPlan> PlanHomeward(ClusterState& cluster, const WorkloadRequest& request,
-                                  TeamPtr guarantor) {
-  Sliced<WorkloadPlan> anywhere = PlanOnFreeRoom(cluster, request, Claim{guarantor});
+// In the guarantor's home nodes, if the same shapes fit there.
+Task<WorkloadPlan> PlanHomeward(ClusterState& cluster, const WorkloadRequest& request,
+                                TeamPtr guarantor) {
+  Task<WorkloadPlan> anywhere = PlanOnFreeRoom(cluster, request, GuaranteeScope{guarantor});
   while (anywhere.Step()) co_yield kPause;
   WorkloadPlan& plan = anywhere.result();
-  if (plan.seats.empty()) co_return std::move(plan);
-  const Nearness found = cluster.guarantees().NearnessOf(*guarantor, UsesOf(plan.seats));
-  for (const Nearness nearness : {Nearness::kOwnLot, Nearness::kNewLot}) {
+  if (plan.assignments.empty()) co_return std::move(plan);
+  const Nearness found = cluster.guarantees().NearnessOf(*guarantor, UsesOf(plan.assignments));
+  for (const Nearness nearness : {Nearness::kOwnHome, Nearness::kNewHome}) {
     if (found >= nearness) break;
-    Sliced<WorkloadPlan> nearer =
-        PlanOnFreeRoom(cluster, request, Claim{guarantor, Basis::kCovered, nearness});
+    Task<WorkloadPlan> nearer =
+        PlanOnFreeRoom(cluster, request, GuaranteeScope{guarantor, Basis::kCovered, nearness});
     while (nearer.Step()) co_yield kPause;
     if (!IsBetter(plan, nearer.result())) co_return std::move(nearer.result());
   }
@@ -181,10 +184,10 @@ struct Resort {
 };
 
 // In this order. A team takes from others only while all that it holds is within its guarantee, and
-// from those within theirs only what is to be its own lot.
+// from those within theirs only what is to be its own home node.
 constexpr std::array<Resort, 3> kResorts = {
     {{Grounds::kBorrowed, Basis::kAllInUse, Nearness::kAway},
-     {Grounds::kStrayed, Basis::kAllInUse, Nearness::kNewLot},
+     {Grounds::kStrayed, Basis::kAllInUse, Nearness::kNewHome},
      {Grounds::kOwnBorrowing, Basis::kCovered, Nearness::kAway}}};
 
 }  // namespace
@@ -197,7 +200,7 @@ bool MayBeGuaranteed(const ClusterState& cluster, const PreparedRequest& prepare
   return false;
 }
 
-Sliced<WorkloadPlan> PlanWithinGuarantee(ClusterState& cluster, WorkloadRequest request) {
+Task<WorkloadPlan> PlanWithinGuarantee(ClusterState& cluster, WorkloadRequest request) {
   request.SetYielding(false);
   const TeamPtr team = request.tenant().shared_team();
   RetryWhen retry;
@@ -206,30 +209,30 @@ Sliced<WorkloadPlan> PlanWithinGuarantee(ClusterState& cluster, WorkloadRequest 
       return HasRoomFor(*guarantor, *it.query.prepared);
     };
     if (std::ranges::none_of(request.roles, has_room)) continue;
-    Sliced<WorkloadPlan> homeward = PlanHomeward(cluster, request, guarantor);
+    Task<WorkloadPlan> homeward = PlanHomeward(cluster, request, guarantor);
     while (homeward.Step()) co_yield kPause;
     WorkloadPlan& covered = homeward.result();
     if (IsIdeal(request, covered) || covered.retry.by_choice) co_return std::move(covered);
     retry.at = std::min(retry.at, covered.retry.at);
 
-    Sliced<WorkloadPlan> borrowing = PlanOnFreeRoom(cluster, request, std::nullopt);
+    Task<WorkloadPlan> borrowing = PlanOnFreeRoom(cluster, request, std::nullopt);
     while (borrowing.Step()) co_yield kPause;
     WorkloadPlan& free = IsBetter(borrowing.result(), covered) ? borrowing.result() : covered;
     const bool may_evict = MayEvict(cluster, request) && team->mistake.empty() &&
                            guarantor->mistake.empty() && !IsIdeal(request, free);
     for (const auto& [grounds, basis, nearness] : kResorts) {
       if (!may_evict) break;
-      // Where more is guaranteed than there is, no lots could suit everybody.
+      // Where more is guaranteed than there is, no home nodes could suit everybody.
       if (grounds == Grounds::kStrayed &&
           !cluster.guarantees().pools().Overcommitment(*guarantor).empty()) {
         continue;
       }
-      request.SetClaim(Claim{guarantor, basis, nearness});
-      Sliced<WorkloadPlan> evicting = PlanEviction(cluster, request, grounds, free, retry);
+      request.SetScope(GuaranteeScope{guarantor, basis, nearness});
+      Task<WorkloadPlan> evicting = PlanEviction(cluster, request, grounds, free, retry);
       while (evicting.Step()) co_yield kPause;
-      if (!evicting.result().seats.empty()) co_return std::move(evicting.result());
+      if (!evicting.result().assignments.empty()) co_return std::move(evicting.result());
     }
-    if (!covered.seats.empty()) co_return std::move(free);
+    if (!covered.assignments.empty()) co_return std::move(free);
   }
   co_return WorkloadPlan{.retry = retry};
 }
@@ -241,7 +244,7 @@ bool MayOutrank(const ClusterState& cluster, const PreparedRequest& prepared) {
          (prepared.tenant().allocation() != nullptr && !cluster.borrowers().empty());
 }
 
-Sliced<WorkloadPlan> PlanByPreemption(ClusterState& cluster, WorkloadRequest request) {
+Task<WorkloadPlan> PlanByPreemption(ClusterState& cluster, WorkloadRequest request) {
   request.SetYielding(false);
   RetryWhen retry;
   const WorkloadPlan none;
@@ -250,12 +253,12 @@ Sliced<WorkloadPlan> PlanByPreemption(ClusterState& cluster, WorkloadRequest req
   // First as a borrower, and then under each guarantee, whose own pods it may take for that.
   for (TeamPtr guarantor; true;) {
     if (!guarantor || !guarantor->guarantees.empty()) {
-      request.SetClaim(guarantor ? std::optional(Claim{guarantor}) : std::nullopt);
-      Sliced<WorkloadPlan> evicting =
+      request.SetScope(guarantor ? std::optional(GuaranteeScope{guarantor}) : std::nullopt);
+      Task<WorkloadPlan> evicting =
           PlanEviction(cluster, request, Grounds::kOutranked, none, retry);
       while (evicting.Step()) co_yield kPause;
       evicting.result().retry = retry;
-      if (!evicting.result().seats.empty()) co_return std::move(evicting.result());
+      if (!evicting.result().assignments.empty()) co_return std::move(evicting.result());
     }
     guarantor = guarantor ? guarantor->parent : request.tenant().shared_team();
     if (!guarantor) co_return WorkloadPlan{.retry = retry};

@@ -11,11 +11,11 @@ namespace orslot {
 bool MayBeGuaranteed(const ClusterState& cluster, const PreparedRequest& prepared);
 // The best plan that a guarantee covers, taking borrowed room as free. Where an equal one evicts
 // nobody, that. No plan if it could only borrow.
-Sliced<WorkloadPlan> PlanWithinGuarantee(ClusterState& cluster, WorkloadRequest request);
+Task<WorkloadPlan> PlanWithinGuarantee(ClusterState& cluster, WorkloadRequest request);
 
 // At a glance: whether any pod has a lower priority, or may be one that cannot pay.
 bool MayOutrank(const ClusterState& cluster, const PreparedRequest& prepared);
 // For a workload that fits nowhere.
-Sliced<WorkloadPlan> PlanByPreemption(ClusterState& cluster, WorkloadRequest request);
+Task<WorkloadPlan> PlanByPreemption(ClusterState& cluster, WorkloadRequest request);
 
 }  // namespace orslot

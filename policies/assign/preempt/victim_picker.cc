@@ -9,7 +9,7 @@
 namespace orslot {
 namespace {
 
-// For one seat, once some node serves. Estimates are seldom far off.
+// For one assignment, once some node serves. Estimates are seldom far off.
 constexpr size_t kMostNodesWeighed = 32;
 // Makes fewer victims the better, where they would lose nothing or cost nothing.
 constexpr double kLeastWork = 1e-9;
@@ -54,29 +54,29 @@ Loss& Loss::operator+=(const Loss& other) {
 }
 
 std::optional<WorkloadPlan> VictimPicker::Pick(const WorkloadPlan& plan, bool anywhere) {
-  std::span<const Assignment> left = plan.seats;
+  std::span<const Assignment> left = plan.assignments;
   for (const Role& role : request_.roles) {
     const size_t count = request_.chooses_size() ? left.size() : role.count;
     for (std::span<const Assignment> own = left.first(count); !own.empty();) {
       size_t alike = 1;
       while (anywhere && alike < own.size() && AreAlike(own[0], own[alike])) ++alike;
-      if (!SeatAll(own.first(alike),
-                   anywhere ? NodesFor(role.query, own[0]) : std::vector{own[0].node})) {
+      if (!AssignAll(own.first(alike),
+                     anywhere ? NodesFor(role.query, own[0]) : std::vector{own[0].node})) {
         return std::nullopt;
       }
       own = own.subspan(alike);
     }
     left = left.subspan(count);
   }
-  if (!KeepToTerms()) return std::nullopt;
+  if (!KeepToTeamQuota()) return std::nullopt;
 
-  // One that was taken for a later seat may have made an earlier one needless.
+  // One that was taken for a later assignment may have made an earlier one needless.
   std::ranges::stable_sort(victims_, std::greater(), [&](const Victim& it) { return LossOf(it); });
   WorkloadPlan picked{.cost = plan.cost};
   for (const Victim& victim : victims_) {
     if (!Reprieve(victim)) std::ranges::copy(victim, std::back_inserter(picked.victims));
   }
-  picked.seats = seats();
+  picked.assignments = assignments();
   return picked;
 }
 
@@ -110,7 +110,7 @@ std::vector<NodeId> VictimPicker::NodesFor(const SearchQuery& asked, const Assig
   return nodes;
 }
 
-bool VictimPicker::SeatAll(std::span<const Assignment> alike, std::vector<NodeId> nodes) {
+bool VictimPicker::AssignAll(std::span<const Assignment> alike, std::vector<NodeId> nodes) {
   const Demand& demand = alike[0].candidate->demand;
   const std::vector<NodeId>& open = open_.emplace_back(std::move(nodes));
   using Bid = std::pair<Loss, NodeId>;
@@ -139,8 +139,8 @@ bool VictimPicker::SeatAll(std::span<const Assignment> alike, std::vector<NodeId
       for (const Booking* member : victim) changed.insert(member->node);
       Take(std::move(victim));
     }
-    seated_.push_back({alike[i], open_.size() - 1});
-    if (!TrySeat(seated_.size() - 1, best->node)) return false;
+    assigned_.push_back({alike[i], open_.size() - 1});
+    if (!TryAssign(assigned_.size() - 1, best->node)) return false;
     for (const NodeId node : changed) {
       if (std::ranges::binary_search(open, node)) weighed[node] = Estimate(demand, node);
     }
@@ -190,7 +190,7 @@ std::optional<VictimPicker::Choice> VictimPicker::Choose(const Demand& demand, N
     if (taken_.contains(booking) || std::ranges::count(all, booking) > 0) continue;
     Occupant occupant{VictimOf(*booking)};
     if (!allowances_.Allow(occupant.victim)) continue;
-    // A group's other nodes may serve the members that are still to be seated.
+    // A group's other nodes may serve the members that are still to be assigned.
     occupant.loss = Per(LossOf(occupant.victim),
                         static_cast<Amount>(std::min(occupant.victim.size(), members_left)));
     for (const Booking* member : occupant.victim) {
@@ -198,7 +198,7 @@ std::optional<VictimPicker::Choice> VictimPicker::Choose(const Demand& demand, N
       occupant.size += member->footprint.total[resource];
       all.push_back(member);
     }
-    occupant.protected_by_budget = !booking->tenant->budgets().empty();
+    occupant.protected_by_budget = !booking->tenant->pdbs().empty();
     occupants.push_back(std::move(occupant));
   }
   cluster_.CountSteps(std::ssize(occupants) * kStepsPerNode * kStepsPerNode);
@@ -234,8 +234,8 @@ std::optional<VictimPicker::Choice> VictimPicker::Choose(const Demand& demand, N
 }
 
 // A team at its limit has room only in place of its own pods, wherever those are.
-bool VictimPicker::KeepToTerms() {
-  if (IsWithinTerms()) return true;
+bool VictimPicker::KeepToTeamQuota() {
+  if (IsWithinTeamQuota()) return true;
   const Team& root = request_.tenant().team().root();
   std::multimap<Loss, const Booking*> relatives;
   for (const std::vector<const Booking*>& bookings : evictable_) {
@@ -249,47 +249,49 @@ bool VictimPicker::KeepToTerms() {
     Victim victim = VictimOf(*relative.second);
     if (!allowances_.Allow(victim)) return false;
     Take(std::move(victim));
-    return IsWithinTerms();
+    return IsWithinTeamQuota();
   });
 }
 
-bool VictimPicker::IsWithinTerms() const {
+bool VictimPicker::IsWithinTeamQuota() const {
   const SearchQuery& query = request_.roles[0].query;
   Transaction what_if(cluster_);
-  if (!HasTerms(what_if, query)) return true;
+  if (!HasTeamQuota(what_if, query)) return true;
   const Team& root = request_.tenant().team().root();
-  for (const Hold* hold : taken_) {
-    const Booking& victim = ClusterState::BookingOf(hold);
+  for (const NodeUsage* usage : taken_) {
+    const Booking& victim = ClusterState::BookingOf(usage);
     if (victim.team().IsWithin(root)) what_if.Refund(victim);
   }
   cluster_.CountSteps(std::ssize(taken_) * kStepsPerNode);
-  return JudgeTerms(what_if, query, seats()).failure == FitFailure::kNone;
+  return JudgeTeamQuota(what_if, query, assignments()).failure == FitFailure::kNone;
 }
 
-// Leaves it running if the seats on its nodes fit there still, or where other victims make room.
+// Leaves it running if the assignments on its nodes fit there still, or where other victims make
+// room.
 bool VictimPicker::Reprieve(const Victim& victim) {
   std::map<size_t, Assignment> displaced;
   for (const Booking* member : victim) {
     taken_.erase(member);
     rooms_.erase(member->node);
-    for (auto [seat, last] = by_node_.equal_range(member->node); seat != last; ++seat) {
-      displaced.emplace(seat->second, seated_[seat->second].seat);
+    for (auto [assignment, last] = by_node_.equal_range(member->node); assignment != last;
+         ++assignment) {
+      displaced.emplace(assignment->second, assigned_[assignment->second].assignment);
     }
   }
-  for (const auto& [index, seat] : displaced) Unseat(index);
-  const auto seats_again = [&](const auto& entry) {
-    const auto seats_on = [&](NodeId node) { return TrySeat(entry.first, node); };
-    return seats_on(entry.second.node) || std::ranges::any_of(cleared_, seats_on);
+  for (const auto& [index, assignment] : displaced) Unassign(index);
+  const auto fits_again = [&](const auto& entry) {
+    const auto fits_on = [&](NodeId node) { return TryAssign(entry.first, node); };
+    return fits_on(entry.second.node) || std::ranges::any_of(cleared_, fits_on);
   };
   const bool is_relative = victim[0]->team().IsWithin(request_.tenant().team().root());
-  if (std::ranges::all_of(displaced, seats_again) &&
-      ((displaced.empty() && !is_relative) || IsWithinTerms())) {
+  if (std::ranges::all_of(displaced, fits_again) &&
+      ((displaced.empty() && !is_relative) || IsWithinTeamQuota())) {
     return true;
   }
-  for (auto& [index, seat] : displaced) {
-    Unseat(index);
-    by_node_.emplace(seat.node, index);
-    seated_[index].seat = std::move(seat);
+  for (auto& [index, assignment] : displaced) {
+    Unassign(index);
+    by_node_.emplace(assignment.node, index);
+    assigned_[index].assignment = std::move(assignment);
   }
   for (const Booking* member : victim) {
     taken_.insert(member);
@@ -298,24 +300,24 @@ bool VictimPicker::Reprieve(const Victim& victim) {
   return false;
 }
 
-bool VictimPicker::TrySeat(size_t index, NodeId node) {
-  auto& [seat, open] = seated_[index];
-  const Demand& demand = seat.candidate->demand;
+bool VictimPicker::TryAssign(size_t index, NodeId node) {
+  auto& [assignment, open] = assigned_[index];
+  const Demand& demand = assignment.candidate->demand;
   if (!std::ranges::binary_search(open_[open], node) ||
       (demand.one_per_node && by_node_.contains(node)) || !RoomOn(node).free.Covers(demand.total)) {
     return false;
   }
   std::optional<Footprint> footprint = Place(demand, RoomOn(node));
   if (!footprint) return false;
-  seat.node = node;
-  seat.footprint = std::move(*footprint);
+  assignment.node = node;
+  assignment.footprint = std::move(*footprint);
   by_node_.emplace(node, index);
   rooms_.erase(node);
   return true;
 }
 
-void VictimPicker::Unseat(size_t index) {
-  const NodeId node = seated_[index].seat.node;
+void VictimPicker::Unassign(size_t index) {
+  const NodeId node = assigned_[index].assignment.node;
   const auto [first, last] = by_node_.equal_range(node);
   const auto entry = std::find_if(first, last, [&](const auto& it) { return it.second == index; });
   if (entry != last) by_node_.erase(entry);
@@ -354,20 +356,20 @@ const Room& VictimPicker::RoomOn(NodeId node) const {
 }
 
 Room VictimPicker::RoomWithout(NodeId node, std::span<const Booking* const> also) const {
-  Room room = graph_.RoomWithout(node, [&](const Hold& hold) {
-    return taken_.contains(&hold) || std::ranges::find(also, &hold) != also.end();
+  Room room = graph_.RoomWithout(node, [&](const NodeUsage& usage) {
+    return taken_.contains(&usage) || std::ranges::find(also, &usage) != also.end();
   });
-  for (auto [seat, last] = by_node_.equal_range(node); seat != last; ++seat) {
-    Occupy(seated_[seat->second].seat.footprint, room);
+  for (auto [assignment, last] = by_node_.equal_range(node); assignment != last; ++assignment) {
+    Occupy(assigned_[assignment->second].assignment.footprint, room);
   }
   return room;
 }
 
-std::vector<Assignment> VictimPicker::seats() const {
-  std::vector<Assignment> seats;
-  seats.reserve(seated_.size());
-  for (const Seated& each : seated_) seats.push_back(each.seat);
-  return seats;
+std::vector<Assignment> VictimPicker::assignments() const {
+  std::vector<Assignment> assignments;
+  assignments.reserve(assigned_.size());
+  for (const Assigned& each : assigned_) assignments.push_back(each.assignment);
+  return assignments;
 }
 
 }  // namespace orslot

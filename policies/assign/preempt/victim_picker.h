@@ -34,7 +34,7 @@ class VictimPicker {
   VictimPicker(ClusterState& cluster, const WorkloadRequest& request, const Evictable& evictable)
       : cluster_(cluster), graph_(cluster.graph()), request_(request), evictable_(evictable) {}
 
-  // Seats the members in the shapes of `plan`, one by one, each where that loses least. With
+  // Assigns the members in the shapes of `plan`, one by one, each where that loses least. With
   // `anywhere` false, they keep their nodes too. Empty if disruption budgets are in the way.
   std::optional<WorkloadPlan> Pick(const WorkloadPlan& plan, bool anywhere);
 
@@ -46,28 +46,28 @@ class VictimPicker {
     NodeId node = 0;
     std::vector<Victim> victims;
   };
-  struct Seated {
-    Assignment seat;
+  struct Assigned {
+    Assignment assignment;
     size_t open = 0;  // An index into `open_`.
   };
 
   std::vector<NodeId> NodesFor(const SearchQuery& asked, const Assignment& like) const;
-  bool SeatAll(std::span<const Assignment> alike, std::vector<NodeId> nodes);
+  bool AssignAll(std::span<const Assignment> alike, std::vector<NodeId> nodes);
   Loss Estimate(const Demand& demand, NodeId node) const;
   std::optional<Choice> Choose(const Demand& demand, NodeId node, size_t members_left);
-  bool KeepToTerms();
-  bool IsWithinTerms() const;
+  bool KeepToTeamQuota();
+  bool IsWithinTeamQuota() const;
   bool Reprieve(const Victim& victim);
 
-  bool TrySeat(size_t index, NodeId node);
-  void Unseat(size_t index);
+  bool TryAssign(size_t index, NodeId node);
+  void Unassign(size_t index);
   void Take(Victim victim);
   static Victim VictimOf(const Booking& booking);
   Loss LossOf(const Victim& victim) const;
-  // Without the victims so far, and with the seats so far.
+  // Without the victims so far, and with the assignments so far.
   const Room& RoomOn(NodeId node) const;
   Room RoomWithout(NodeId node, std::span<const Booking* const> also) const;
-  std::vector<Assignment> seats() const;
+  std::vector<Assignment> assignments() const;
 
   ClusterState& cluster_;
   const Graph& graph_;
@@ -75,11 +75,11 @@ class VictimPicker {
   const Evictable& evictable_;
   Allowances allowances_;
   std::vector<Victim> victims_;
-  std::unordered_set<const Hold*> taken_;  // All their bookings.
-  std::set<NodeId> cleared_;               // And their nodes.
-  mutable std::map<NodeId, Room> rooms_;   // What RoomOn has worked out.
-  std::vector<Seated> seated_;
-  std::multimap<NodeId, size_t> by_node_;  // Indexes into `seated_`.
+  std::unordered_set<const NodeUsage*> taken_;  // All their bookings.
+  std::set<NodeId> cleared_;                    // And their nodes.
+  mutable std::map<NodeId, Room> rooms_;        // What RoomOn has worked out.
+  std::vector<Assigned> assigned_;
+  std::multimap<NodeId, size_t> by_node_;  // Indexes into `assigned_`.
   std::vector<std::vector<NodeId>> open_;  // The nodes that like members may take. Sorted.
 };
 

@@ -6,30 +6,30 @@
 
 namespace orslot {
 
-std::optional<Assignment> SeatWithout(Transaction& what_if, Search& search,
-                                      const CandidatePtr& candidate, NodeId node,
-                                      std::span<const Booking* const> victims) {
+std::optional<Assignment> AssignWithout(Transaction& what_if, Search& search,
+                                        const CandidatePtr& candidate, NodeId node,
+                                        std::span<const Booking* const> victims) {
   if (!search.checks().Pass(*candidate, node)) return std::nullopt;
   const Transaction::Checkpoint before = what_if.checkpoint();
   for (const Booking* victim : victims) what_if.Evict(*victim);
-  std::optional<Assignment> seat = search.Place(candidate, node);
+  std::optional<Assignment> assignment = search.Place(candidate, node);
   what_if.RollBack(before);
-  return seat;
+  return assignment;
 }
 
-std::optional<Assignment> SeatByPreemption(Transaction& what_if, Search& search,
-                                           const CandidatePtr& candidate, NodeId node) {
+std::optional<Assignment> AssignByPreemption(Transaction& what_if, Search& search,
+                                             const CandidatePtr& candidate, NodeId node) {
   const Graph& graph = what_if.cluster().graph();
   const int32_t priority = search.prepared().requirements().priority;
   if (!graph.MayHaveRoomAtPriority(node, candidate->demand.total, priority)) return std::nullopt;
   std::vector<const Booking*> victims;
-  for (const Hold* hold : graph.node(node).holds) {
-    if (!hold->ticket && hold->priority < priority) {
-      victims.push_back(&ClusterState::BookingOf(hold));
+  for (const NodeUsage* usage : graph.node(node).usages) {
+    if (!usage->ticket && usage->priority < priority) {
+      victims.push_back(&ClusterState::BookingOf(usage));
     }
   }
   if (victims.empty()) return std::nullopt;
-  return SeatWithout(what_if, search, candidate, node, victims);
+  return AssignWithout(what_if, search, candidate, node, victims);
 }
 
 bool MayKubeSchedulerEvict(const ClusterState& cluster, const Team& team,
@@ -47,22 +47,24 @@ bool MayKubeSchedulerEvict(const ClusterState& cluster, const Team& team,
 }
 
 bool WouldKubeSchedulerPreempt(ClusterState& cluster, const WorkloadPlan& plan) {
-  const Assignment& seat = plan.seats[0];
-  const int32_t priority = seat.prepared->requirements().priority;
+  const Assignment& assignment = plan.assignments[0];
+  const int32_t priority = assignment.prepared->requirements().priority;
   Transaction its_view(cluster);
-  for (const Hold* hold : cluster.graph().node(seat.node).holds) {
-    const Booking& booking = ClusterState::BookingOf(hold);
-    if (hold->ticket) {
+  for (const NodeUsage* usage : cluster.graph().node(assignment.node).usages) {
+    const Booking& booking = ClusterState::BookingOf(usage);
+    if (usage->ticket) {
       its_view.Evict(booking);
-    } else if (hold->priority < priority && std::ranges::count(plan.victims, &booking) == 0 &&
-               !MayKubeSchedulerEvict(cluster, seat.prepared->tenant().team(), {{&booking}})) {
+    } else if (usage->priority < priority && std::ranges::count(plan.victims, &booking) == 0 &&
+               !MayKubeSchedulerEvict(cluster, assignment.prepared->tenant().team(),
+                                      {{&booking}})) {
       return false;  // It might choose this one, and we would refuse that.
     }
   }
-  return !its_view.room(seat.node).free.Covers(seat.prepared->UsageIn(seat.applied).requests) &&
+  return !its_view.room(assignment.node)
+              .free.Covers(assignment.prepared->UsageIn(assignment.applied).requests) &&
          std::ranges::all_of(plan.victims, [&](const Booking* victim) {
-           return victim->node == seat.node && victim->priority < priority && !victim->doomed &&
-                  victim->gang == nullptr;
+           return victim->node == assignment.node && victim->priority < priority &&
+                  !victim->doomed && victim->gang == nullptr;
          });
 }
 

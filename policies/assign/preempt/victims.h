@@ -15,13 +15,13 @@ namespace orslot {
 // evictions: until the victims have gone, the API server counts them in the quota.
 
 // `candidate` on `node` without the `victims`.
-std::optional<Assignment> SeatWithout(Transaction& what_if, Search& search,
-                                      const CandidatePtr& candidate, NodeId node,
-                                      std::span<const Booking* const> victims);
+std::optional<Assignment> AssignWithout(Transaction& what_if, Search& search,
+                                        const CandidatePtr& candidate, NodeId node,
+                                        std::span<const Booking* const> victims);
 
 // The same without the pods of lower priority. Empty if there are none.
-std::optional<Assignment> SeatByPreemption(Transaction& what_if, Search& search,
-                                           const CandidatePtr& candidate, NodeId node);
+std::optional<Assignment> AssignByPreemption(Transaction& what_if, Search& search,
+                                             const CandidatePtr& candidate, NodeId node);
 
 // Whether it may evict these for a pod of `team`.
 bool MayKubeSchedulerEvict(const ClusterState& cluster, const Team& team,

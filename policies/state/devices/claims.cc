@@ -54,10 +54,10 @@ void Claims::NoteNode(const std::string& node) {
   for (Key& key : Under(by_node_, node)) changed_.insert(std::move(key));
 }
 
-std::string Claims::SetCarrier(const Key& key, const std::string& uid) {
-  std::string before = std::exchange(carriers_[key], uid);
-  by_carrier_.erase({before, key});
-  uid.empty() ? void(carriers_.erase(key)) : void(by_carrier_.emplace(uid, key));
+std::string Claims::SetPayer(const Key& key, const std::string& uid) {
+  std::string before = std::exchange(payers_[key], uid);
+  by_payer_.erase({before, key});
+  uid.empty() ? void(payers_.erase(key)) : void(by_payer_.emplace(uid, key));
   return before;
 }
 
@@ -81,7 +81,7 @@ Claims::Needs Claims::NeedsOf(
     }
     const ResourceClaim& claim = entry->claim;
     // What kube-scheduler has just allocated for it stays a part of its ticket.
-    if (claim.allocated && !by_carrier_.contains({uid, {ns, name}})) {
+    if (claim.allocated && !by_payer_.contains({uid, {ns, name}})) {
       if (!claim.node.empty()) needs.node = claim.node;
       continue;
     }
@@ -96,18 +96,18 @@ Claims::Needs Claims::NeedsOf(
   return needs;
 }
 
-CarriedDevices Claims::CarriedBy(const std::string& uid, const std::string& node) const {
-  CarriedDevices carried;
-  for (const Key& key : Under(by_carrier_, uid)) {
+PaidDevices Claims::PaidBy(const std::string& uid, const std::string& node) const {
+  PaidDevices paid;
+  for (const Key& key : Under(by_payer_, uid)) {
     const Entry* entry = Find(key);
     if (entry == nullptr) continue;
-    const Resources before = carried.footprint.total;
-    inventory_.AddTo(carried.footprint, entry->claim, node);
-    carried.quota += QuotaOf(entry->claim);
-    carried.shared |= entry->claim.consumers.size() > 1 && carried.footprint.total != before;
+    const Resources before = paid.footprint.total;
+    inventory_.AddTo(paid.footprint, entry->claim, node);
+    paid.quota += QuotaOf(entry->claim);
+    paid.shared |= entry->claim.consumers.size() > 1 && paid.footprint.total != before;
   }
-  carried.quota += carried.footprint.total.WithoutTypeCounters();
-  return carried;
+  paid.quota += paid.footprint.total.WithoutTypeCounters();
+  return paid;
 }
 
 bool Claims::HasRivals() const {

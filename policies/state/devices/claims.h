@@ -1,5 +1,5 @@
 // The ResourceClaims, and which pods have to do with each. An allocated claim counts as a part of
-// one pod, its carrier, so pods that share a claim pay for it once.
+// one pod, its payer, so pods that share a claim pay for it once.
 
 #pragma once
 
@@ -15,12 +15,12 @@
 
 namespace orslot {
 
-// What the claims that a bound pod carries come to.
-struct CarriedDevices {
+// What the claims that a bound pod pays for come to.
+struct PaidDevices {
   Footprint footprint;
   Resources quota;      // As a ResourceQuota counts them.
   bool shared = false;  // With other pods, so that the pod's end would not free them.
-  bool operator==(const CarriedDevices&) const = default;
+  bool operator==(const PaidDevices&) const = default;
 };
 
 class Claims {
@@ -51,11 +51,11 @@ class Claims {
   void NotePod(const std::string& uid);
   // Its devices may be others now.
   void NoteNode(const std::string& node);
-  // The claims whose carriers, or whose pods' needs, may have changed.
+  // The claims whose payers, or whose pods' needs, may have changed.
   std::set<Key> TakeChanged() { return std::exchange(changed_, {}); }
   bool has_changes() const { return !changed_.empty() || inventory_.has_changes(); }
   // Returns the one that it had. Also for a claim that has been removed.
-  std::string SetCarrier(const Key& key, const std::string& uid);
+  std::string SetPayer(const Key& key, const std::string& uid);
 
   // Null if there is none.
   const Entry* Find(const Key& key) const;
@@ -64,7 +64,7 @@ class Claims {
   // Of the members of a group that name one claim, the first stands for all.
   Needs NeedsOf(const std::string& uid, const std::string& ns, std::span<const std::string> names,
                 const std::function<bool(const std::string& uid)>& is_in_its_group) const;
-  CarriedDevices CarriedBy(const std::string& uid, const std::string& node) const;
+  PaidDevices PaidBy(const std::string& uid, const std::string& node) const;
   // Whether another scheduler may be allocating a claim at this moment.
   bool HasRivals() const;
 
@@ -79,8 +79,8 @@ class Claims {
 
   DeviceInventory inventory_;
   std::map<Key, Entry> entries_;
-  std::map<Key, std::string> carriers_;
-  Index<std::string, Key> by_carrier_;
+  std::map<Key, std::string> payers_;
+  Index<std::string, Key> by_payer_;
   Index<std::string, Key> by_consumer_;
   Index<std::string, Key> by_node_;
   Index<std::string, Key> awaited_by_pod_;

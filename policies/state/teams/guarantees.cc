@@ -6,42 +6,43 @@
 namespace orslot {
 namespace {
 
-// Calls `visit` with each line under which something of `use` falls, and that amount.
-template <typename Lines, typename Visit>
-void ForEachLine(Lines& lines, const Use& use, const Graph& graph, Visit visit) {
-  if (lines.empty()) return;
+// Calls `visit` with each rule under which something of `use` falls, and that amount.
+template <typename Rules, typename Visit>
+void ForEachRule(Rules& rules, const Use& use, const Graph& graph, Visit visit) {
+  if (rules.empty()) return;
   for (const auto& [name, amount] : *use.held) {
-    auto* line =
-        amount > 0 ? LineFor(lines, name, graph.kind(use.node).LabelsOf(name, *use.held)) : nullptr;
-    if (line != nullptr) visit(*line, amount);
+    auto* rule =
+        amount > 0 ? RuleFor(rules, name, graph.kind(use.node).LabelsOf(name, *use.held)) : nullptr;
+    if (rule != nullptr) visit(*rule, amount);
   }
 }
 
-// By line.
-std::vector<Amount> NeedsOf(const std::vector<Line>& lines, std::span<const Use> uses,
+// By rule.
+std::vector<Amount> NeedsOf(const std::vector<QuotaRule>& rules, std::span<const Use> uses,
                             const Graph& graph) {
-  std::vector<Amount> needs(lines.size());
+  std::vector<Amount> needs(rules.size());
   for (const Use& use : uses) {
-    ForEachLine(lines, use, graph,
-                [&](const Line& line, Amount amount) { needs[&line - lines.data()] += amount; });
+    ForEachRule(rules, use, graph, [&](const QuotaRule& rule, Amount amount) {
+      needs[&rule - rules.data()] += amount;
+    });
   }
   return needs;
 }
 
-// The line in whose lots a pod lies: that of a device before that of cores or memory.
-template <typename Lines>
-auto LeadingLine(Lines& lines, const Use& use, const Graph& graph) {
-  std::pair<decltype(lines.data()), Amount> leading;
-  ForEachLine(lines, use, graph, [&](auto& line, Amount amount) {
+// The rule in whose home nodes a pod lies: that of a device before that of cores or memory.
+template <typename Rules>
+auto LeadingRule(Rules& rules, const Use& use, const Graph& graph) {
+  std::pair<decltype(rules.data()), Amount> leading;
+  ForEachRule(rules, use, graph, [&](auto& rule, Amount amount) {
     const bool leads = leading.first == nullptr ||
-                       (IsExtended(line.resource) && !IsExtended(leading.first->resource));
-    if (leads) leading = {&line, amount};
+                       (IsExtended(rule.resource) && !IsExtended(leading.first->resource));
+    if (leads) leading = {&rule, amount};
   });
   return leading;
 }
 
-Refund RefundTo(const Line& line, const Refunds& refunds) {
-  const auto found = refunds.find(&line);
+Refund RefundTo(const QuotaRule& rule, const Refunds& refunds) {
+  const auto found = refunds.find(&rule);
   return found != refunds.end() ? found->second : Refund();
 }
 
@@ -59,7 +60,7 @@ int PrecedenceOf(const Standing& standing) {
 
 bool IsOvercovered(const Team& team) {
   return std::ranges::any_of(team.guarantees,
-                             [](const Line& line) { return line.covered > line.amount; });
+                             [](const QuotaRule& rule) { return rule.covered > rule.amount; });
 }
 
 }  // namespace
@@ -68,10 +69,10 @@ void Guarantees::Reset(const Teams& teams) {
   pools_.Reset(teams);
   selectors_.clear();
   for (const auto& [name, team] : teams.by_name()) {
-    for (const Line& line : team->guarantees) selectors_.insert(line.node_selector);
-    for (const Line& line : team->limits) selectors_.insert(line.node_selector);
+    for (const QuotaRule& rule : team->guarantees) selectors_.insert(rule.node_selector);
+    for (const QuotaRule& rule : team->limits) selectors_.insert(rule.node_selector);
   }
-  lots_.Clear();
+  homes_.Clear();
   holdings_.clear();
   arrivals_.clear();
   aspiring_.clear();
@@ -121,25 +122,26 @@ void Guarantees::Settle() {
 
 bool Guarantees::Covers(const Team& guarantor, std::span<const Use> uses, Basis basis,
                         const Refunds& refunds) const {
-  const std::vector<Line>& lines = guarantor.guarantees;
-  if (lines.empty()) return false;
-  const bool pinned = std::ranges::any_of(uses, &Use::pinned);
-  const std::vector<Amount> needs = NeedsOf(lines, uses, graph_);
-  for (size_t i = 0; i < lines.size(); ++i) {
+  const std::vector<QuotaRule>& rules = guarantor.guarantees;
+  if (rules.empty()) return false;
+  const bool non_preemptible = std::ranges::any_of(uses, &Use::non_preemptible);
+  const std::vector<Amount> needs = NeedsOf(rules, uses, graph_);
+  for (size_t i = 0; i < rules.size(); ++i) {
     if (needs[i] == 0) continue;
-    const Line& line = lines[i];
-    const Refund refund = RefundTo(line, refunds);
+    const QuotaRule& rule = rules[i];
+    const Refund refund = RefundTo(rule, refunds);
     const Amount taken =
-        basis == Basis::kCovered ? line.covered - refund.covered : line.used - refund.used;
-    if (taken + needs[i] > line.amount) return false;
+        basis == Basis::kCovered ? rule.covered - refund.covered : rule.used - refund.used;
+    if (taken + needs[i] > rule.amount) return false;
     // What it lends of its children's room must be able to go back.
-    if (pinned && line.pinned - refund.pinned + needs[i] > line.own) return false;
+    if (non_preemptible && rule.non_preemptible - refund.non_preemptible + needs[i] > rule.own)
+      return false;
   }
   // Cores and memory come along with what is guaranteed. Other teams' devices do not.
   const auto takes_anothers_device = [&](const Use& use) {
     return std::ranges::any_of(*use.held, [&](const Resources::Entry& held) {
       return held.amount > 0 && IsExtended(held.name) && pools_.IsGuaranteed(held.name) &&
-             LineFor(lines, held.name, graph_.kind(use.node).LabelsOf(held.name, *use.held)) ==
+             RuleFor(rules, held.name, graph_.kind(use.node).LabelsOf(held.name, *use.held)) ==
                  nullptr;
     });
   };
@@ -155,15 +157,15 @@ const Team* Guarantees::GuarantorFor(const Team& team, std::span<const Use> uses
   return each;
 }
 
-Lots::Nearness Guarantees::NearnessOf(const Team& guarantor, std::span<const Use> uses) const {
-  std::map<const Line*, std::map<NodeId, Amount>> by_line;
+HomeNodes::Nearness Guarantees::NearnessOf(const Team& guarantor, std::span<const Use> uses) const {
+  std::map<const QuotaRule*, std::map<NodeId, Amount>> by_rule;
   for (const Use& use : uses) {
-    const auto [line, amount] = LeadingLine(guarantor.guarantees, use, graph_);
-    if (line != nullptr) by_line[line][use.node] += amount;
+    const auto [rule, amount] = LeadingRule(guarantor.guarantees, use, graph_);
+    if (rule != nullptr) by_rule[rule][use.node] += amount;
   }
-  Lots::Nearness farthest = Lots::Nearness::kOwnLot;
-  for (const auto& [line, amounts] : by_line) {
-    farthest = std::min(farthest, lots_.Judge(*line, amounts));
+  HomeNodes::Nearness farthest = HomeNodes::Nearness::kOwnHome;
+  for (const auto& [rule, amounts] : by_rule) {
+    farthest = std::min(farthest, homes_.Judge(*rule, amounts));
   }
   return farthest;
 }
@@ -184,10 +186,10 @@ std::optional<Breach> Guarantees::OverLimit(const Team& team, std::span<const Us
   for (const Team* each = &team; each != nullptr; each = each->parent.get()) {
     const std::vector<Amount> needs = NeedsOf(each->limits, uses, graph_);
     for (size_t i = 0; i < needs.size(); ++i) {
-      const Line& line = each->limits[i];
-      const Amount taken = refunds != nullptr ? line.used - RefundTo(line, *refunds).used : 0;
-      if (needs[i] > 0 && taken + needs[i] > line.amount)
-        return Breach{each->name(), line.resource};
+      const QuotaRule& rule = each->limits[i];
+      const Amount taken = refunds != nullptr ? rule.used - RefundTo(rule, *refunds).used : 0;
+      if (needs[i] > 0 && taken + needs[i] > rule.amount)
+        return Breach{each->name(), rule.resource};
     }
   }
   return std::nullopt;
@@ -198,29 +200,30 @@ void Guarantees::AddRefund(const Booking& booking, Refunds& refunds) const {
   for (const Team* team = &booking.team(); team != nullptr; team = team->parent.get()) {
     const bool is_guarantor = team == booking.standing.guarantor;
     covers |= is_guarantor;
-    const auto refund = [&](const Line& line, Amount amount) {
-      refunds[&line].used += amount;
-      refunds[&line].covered += covers ? amount : 0;
-      refunds[&line].pinned += is_guarantor && booking.pinned() ? amount : 0;
+    const auto refund = [&](const QuotaRule& rule, Amount amount) {
+      refunds[&rule].used += amount;
+      refunds[&rule].covered += covers ? amount : 0;
+      refunds[&rule].non_preemptible += is_guarantor && booking.non_preemptible() ? amount : 0;
     };
-    ForEachLine(team->guarantees, UseOf(booking), graph_, refund);
-    ForEachLine(team->limits, UseOf(booking), graph_, refund);
+    ForEachRule(team->guarantees, UseOf(booking), graph_, refund);
+    ForEachRule(team->limits, UseOf(booking), graph_, refund);
   }
 }
 
 Guarantees::Rank Guarantees::RankOf(const Holding& holding) {
   const Booking& first = *holding.members[0];
-  return {!first.pinned(), !first.ticket, -int64_t{first.priority}, first.since, holding.serial};
+  return {!first.non_preemptible(), !first.ticket, -int64_t{first.priority}, first.since,
+          holding.serial};
 }
 
 void Guarantees::CountUse(const Booking& booking, int times) {
-  pools_.Pin(UseOf(booking), times);
+  pools_.CountNonPreemptible(UseOf(booking), times);
   if (!booking.team().bounded) return;
-  const auto count = [&](Line& line, Amount amount) { line.used += amount * times; };
+  const auto count = [&](QuotaRule& rule, Amount amount) { rule.used += amount * times; };
   for (Team* team = booking.tenant->shared_team().get(); team != nullptr;
        team = team->parent.get()) {
-    ForEachLine(team->guarantees, UseOf(booking), graph_, count);
-    ForEachLine(team->limits, UseOf(booking), graph_, count);
+    ForEachRule(team->guarantees, UseOf(booking), graph_, count);
+    ForEachRule(team->limits, UseOf(booking), graph_, count);
   }
 }
 
@@ -247,7 +250,7 @@ void Guarantees::Promote(Holding& holding) {
     CountCover(holding, 1);
   }
   if (standing.guarantor != nullptr && !standing.at_home &&
-      NearnessOf(*standing.guarantor, uses) != Lots::Nearness::kAway) {
+      NearnessOf(*standing.guarantor, uses) != HomeNodes::Nearness::kAway) {
     MoveIn(holding);
   }
   for (Booking* member : holding.members) member->standing = standing;
@@ -266,24 +269,24 @@ void Guarantees::CountCover(Holding& holding, int times) {
   Team& guarantor = Ancestor(*holding.team, *holding.standing.guarantor);
   for (const Booking* member : holding.members) {
     const Use use = UseOf(*member);
-    pools_.Pin(use, -times);
+    pools_.CountNonPreemptible(use, -times);
     for (Team* team = &guarantor; team != nullptr; team = team->parent.get()) {
-      ForEachLine(team->guarantees, use, graph_, [&](Line& line, Amount amount) {
-        line.covered += amount * times;
-        if (team == &guarantor && use.pinned) line.pinned += amount * times;
+      ForEachRule(team->guarantees, use, graph_, [&](QuotaRule& rule, Amount amount) {
+        rule.covered += amount * times;
+        if (team == &guarantor && use.non_preemptible) rule.non_preemptible += amount * times;
       });
     }
   }
 }
 
-// In the order of the nodes, as Lots::Judge has found that they fit.
+// In the order of the nodes, as HomeNodes::Judge has found that they fit.
 void Guarantees::MoveIn(Holding& holding) {
   Team& guarantor = Ancestor(*holding.team, *holding.standing.guarantor);
   std::vector<Booking*> members = holding.members;
   std::ranges::sort(members, {}, &Booking::node);
   for (const Booking* member : members) {
-    const auto [line, amount] = LeadingLine(guarantor.guarantees, UseOf(*member), graph_);
-    if (line != nullptr) lots_.Enter(*line, member->node, amount);
+    const auto [rule, amount] = LeadingRule(guarantor.guarantees, UseOf(*member), graph_);
+    if (rule != nullptr) homes_.Enter(*rule, member->node, amount);
   }
   holding.standing.at_home = true;
 }
@@ -291,12 +294,12 @@ void Guarantees::MoveIn(Holding& holding) {
 void Guarantees::MoveOut(const Holding& holding) {
   Team& guarantor = Ancestor(*holding.team, *holding.standing.guarantor);
   for (const Booking* member : holding.members) {
-    const auto [line, amount] = LeadingLine(guarantor.guarantees, UseOf(*member), graph_);
-    if (line == nullptr || !lots_.Leave(*line, member->node, amount)) continue;
-    for (const Hold* hold : graph_.node(member->node).holds) {
-      const auto& neighbour = static_cast<const Booking&>(*hold);
+    const auto [rule, amount] = LeadingRule(guarantor.guarantees, UseOf(*member), graph_);
+    if (rule == nullptr || !homes_.Leave(*rule, member->node, amount)) continue;
+    for (const NodeUsage* usage : graph_.node(member->node).usages) {
+      const auto& neighbour = static_cast<const Booking&>(*usage);
       if (neighbour.standing.guarantor != nullptr && !neighbour.standing.at_home) {
-        changed_roots_.insert(&neighbour.team().root());  // It may take the lot.
+        changed_roots_.insert(&neighbour.team().root());  // It may take the home node.
       }
     }
   }

@@ -22,16 +22,16 @@
 namespace orslot {
 
 inline Use UseOf(const Booking& booking) {
-  return {booking.node, &booking.footprint.total, booking.pinned()};
+  return {booking.node, &booking.footprint.total, booking.non_preemptible()};
 }
 
-// What bookings that are taken to have ended would give back to each line.
+// What bookings that are taken to have ended would give back to each rule.
 struct Refund {
   Amount used = 0;
   Amount covered = 0;
-  Amount pinned = 0;
+  Amount non_preemptible = 0;
 };
-using Refunds = std::map<const Line*, Refund>;
+using Refunds = std::map<const QuotaRule*, Refund>;
 
 class Guarantees {
  public:
@@ -56,7 +56,7 @@ class Guarantees {
   // The team or its nearest ancestor that Covers them; null if none does.
   const Team* GuarantorFor(const Team& team, std::span<const Use> uses,
                            const Refunds& refunds = {}) const;
-  Lots::Nearness NearnessOf(const Team& guarantor, std::span<const Use> uses) const;
+  HomeNodes::Nearness NearnessOf(const Team& guarantor, std::span<const Use> uses) const;
   // Whether no rule of any team tells the two nodes apart.
   bool AreAlike(NodeId a, NodeId b) const;
   // The limit of the team or an ancestor that they would break: with what is in use, given
@@ -66,7 +66,7 @@ class Guarantees {
   void AddRefund(const Booking& booking, Refunds& refunds) const;
 
  private:
-  // Who is covered first: what is pinned, then tickets, then by priority and age.
+  // Who is covered first: what is not preemptible, then tickets, then by priority and age.
   using Rank = std::tuple<bool, bool, int64_t, Time, uint64_t>;
 
   // The bookings of one workload that are not leaving.
@@ -92,7 +92,7 @@ class Guarantees {
 
   const Graph& graph_;
   Pools pools_{graph_};
-  Lots lots_{graph_};
+  HomeNodes homes_{graph_};
   std::set<Labels> selectors_;
   std::unordered_map<const void*, Holding> holdings_;  // By gang, or lone booking.
   uint64_t last_serial_ = 0;

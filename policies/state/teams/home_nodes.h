@@ -1,7 +1,7 @@
 // The nodes that are each team's own. A count of GPUs is no use to a team if others' small pods are
-// spread over every node, so a guarantee is also kept as lots: whole nodes, and one part of a node
-// for what is left over. A team takes a lot where its pod lands, and has it until the last one
-// there ends. So nothing is fixed or stored.
+// spread over every node, so a guarantee is also kept as home nodes: whole nodes, and one part of a
+// node for what is left over. A team takes a home node where its pod lands, and has it until the
+// last one there ends. So nothing is fixed or stored.
 
 #pragma once
 
@@ -13,37 +13,37 @@
 
 namespace orslot {
 
-class Lots {
+class HomeNodes {
  public:
   // From the farthest to the nearest.
-  enum class Nearness { kAway, kNewLot, kOwnLot };
+  enum class Nearness { kAway, kNewHome, kOwnHome };
 
-  explicit Lots(const Graph& graph) : graph_(graph) {}
+  explicit HomeNodes(const Graph& graph) : graph_(graph) {}
 
-  // Where the farthest of these amounts of the line's resource would lie.
-  Nearness Judge(const Line& line, const std::map<NodeId, Amount>& amounts) const;
+  // Where the farthest of these amounts of the rule's resource would lie.
+  Nearness Judge(const QuotaRule& rule, const std::map<NodeId, Amount>& amounts) const;
   // Requires that it would not lie away.
-  void Enter(Line& line, NodeId node, Amount amount);
-  // Returns whether the lot has ended.
-  bool Leave(Line& line, NodeId node, Amount amount);
+  void Enter(QuotaRule& rule, NodeId node, Amount amount);
+  // Returns whether the home node has ended.
+  bool Leave(QuotaRule& rule, NodeId node, Amount amount);
   void Clear() { by_node_.clear(); }
 
  private:
-  struct Lot {
-    const Line* line = nullptr;
+  struct HomeNode {
+    const QuotaRule* rule = nullptr;
     Amount size = 0;
     Amount used = 0;
   };
 
-  Amount Capacity(const Line& line, NodeId node) const {
+  Amount Capacity(const QuotaRule& rule, NodeId node) const {
     const NodeKind& kind = graph_.kind(node);
-    return std::min(kind.empty.free[line.resource],
-                    kind.Selected(line.resource, line.node_selector));
+    return std::min(kind.empty.free[rule.resource],
+                    kind.Selected(rule.resource, rule.node_selector));
   }
-  Amount Vacant(const Line& line, NodeId node) const;
+  Amount Vacant(const QuotaRule& rule, NodeId node) const;
 
   const Graph& graph_;
-  std::unordered_multimap<NodeId, Lot> by_node_;
+  std::unordered_multimap<NodeId, HomeNode> by_node_;
 };
 
 }  // namespace orslot

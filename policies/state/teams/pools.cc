@@ -20,57 +20,57 @@ std::string Describe(__int128 amount, const std::string& resource, const Labels&
 }  // namespace
 
 void Pools::Reset(const Teams& teams) {
-  std::vector<const Line*> lines;
+  std::vector<const QuotaRule*> rules;
   std::set<std::pair<Labels, std::string>> distinct;
   for (const auto& [name, team] : teams.by_name()) {
-    for (const Line& line : team->guarantees) {
-      if (line.amount == 0) continue;
-      lines.push_back(&line);
-      distinct.emplace(line.node_selector, line.resource);
+    for (const QuotaRule& rule : team->guarantees) {
+      if (rule.amount == 0) continue;
+      rules.push_back(&rule);
+      distinct.emplace(rule.node_selector, rule.resource);
     }
   }
   pools_.clear();
   measured_at_.reset();
   for (const auto& [selector, resource] : distinct) {
     Pool& pool = pools_.emplace_back(Pool{selector, resource});
-    for (const Line* line : lines) {
-      const bool counted_above = line->within != nullptr && pool.Holds(*line->within);
-      if (pool.Holds(*line) && !counted_above) pool.promised += line->amount;
+    for (const QuotaRule* rule : rules) {
+      const bool counted_above = rule->within != nullptr && pool.Holds(*rule->within);
+      if (pool.Holds(*rule) && !counted_above) pool.promised += rule->amount;
     }
   }
 }
 
-void Pools::Pin(const Use& use, int times) {
-  if (!use.pinned) return;
-  for (Pool& pool : pools_) pool.pinned += __int128{PartOf(pool, use)} * times;
+void Pools::CountNonPreemptible(const Use& use, int times) {
+  if (!use.non_preemptible) return;
+  for (Pool& pool : pools_) pool.non_preemptible += __int128{PartOf(pool, use)} * times;
 }
 
 bool Pools::IsGuaranteed(std::string_view resource) const {
   return std::ranges::count(pools_, resource, &Pool::resource) > 0;
 }
 
-bool Pools::CanPin(std::span<const Use> uses) const {
+bool Pools::HasRoomForNonPreemptible(std::span<const Use> uses) const {
   Measure();
   return std::ranges::all_of(pools_, [&](const Pool& pool) {
     __int128 more = 0;
     for (const Use& use : uses) more += PartOf(pool, use);
-    return more == 0 || pool.promised + pool.pinned + more <= pool.capacity;
+    return more == 0 || pool.promised + pool.non_preemptible + more <= pool.capacity;
   });
 }
 
 std::string Pools::Overcommitment(const Team& team) const {
   Measure();
-  for (const Line& line : team.guarantees) {
-    for (const Line* whole : {&line, line.within}) {
+  for (const QuotaRule& rule : team.guarantees) {
+    for (const QuotaRule* whole : {&rule, rule.within}) {
       if (whole == nullptr || whole->own >= 0) continue;
       return fmt::format("{} are guaranteed {}, and {} has {}",
-                         whole == &line ? "its children" : "it and its siblings",
-                         Describe(whole->amount - whole->own, line.resource, whole->node_selector),
-                         whole == &line ? "it" : "their parent",
-                         FormatAmount(line.resource, whole->amount));
+                         whole == &rule ? "its children" : "it and its siblings",
+                         Describe(whole->amount - whole->own, rule.resource, whole->node_selector),
+                         whole == &rule ? "it" : "their parent",
+                         FormatAmount(rule.resource, whole->amount));
     }
     for (const Pool& pool : pools_) {
-      if (!pool.Holds(line) || pool.promised <= pool.capacity) continue;
+      if (!pool.Holds(rule) || pool.promised <= pool.capacity) continue;
       return fmt::format("teams are guaranteed {}, and the nodes have {}",
                          Describe(pool.promised, pool.resource, pool.node_selector),
                          Describe(pool.capacity, pool.resource, {}));

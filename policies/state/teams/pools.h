@@ -16,7 +16,7 @@ namespace orslot {
 struct Use {
   NodeId node = 0;
   const Resources* held = nullptr;
-  bool pinned = false;  // As Booking::pinned.
+  bool non_preemptible = false;  // As Booking::non_preemptible.
 };
 
 class Pools {
@@ -26,12 +26,12 @@ class Pools {
   // With nothing counted.
   void Reset(const Teams& teams);
   // Counts what can never be reclaimed and no guarantee protects; -1 takes it back.
-  void Pin(const Use& use, int times);
+  void CountNonPreemptible(const Use& use, int times);
 
   bool empty() const { return pools_.empty(); }
   bool IsGuaranteed(std::string_view resource) const;
-  // Whether they could be pinned too, and leave every guarantee its room.
-  bool CanPin(std::span<const Use> uses) const;
+  // Whether they could run without being preemptible, and leave every guarantee its room.
+  bool HasRoomForNonPreemptible(std::span<const Use> uses) const;
   // Why the team's guarantee, or its children's, cannot be kept; empty if it can.
   std::string Overcommitment(const Team& team) const;
 
@@ -40,11 +40,11 @@ class Pools {
     Labels node_selector;
     std::string resource;
     __int128 promised = 0;
-    __int128 pinned = 0;
+    __int128 non_preemptible = 0;
     mutable __int128 capacity = 0;
 
-    bool Holds(const Line& line) const {
-      return line.resource == resource && HasAll(line.node_selector, node_selector);
+    bool Holds(const QuotaRule& rule) const {
+      return rule.resource == resource && HasAll(rule.node_selector, node_selector);
     }
   };
 

@@ -1,4 +1,4 @@
-// The namespaces of one Allocation, with their account and their terms. A namespace that no
+// The namespaces of one Allocation, with their account and their TeamQuota. A namespace that no
 // Allocation has is a team by itself.
 
 #pragma once
@@ -14,27 +14,27 @@
 namespace orslot {
 
 // One resource of one rule in `guaranteed` or `limit`.
-struct Line {
+struct QuotaRule {
   Labels node_selector;
   std::string resource;
   Amount amount = 0;
   Amount used = 0;  // By the bookings of the team and of those below it.
 
   // Of a guarantee.
-  const Line* within = nullptr;  // The ancestor's line of which it is a part.
-  Amount own = 0;                // What the children's lines leave of `amount`.
-  Amount covered = 0;            // The part of `used` that this team or one below it protects.
-  Amount pinned = 0;             // What this team protects and could not take back.
-  Amount in_lots = 0;
+  const QuotaRule* within = nullptr;  // The ancestor's rule of which it is a part.
+  Amount own = 0;                     // What the children's rules leave of `amount`.
+  Amount covered = 0;                 // The part of `used` that this team or one below it protects.
+  Amount non_preemptible = 0;         // What this team protects and could not take back.
+  Amount on_home_nodes = 0;
 };
 
-// The line under which a resource falls on a node; null if there is none.
-template <typename Lines>
-auto* LineFor(Lines& lines, std::string_view resource, const Labels& node_labels) {
-  const auto line = std::find_if(lines.begin(), lines.end(), [&](const Line& each) {
+// The rule under which a resource falls on a node; null if there is none.
+template <typename Rules>
+auto* RuleFor(Rules& rules, std::string_view resource, const Labels& node_labels) {
+  const auto rule = std::find_if(rules.begin(), rules.end(), [&](const QuotaRule& each) {
     return each.resource == resource && HasAll(node_labels, each.node_selector);
   });
-  return line != lines.end() ? &*line : nullptr;
+  return rule != rules.end() ? &*rule : nullptr;
 }
 
 struct Team {
@@ -57,9 +57,9 @@ struct Team {
 
   // The rest is current once ClusterState::guarantees() has been called.
   std::shared_ptr<Team> parent;
-  std::vector<Line> guarantees;
-  std::vector<Line> limits;
-  bool bounded = false;  // It or an ancestor has a line.
+  std::vector<QuotaRule> guarantees;
+  std::vector<QuotaRule> limits;
+  bool bounded = false;  // It or an ancestor has a rule.
   std::string mistake;   // One that spans objects. Nobody is then evicted for it, nor from it.
 };
 using TeamPtr = std::shared_ptr<Team>;

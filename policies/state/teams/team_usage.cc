@@ -9,8 +9,8 @@ namespace {
 TeamUsage UsageOf(const Team& team, const Resources& held, const Pools& pools) {
   TeamUsage usage{.team = &team, .overcommitment = pools.Overcommitment(team)};
   Resources beyond = held;
-  for (const Line& line : team.guarantees)
-    beyond.Add(line.resource, -std::min(line.used, line.amount));
+  for (const QuotaRule& rule : team.guarantees)
+    beyond.Add(rule.resource, -std::min(rule.used, rule.amount));
   for (const auto& [resource, amount] : held) {
     if (amount == 0 || resource == kPods || IsTypeCounter(resource)) continue;
     usage.in_use.Set(resource, amount);

@@ -8,29 +8,29 @@ namespace orslot {
 namespace {
 
 // As in prices, rules with a selector are the exceptions, wherever they are listed.
-std::vector<Line> LinesOf(const std::vector<ResourceRule>& rules) {
-  std::vector<Line> lines;
-  for (const auto& [selector, resources] : rules) {
+std::vector<QuotaRule> RulesOf(const std::vector<ResourceRule>& written) {
+  std::vector<QuotaRule> rules;
+  for (const auto& [selector, resources] : written) {
     for (const auto& [name, amount] : resources) {
-      lines.push_back(
+      rules.push_back(
           {.node_selector = selector, .resource = name, .amount = amount, .own = amount});
     }
   }
-  std::stable_partition(lines.begin(), lines.end(),
-                        [](const Line& line) { return !line.node_selector.empty(); });
-  return lines;
+  std::stable_partition(rules.begin(), rules.end(),
+                        [](const QuotaRule& rule) { return !rule.node_selector.empty(); });
+  return rules;
 }
 
 void Nest(Team& team) {
   for (const Team* each = &team; each != nullptr; each = each->parent.get()) {
     team.bounded |= !each->guarantees.empty() || !each->limits.empty();
   }
-  for (Line& line : team.guarantees) {
+  for (QuotaRule& rule : team.guarantees) {
     for (Team* above = team.parent.get(); above != nullptr; above = above->parent.get()) {
-      Line* const whole = LineFor(above->guarantees, line.resource, line.node_selector);
+      QuotaRule* const whole = RuleFor(above->guarantees, rule.resource, rule.node_selector);
       if (whole == nullptr) continue;
-      whole->own -= line.amount;
-      line.within = whole;
+      whole->own -= rule.amount;
+      rule.within = whole;
       break;
     }
   }
@@ -68,13 +68,13 @@ void Teams::Remove(const Team& team) {
 
 void Teams::Resolve() {
   for (const auto& [name, team] : by_name_) {
-    const Terms& terms = team->spec().terms;
+    const TeamQuota& team_quota = team->spec().team_quota;
     team->mistake = MistakeOfParents(*team);
-    team->parent = team->mistake.empty() ? Find(terms.parent) : nullptr;
+    team->parent = team->mistake.empty() ? Find(team_quota.parent) : nullptr;
     if (team->mistake.empty()) team->mistake = MistakeOfNamespaces(*team);
-    if (team->mistake.empty()) team->mistake = terms.problem;
-    team->guarantees = LinesOf(terms.guaranteed);
-    team->limits = LinesOf(terms.limit);
+    if (team->mistake.empty()) team->mistake = team_quota.problem;
+    team->guarantees = RulesOf(team_quota.guaranteed);
+    team->limits = RulesOf(team_quota.limit);
     team->bounded = false;
   }
   for (const auto& [name, team] : by_name_) Nest(*team);
@@ -82,8 +82,8 @@ void Teams::Resolve() {
 
 std::string Teams::MistakeOfParents(const Team& team) const {
   std::vector<std::string_view> path = {team.name()};
-  for (const Team* each = &team; !each->spec().terms.parent.empty();) {
-    const std::string& parent = each->spec().terms.parent;
+  for (const Team* each = &team; !each->spec().team_quota.parent.empty();) {
+    const std::string& parent = each->spec().team_quota.parent;
     const bool again = std::ranges::count(path, parent) > 0;
     path.emplace_back(parent);
     if (again) return fmt::format("its parents form a cycle: {}", fmt::join(path, " > "));

@@ -25,7 +25,7 @@ class Teams {
   void Add(const TeamPtr& team);
   void Remove(const Team& team);
 
-  // Works out each team's parent, lines and mistake afresh, with nothing counted.
+  // Works out each team's parent, rules and mistake afresh, with nothing counted.
   void Resolve();
 
  private:

@@ -40,7 +40,7 @@ class DeepQueueTest : public testing::Test {
   void End(const std::string& work) { world_.End(world_.works().at(work).uid); }
 
   static AllocationSpec Limit(int cores) {
-    return {.budgeted = false, .terms = {.limit = {{{}, {{"cpu", cores * kUnit}}}}}};
+    return {.has_credits = false, .team_quota = {.limit = {{{}, {{"cpu", cores * kUnit}}}}}};
   }
 
   World world_{{.reserved_share = 0, .explain_waits = false}};

@@ -13,15 +13,16 @@ using testing::HasSubstr;
 constexpr auto kHold = Directive::Kind::kHold;
 constexpr auto kBump = Directive::Kind::kBump;
 
-Subject SubjectOf(const Scenario& world, const std::string& work) {
-  return world.PodOf(work).pending->subject;
+TopOwner TopOwnerOf(const Scenario& world, const std::string& work) {
+  return world.PodOf(work).pending->top_owner;
 }
 
 std::vector<std::string> Order(Scenario& world) {
   QueueListing listing = *world.scheduler().List();
   listing.Sort();
   std::vector<std::string> names;
-  for (const WaitingWorkload& workload : listing.workloads) names.push_back(workload.subject.name);
+  for (const WaitingWorkload& workload : listing.workloads)
+    names.push_back(workload.top_owner.name);
   return names;
 }
 
@@ -29,7 +30,7 @@ TEST(AHold, OutlastsItsPodAndARestart) {
   Scenario world;
   const std::string filler = world.AddFullNode("n1", 8);
   world.Apply({.name = "train", .request = kGpuOrCpu, .owner = kJob});
-  const Subject job = SubjectOf(world, "train");
+  const TopOwner job = TopOwnerOf(world, "train");
   world.Direct(kHold, job);
   world.Free(filler);
   world.Delete("train");
@@ -102,7 +103,7 @@ TEST(ABump, BeatsFairShareAndPassesToASuccessor) {
   world.AddFullNode("gpu", 4, 1);
   world.Apply({.name = "rich", .request = Only("cpu: 6"), .ns = "funded"});
   world.Apply({.name = "late", .request = kGpuOrCpu, .owner = kJob});
-  world.Direct(kBump, SubjectOf(world, "late"));
+  world.Direct(kBump, TopOwnerOf(world, "late"));
   world.Delete("late");
   world.Settle();
   world.Free(filler);

@@ -55,7 +55,7 @@ TEST_F(Moving, HoldsTheRoomForTheSuccessor) {
 
 TEST_F(Moving, WaitsWhileItsSuccessorWouldBeHeld) {
   Start(kTimed, kSaves);
-  const Subject job = world_->PodOf("job-0").movable->pending->subject;
+  const TopOwner job = world_->PodOf("job-0").movable->pending->top_owner;
   world_->Direct(Directive::Kind::kHold, job);
   world_->Free(busy_);
   world_->RunFor(1h);

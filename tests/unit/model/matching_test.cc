@@ -160,8 +160,8 @@ TEST(Workers, GiveUpANodesBestChoiceToSeatEveryone) {
   const Room room = FlatRoom("cpu: 18");
   const std::vector<WorkerSite> sites(2, {&room, kAllShapes});
   std::vector<size_t> taken;
-  for (const WorkerPlan::Seat& seat : PlanWorkers(choices, sites, 5).seats) {
-    taken.push_back(seat.choice);
+  for (const WorkerPlan::Assignment& assignment : PlanWorkers(choices, sites, 5).assignments) {
+    taken.push_back(assignment.choice);
   }
   EXPECT_THAT(taken, ElementsAre(0, 1, 1, 1, 1));
   EXPECT_EQ(PlanWorkers(choices, sites, 7).most, 6);
@@ -172,8 +172,8 @@ TEST(Workers, TakeTheEarliestSites) {
   const std::vector<WorkerSite> sites(5, {&room, kAllShapes});
   const std::vector<Demand> choices = {Anywhere("cpu: 1")};
   std::vector<size_t> taken;
-  for (const WorkerPlan::Seat& seat : PlanWorkers(choices, sites, 3).seats) {
-    taken.push_back(seat.site);
+  for (const WorkerPlan::Assignment& assignment : PlanWorkers(choices, sites, 3).assignments) {
+    taken.push_back(assignment.site);
   }
   EXPECT_THAT(taken, ElementsAre(0, 0, 1));
 }

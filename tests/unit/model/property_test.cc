@@ -226,7 +226,7 @@ INSTANTIATE_TEST_SUITE_P(Each, SelectionProperty,
                          testing::Values("preferred", "densest", "cheapest", "fastest"),
                          [](const auto& info) { return info.param; });
 
-// Every total of workers by choice that the sites can seat.
+// Every total of workers by choice that the sites can assignment.
 std::set<Counts> AllPlans(const std::vector<Demand>& choices,
                           const std::vector<WorkerSite>& sites) {
   std::set<Counts> plans = {Counts(choices.size())};
@@ -271,17 +271,17 @@ TEST(Property, WorkersArePlannedAsBruteForceWould) {
     const WorkerPlan plan = PlanWorkers(choices, sites, workers);
     ASSERT_TRUE(plan.exact);
     if (workers > most) {
-      ASSERT_TRUE(plan.seats.empty());
+      ASSERT_TRUE(plan.assignments.empty());
       ASSERT_EQ(plan.most, most);
       continue;
     }
     Counts seated(choices.size());
     std::map<size_t, std::pair<std::vector<Demand>, std::vector<Footprint>>> by_site;
-    for (const WorkerPlan::Seat& seat : plan.seats) {
-      ++seated[seat.choice];
-      ASSERT_NE(sites[seat.site].allowed & ShapeBit(seat.choice), 0);
-      by_site[seat.site].first.push_back(choices[seat.choice]);
-      by_site[seat.site].second.push_back(seat.footprint);
+    for (const WorkerPlan::Assignment& assignment : plan.assignments) {
+      ++seated[assignment.choice];
+      ASSERT_NE(sites[assignment.site].allowed & ShapeBit(assignment.choice), 0);
+      by_site[assignment.site].first.push_back(choices[assignment.choice]);
+      by_site[assignment.site].second.push_back(assignment.footprint);
     }
     ASSERT_EQ(seated, *std::find_if(plans.rbegin(), plans.rend(),
                                     [&](const Counts& c) { return SlotsIn(c) == workers; }));

@@ -32,12 +32,12 @@ class BruteForce {
       const bool whole_node = pod.whole_node || (pod.exclusive() && room_.sockets.size() == 1);
       if (whole_node && (pods_.size() > 1 || !room_.idle)) return false;
     }
-    return loners <= 1 && room_.free.Covers(total) && Seat(0);
+    return loners <= 1 && room_.free.Covers(total) && Assignment(0);
   }
 
  private:
   using Tenancy = Demand::Tenancy;
-  struct Seated {
+  struct Assigned {
     size_t pod;
     const Demand::Part* part;
     int socket = 0;
@@ -47,11 +47,11 @@ class BruteForce {
     int socket;  // -1 for any.
   };
 
-  bool Seat(size_t next) {
+  bool Assignment(size_t next) {
     if (next == parts_.size()) return NodeCovers() && CardsCover();
     for (int socket = 0; socket < std::ssize(room_.sockets); ++socket) {
       parts_[next].socket = socket;
-      if (SocketAdmits(next) && Seat(next + 1)) return true;
+      if (SocketAdmits(next) && Assignment(next + 1)) return true;
     }
     return false;
   }
@@ -59,7 +59,7 @@ class BruteForce {
   bool SocketAdmits(size_t last) const {
     const auto& [pod, part, socket] = parts_[last];
     Resources used = part->resources;
-    for (const Seated& other : std::span(parts_).first(last)) {
+    for (const Assigned& other : std::span(parts_).first(last)) {
       if (other.socket != socket) continue;
       if (part->tenancy == Tenancy::kWhole || other.part->tenancy == Tenancy::kWhole) return false;
       if (part->tenancy == Tenancy::kApart && other.pod == pod) return false;
@@ -127,14 +127,14 @@ class BruteForce {
   }
 
   bool IsHeldWhole(const Room::Card& card) const {
-    return room_.Divides(kGpu) && std::ranges::any_of(parts_, [&](const Seated& seated) {
+    return room_.Divides(kGpu) && std::ranges::any_of(parts_, [&](const Assigned& seated) {
              return seated.socket == card.socket && seated.part->tenancy == Tenancy::kWhole;
            });
   }
 
   const std::vector<Demand>& pods_;
   const Room& room_;
-  std::vector<Seated> parts_;
+  std::vector<Assigned> parts_;
 };
 
 // Calls `visit` for the counts of `kinds` things that `visit` itself passes, and one step beyond.

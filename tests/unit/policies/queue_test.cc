@@ -70,7 +70,7 @@ TEST_F(QueueTest, MakesJustTheMovesOfTheTableAndNoneLeaksOrLosesATicket) {
       }
       EXPECT_EQ(pod.state().index(), allowed ? to : from);
       EXPECT_EQ(FreeCores(), (allowed ? has : had) ? 5 : 8);
-      EXPECT_EQ(queue_.tally().seated, pod.ticket() != nullptr ? 1 : 0);
+      EXPECT_EQ(queue_.tally().ticketed, pod.ticket() != nullptr ? 1 : 0);
       EXPECT_EQ(queue_.classes().in_order().size(), pod.is<state::Queued>() ? 1 : 0);
       queue_.Remove(pod);
       EXPECT_EQ(FreeCores(), 8);
@@ -140,7 +140,7 @@ TEST_F(QueueTest, APassCostsNoMoreBehindALongQueue) {
   BoundPods bound(cluster_, usage, outbox);
   Claims claims(cluster_.config());
   Lifecycle parts(cluster_, requests_, claims, bound, queue_, outbox);
-  Preemptor preemptor(cluster_, queue_, parts.tickets, parts.clearance, outbox);
+  Preemptor preemptor(cluster_, queue_, parts.tickets, parts.preemptions, outbox);
   Allocator allocator(cluster_, queue_, parts.tickets, parts.coscheduler, preemptor);
   const auto settle = [&] {
     queue_.requeuer().Hear(cluster_.TakeChanges());
@@ -159,7 +159,7 @@ TEST_F(QueueTest, APassCostsNoMoreBehindALongQueue) {
     settle();
     cluster_.Release(*running[steps.size()], now());
     steps.push_back(settle());
-    EXPECT_EQ(queue_.tally().seated, steps.size());
+    EXPECT_EQ(queue_.tally().ticketed, steps.size());
   }
   EXPECT_LE(steps[1], steps[0]);
 }
@@ -171,7 +171,7 @@ TEST_F(QueueTest, TheSafetyNetFindsAndCountsWhatNoEventHasWoken) {
   BoundPods bound(cluster_, usage, outbox);
   Claims claims(cluster_.config());
   Lifecycle parts(cluster_, requests, claims, bound, queue_, outbox);
-  Preemptor preemptor(cluster_, queue_, parts.tickets, parts.clearance, outbox);
+  Preemptor preemptor(cluster_, queue_, parts.tickets, parts.preemptions, outbox);
   Allocator allocator(cluster_, queue_, parts.tickets, parts.coscheduler, preemptor);
   SafetyNet net(cluster_, queue_, allocator, outbox);
   Booking& running = Book(node_, 8);

@@ -32,7 +32,7 @@ TEST(QueueReport, HoldsALongQueueOnPagesThatEtcdTakes) {
   const Time since = ParseTime("2030-01-01");
   QueueListing listing;
   for (int i = 0; i < 20'000; ++i) {
-    listing.workloads.push_back({.subject = {"Job", "j"},
+    listing.workloads.push_back({.top_owner = {"Job", "j"},
                                  .pods = {{"pod-" + std::to_string(i), since}, {"other"}},
                                  .key = {-3},
                                  .explanation = why,
@@ -53,14 +53,14 @@ TEST(QueueReport, HoldsALongQueueOnPagesThatEtcdTakes) {
 TEST(QueueReport, LetsNoNameForgeACellOrALine) {
   std::string long_name = "x";
   while (long_name.size() < 1000) long_name += "é";
-  const QueueListing listing{
-      .workloads = {
-          {.subject = {"a\tb", "c\n1\tJob"}, .group_name = {"Group", long_name}, .pods = {{"p"}}}}};
+  const QueueListing listing{.workloads = {{.top_owner = {"a\tb", "c\n1\tJob"},
+                                            .group_name = {"Group", long_name},
+                                            .pods = {{"p"}}}}};
   size_t pages = 0;
   const std::vector<QueueEntry> entries = Published(listing, pages);
 
   ASSERT_EQ(entries.size(), 1);
-  EXPECT_EQ(entries[0].workload.subject, (Subject{"a?b", "c?1?Job"}));
+  EXPECT_EQ(entries[0].workload.top_owner, (TopOwner{"a?b", "c?1?Job"}));
   EXPECT_EQ(entries[0].workload.group_name.name, long_name.substr(0, 253));
   EXPECT_EQ(entries[0].workload.start, ExpectedStart());
 }
@@ -72,20 +72,20 @@ Document PodOwnedBy(const std::string& kind, const std::string& name,
       ", name: " + name + ", uid: " + name + "}], " + more + "}}");
 }
 
-Kin KinIn(const std::string& ns, const Document& pod) {
-  return KinOf({.pod = pod.root(), .ns = ns, .controller = RefTo(ControllerOf(pod.root()))});
+RunTimeKey KinIn(const std::string& ns, const Document& pod) {
+  return RunTimeKeyOf({.pod = pod.root(), .ns = ns, .controller = RefTo(ControllerOf(pod.root()))});
 }
 
-TEST(Subject, IsTheOutermostOwnerThatThePodTellsOf) {
+TEST(TopOwner, IsTheOutermostOwnerThatThePodTellsOf) {
   const auto of = [](const Document& object) { return SubjectOfObject(object.root()); };
-  EXPECT_EQ(of(Document::Parse("{kind: Pod, metadata: {name: p}}")), (Subject{"Pod", "p"}));
-  EXPECT_EQ(of(PodOwnedBy("Job", "train")), (Subject{"Job", "train"}));
+  EXPECT_EQ(of(Document::Parse("{kind: Pod, metadata: {name: p}}")), (TopOwner{"Pod", "p"}));
+  EXPECT_EQ(of(PodOwnedBy("Job", "train")), (TopOwner{"Job", "train"}));
   EXPECT_EQ(of(PodOwnedBy("ReplicaSet", "web-5d4", "labels: {pod-template-hash: 5d4}")),
-            (Subject{"Deployment", "web"}));
-  EXPECT_EQ(of(PodOwnedBy("ReplicaSet", "web-5d4")), (Subject{"ReplicaSet", "web-5d4"}));
+            (TopOwner{"Deployment", "web"}));
+  EXPECT_EQ(of(PodOwnedBy("ReplicaSet", "web-5d4")), (TopOwner{"ReplicaSet", "web-5d4"}));
   EXPECT_EQ(of(Document::Parse("{kind: Job, metadata: {name: s-w-0}, spec: {template: {metadata: "
                                "{labels: {jobset.sigs.k8s.io/jobset-name: s}}}}}")),
-            (Subject{"JobSet", "s"}));
+            (TopOwner{"JobSet", "s"}));
 }
 
 TEST(RunTimes, AreGuessedFromTheNearestKinInTheSameNamespace) {

@@ -29,7 +29,7 @@ std::map<std::string, std::pair<double, double>> ExpectedAndReal(const std::stri
   for (const Fate& fate : world.fates()) runs_before[fate.job->pod.ref.name] = fate.runs.size();
 
   std::map<std::string, std::pair<double, double>> starts;
-  for (const auto& [pod, expected] : Rehearse(world.Survey(), setting.config).starts) {
+  for (const auto& [pod, expected] : EstimateStarts(world.TakeSnapshot(), setting.config).starts) {
     starts[pod.name] = {expected.at != kNever ? Seconds(expected.at - world.epoch()) : -1, -1};
     EXPECT_FALSE(expected.guess);
   }
@@ -97,7 +97,9 @@ TEST(ExpectedStarts, StopWhenToldToThoughNoPodEndsForLong) {
 
   const auto start_after = [&](int steps) {
     const auto keep_going = [&] { return steps-- > 0; };
-    return Rehearse(world.Survey(), setting.config, keep_going).starts.at(0).expected.at;
+    return EstimateStarts(world.TakeSnapshot(), setting.config, keep_going)
+        .starts.at(0)
+        .expected.at;
   };
   EXPECT_EQ(start_after(1), kNever);
   EXPECT_EQ(start_after(1000), world.epoch() + 1h);
@@ -154,7 +156,7 @@ TEST_P(WithTrueDurations, EveryExpectedStartIsRightToAMinute) {
 }
 
 INSTANTIATE_TEST_SUITE_P(
-    Rehearsal, WithTrueDurations,
+    StartEstimates, WithTrueDurations,
     testing::Values(Mixture{""}, Mixture{"select=fastest"},
                     Mixture{"select=cheapest,placement=spread"}, Mixture{"order=strict"},
                     Mixture{"", "{initial: 500, rate: 200, max: 2000}",

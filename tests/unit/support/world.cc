@@ -161,13 +161,13 @@ void World::SetAllocation(const std::string& ns, const std::optional<AllocationS
   RetryCreations();
 }
 
-void World::Direct(Directive::Kind kind, const Subject& subject, const std::string& ns) {
-  scheduler_->SetDirective(
-      directives_[{kind, subject}] = {kind, ns, subject.kind + subject.name, subject, now_});
+void World::Direct(Directive::Kind kind, const TopOwner& top_owner, const std::string& ns) {
+  scheduler_->SetDirective(directives_[{kind, top_owner}] = {
+                               kind, ns, top_owner.kind + top_owner.name, top_owner, now_});
 }
 
-void World::Withdraw(Directive::Kind kind, const Subject& subject) {
-  const Directive directive = directives_.extract({kind, subject}).mapped();
+void World::Withdraw(Directive::Kind kind, const TopOwner& top_owner) {
+  const Directive directive = directives_.extract({kind, top_owner}).mapped();
   scheduler_->RemoveDirective(kind, directive.ns, directive.name);
 }
 

@@ -69,8 +69,8 @@ class World {
   // Of the namespace's requests. Empty for none.
   void SetQuota(const std::string& ns, const Resources& hard);
   void SetAllocation(const std::string& ns, const std::optional<AllocationSpec>& spec);
-  void Direct(Directive::Kind kind, const Subject& subject, const std::string& ns = "team");
-  void Withdraw(Directive::Kind kind, const Subject& subject);
+  void Direct(Directive::Kind kind, const TopOwner& top_owner, const std::string& ns = "team");
+  void Withdraw(Directive::Kind kind, const TopOwner& top_owner);
   void SetMinAvailable(const std::string& ns, int pods);
 
   // What happens to orslot.
@@ -187,7 +187,7 @@ class World {
   std::map<std::string, Resources> quotas_;
   std::map<std::string, Allocation> allocations_;
   std::map<std::pair<std::string, Month>, UsageRecord> usage_;
-  std::map<std::pair<Directive::Kind, Subject>, Directive> directives_;
+  std::map<std::pair<Directive::Kind, TopOwner>, Directive> directives_;
   std::map<std::string, int> drivers_;
   std::map<std::string, ResourceClaim> claims_;
   std::map<std::string, std::string> claim_of_;  // By its owner's UID.

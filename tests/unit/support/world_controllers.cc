@@ -41,7 +41,7 @@ void World::OnEviction(const Object& object) {
 
 void World::PublishBudget(const std::string& ns) {
   watch_.emplace_back([this, budget = budgets_.Publish(ns)] {
-    scheduler_->SetBudget(ReadDisruptionBudget(Document::ParseJson(budget).root()));
+    scheduler_->SetPdb(ReadDisruptionBudget(Document::ParseJson(budget).root()));
   });
 }
 
