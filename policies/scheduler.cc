@@ -17,7 +17,7 @@ template <typename Result, typename Begin>
 std::optional<Result> Continue(std::optional<Task<Result>>& work, const ClusterState& cluster,
                                Begin begin) {
   if (!work) work.emplace(begin());
-  if (work->Run(StepBudget(cluster))) return std::nullopt;
+  if (work->Run(StepBudget(cluster.clock()))) return std::nullopt;
   std::optional<Result> result = std::move(work->result());
   work.reset();
   return result;
@@ -25,22 +25,13 @@ std::optional<Result> Continue(std::optional<Task<Result>>& work, const ClusterS
 
 }  // namespace
 
-// Each part uses only those above it.
-struct Scheduler::Parts {
-  Parts(SchedulerConfig config, Role in_role) : role(in_role), cluster(std::move(config)) {}
+struct Scheduler::Parts : Core {
+  Parts(SchedulerConfig given, Role in_role) : Core(std::move(given)), role(in_role) {}
 
   const Role role;
   bool started = false;
-  Outbox outbox;
-  ClusterState cluster;
-  Ledger ledger{cluster, outbox};
-  Claims claims{cluster.config()};
-  UsageLedger usage{cluster, outbox};
-  BoundPods bound{cluster, usage, outbox};
-  PreparedRequests requests{cluster};
-  Queue queue{cluster};
-  Lifecycle lifecycle{cluster, requests, claims, bound, queue, outbox};
-  Cycle cycle{cluster, requests, bound, queue, lifecycle, outbox};
+  Lifecycle lifecycle{*this};
+  Cycle cycle{*this, lifecycle};
   const VerbContext verbs{cluster, requests, bound, queue, lifecycle, cycle, outbox};
   std::optional<Task<QueueListing>> listing;
   std::optional<Task<Snapshot>> snapshot;
@@ -51,9 +42,12 @@ Scheduler::Scheduler(SchedulerConfig config, Role role)
 
 Scheduler::~Scheduler() = default;
 
-const SchedulerConfig& Scheduler::config() const { return parts_->cluster.config(); }
-Time Scheduler::now() const { return parts_->cluster.now(); }
-void Scheduler::SetTime(Time now) { parts_->cluster.SetTime(now); }
+const SchedulerConfig& Scheduler::config() const { return parts_->config; }
+Time Scheduler::now() const { return parts_->clock.now(); }
+void Scheduler::SetTime(Time now) {
+  parts_->clock.Set(now);
+  parts_->cluster.FollowClock();
+}
 bool Scheduler::started() const { return parts_->started; }
 bool Scheduler::granting() const { return parts_->started && parts_->role == Role::kLeader; }
 

@@ -5,7 +5,6 @@
 namespace orslot {
 namespace {
 
-constexpr int kSiblingsLookedAt = 256;
 // Of one namespace, since each event looks at each.
 constexpr size_t kMostShelves = 4096;
 // At which one walk stops in vain, as where room lies in pieces, before it takes any off their
@@ -38,9 +37,9 @@ void Allocator::Run() {
     ++passes_;
     pass_.emplace(Pass());
   }
-  steps_ -= cluster_.steps();
-  const bool unfinished = pass_->Run(StepBudget(cluster_, slices_per_run_));
-  steps_ += cluster_.steps();
+  steps_ -= clock_.steps();
+  const bool unfinished = pass_->Run(StepBudget(clock_, slices_per_run_));
+  steps_ += clock_.steps();
   if (unfinished) return;
   steps_ = 0;
   pass_.reset();
@@ -67,21 +66,20 @@ std::vector<NodeId> Allocator::SpokenFor() const {
   return nodes;
 }
 
-Task<Done> Allocator::Pass() {
-  Requeuer::Due due = queue_.requeuer().TakeDue(cluster_.now());
+Task<> Allocator::Pass() {
+  Requeuer::Due due = queue_.requeuer().TakeDue(clock_.now());
   gains_ = std::move(due.gains);
   for (const Right turn : {Right::kGuarantee, Right::kRank}) {
     turn_ = turn;
-    Task<bool> taking = TakeTurn(due);
-    while (taking.Step()) co_yield kPause;
-    if (taking.result()) continue;
+    bool finished = co_await TakeTurn(due);
+    if (finished) continue;
     BreakOff(due);
     break;
   }
   for (const std::string& ns : due.namespaces) AwaitCredits(ns);
   if (due.in_spare_time) {
-    const int64_t steps = steps_ + cluster_.steps();
-    queue_.requeuer().RestUntil(cluster_.now() + Duration(1 + steps / kSpareStepsPerMillisecond));
+    const int64_t steps = steps_ + clock_.steps();
+    queue_.requeuer().RestUntil(clock_.now() + Duration(1 + steps / kSpareStepsPerMillisecond));
   }
   co_return Done();
 }
@@ -102,7 +100,7 @@ void Allocator::BreakOff(const Requeuer::Due& due) {
 // start has ended a reservation: those that it barred come before those that are still to be tried.
 Task<bool> Allocator::TakeTurn(Requeuer::Due& due) {
   for (const ClassId id : due.classes) {
-    cluster_.CountSteps(kStepsPerGlance);
+    clock_.CountSteps(kStepsPerGlance);
     Push(id, true);
     co_yield kPause;
   }
@@ -130,9 +128,7 @@ Task<bool> Allocator::TakeTurn(Requeuer::Due& due) {
     // On a busy cluster a long plan could be overtaken for ever, so each next one gets twice as
     // long.
     for (bool served = !worth_trying; !served; slices_per_run_ = served ? 1 : slices_per_run_ * 2) {
-      Task<bool> serving = Serve(*contender);
-      while (serving.Step()) co_yield kPause;
-      served = serving.result();
+      served = co_await Serve(*contender);
     }
     if (reserved && !reserves()) co_return false;
     for (Walk* walk : call.walks) {
@@ -184,7 +180,7 @@ void Allocator::AwaitCredits(const std::string& ns) {
 }
 
 Task<bool> Allocator::Serve(const Contender& contender) {
-  cluster_.CountSteps(kStepsPerNode);
+  clock_.CountSteps(kStepsPerNode);
   const EquivalenceClass* queued = queue_.classes().Find(contender.id);
   if (queued == nullptr) co_return true;
   const std::optional<RetryWhen> hindrance = Hindrance(*queued);
@@ -206,15 +202,15 @@ Task<bool> Allocator::Serve(const Contender& contender) {
   Lineup lineup = queued->head().NextLineup(graph);
   lineup.request.SetYielding(!contender.funded && contender.tenant->yields());
   for (Role& role : lineup.request.roles) role.query.spoken_for = later_gains_;
-  Task<WorkloadPlan> planning = turn_ == Right::kGuarantee
-                                    ? preemptor_.Plan(contender.id, lineup.request, turn_)
-                                    : Plan(contender, lineup.request, hopeless);
-  while (planning.Step()) co_yield kPause;
+  Task<WorkloadPlan> planning_task = turn_ == Right::kGuarantee
+                                         ? preemptor_.Plan(contender.id, lineup.request, turn_)
+                                         : Plan(contender, lineup.request, hopeless);
+  WorkloadPlan planning = co_await planning_task;
 
   const auto [revision, graph_version, reservations_version] = as_of;
   queued = queue_.classes().Find(contender.id);
   if (queued == nullptr || queued->revision != revision) co_return true;  // The next pass has it.
-  WorkloadPlan& plan = planning.result();
+  WorkloadPlan& plan = planning;
   if (plan.assignments.empty()) {
     if (turn_ == Right::kGuarantee) co_return true;
     if (WouldYield(contender, plan)) {
@@ -246,20 +242,17 @@ Task<WorkloadPlan> Allocator::Plan(const Contender& contender, const WorkloadReq
   WorkloadPlan plan{.retry = {kAllShapes}};
   if (!hopeless) {
     Transaction what_if(cluster_);
-    Task<WorkloadPlan> planning =
-        PlanWorkload(what_if, request, {queue_.requeuer().Exhausted(contender.id), gains_});
-    while (planning.Step()) co_yield kPause;
-    plan = std::move(planning.result());
+    plan = co_await PlanWorkload(what_if, request,
+                                 {queue_.requeuer().Exhausted(contender.id), gains_});
   }
   const EquivalenceClass* queued = queue_.classes().Find(contender.id);
   if (!plan.assignments.empty() || WouldYield(contender, plan) || queued == nullptr) co_return plan;
   if (plan.retry.by_choice) preemptor_.Forget(contender.id, turn_);
   if (plan.retry.by_choice || !preemptor_.MayTry(*queued, turn_)) co_return plan;
 
-  Task<WorkloadPlan> preempting = preemptor_.Plan(contender.id, request, turn_);
-  while (preempting.Step()) co_yield kPause;
-  plan.assignments = std::move(preempting.result().assignments);
-  plan.victims = std::move(preempting.result().victims);
+  WorkloadPlan by_eviction = co_await preemptor_.Plan(contender.id, request, turn_);
+  plan.assignments = std::move(by_eviction.assignments);
+  plan.victims = std::move(by_eviction.victims);
   co_return plan;
 }
 
@@ -284,7 +277,7 @@ bool Allocator::IsHopeless(const EquivalenceClass& queued) const {
     return false;
   }
   const Graph& graph = cluster_.graph();
-  cluster_.CountSteps(std::ssize(gains_) * std::ssize(prepared.candidates()));
+  clock_.CountSteps(std::ssize(gains_) * std::ssize(prepared.candidates()));
   for (const CandidatePtr& candidate : prepared.candidates()) {
     const Graph::Glance need = graph.GlanceAt(candidate->demand.total);
     if (std::ranges::any_of(gains_, [&](NodeId node) { return graph.MayHaveRoom(node, need); })) {
@@ -299,7 +292,7 @@ void Allocator::Refuse(ClassId id, RetryWhen retry) {
   if (queued == nullptr) return;
   const QueuedPod& pod = queued->head().first();
   Requeuer::Refusal refusal{.ns = pod.requirements().ns, .key = queued->head_key()};
-  const Time soonest = cluster_.now() + Duration(1);
+  const Time soonest = clock_.now() + Duration(1);
   // On a shelf, one timer for the whole namespace tells when credits have come.
   const Time affordable =
       retry.lacking ? std::max(std::exchange(retry.at, kNever), soonest) : kNever;
@@ -328,7 +321,7 @@ uint64_t Allocator::TriesOf(ClassId id) const {
 }
 
 void Allocator::Commit(const Lineup& lineup, std::vector<Assignment> assignments) {
-  cluster_.CountSteps(std::ssize(assignments) * kStepsPerPod);
+  clock_.CountSteps(std::ssize(assignments) * kStepsPerPod);
   Transaction what_if(cluster_);
   Assume(what_if, lineup.request, std::move(assignments));
   std::vector<TicketPtr> tickets = what_if.Commit();

@@ -17,19 +17,17 @@
 
 namespace orslot {
 
-class Allocator {
+class Allocator : CorePart {
  public:
-  Allocator(ClusterState& cluster, Queue& queue, Tickets& tickets, Coscheduler& coscheduler,
-            Preemptor& preemptor)
-      : cluster_(cluster),
-        queue_(queue),
+  Allocator(Core& core, Tickets& tickets, Coscheduler& coscheduler, Preemptor& preemptor)
+      : CorePart(core),
         tickets_(tickets),
         coscheduler_(coscheduler),
         preemptor_(preemptor),
-        order_(MakeOrder(cluster)) {}
+        order_(MakeOrder(cluster_)) {}
 
   // Whether a pass is under way, or anything has happened that could let a workload start.
-  bool due() const { return pass_ || queue_.requeuer().due(cluster_.now()); }
+  bool due() const { return pass_ || queue_.requeuer().due(clock_.now()); }
   // A slice of one pass. Requires due().
   void Run();
   // How many have begun.
@@ -51,7 +49,7 @@ class Allocator {
     std::vector<Walk*> walks;  // That stand at it.
   };
 
-  Task<Done> Pass();
+  Task<> Pass();
   Task<bool> TakeTurn(Requeuer::Due& due);
   void BreakOff(const Requeuer::Due& due);
   void BeginWalks(const std::string& ns);
@@ -69,8 +67,6 @@ class Allocator {
   void Commit(const Lineup& lineup, std::vector<Assignment> assignments);
   QueuedPod& Recipient(QueuedPod& pod, const Ticket& ticket) const;
 
-  ClusterState& cluster_;
-  Queue& queue_;
   Tickets& tickets_;
   Coscheduler& coscheduler_;
   Preemptor& preemptor_;
@@ -85,7 +81,7 @@ class Allocator {
   std::map<std::pair<ClassId, bool>, Call> calls_;  // By Contender::id and `funded`.
   int64_t slices_per_run_ = 1;
   int64_t steps_ = 0;
-  std::optional<Task<Done>> pass_;
+  std::optional<Task<>> pass_;
 };
 
 }  // namespace orslot

@@ -5,14 +5,6 @@
 #include "policies/queue/quota_claims.h"
 
 namespace orslot {
-namespace {
-
-// A review looks at many classes, so a stream of events shares one.
-constexpr Duration kBetweenReviews = std::chrono::milliseconds(250);
-// A queue that never settles must still be reviewed.
-constexpr Duration kLongestReviewDelay = std::chrono::seconds(5);
-
-}  // namespace
 
 void Cycle::Start() {
   enforcer_.Start();
@@ -27,7 +19,7 @@ void Cycle::Run() {
   mover_.Tend();
   Settle();
   const Time review_due = review_ ? last_review_ : next_review_;
-  if (review_due <= cluster_.now() - (settled() ? Duration(0) : kLongestReviewDelay)) {
+  if (review_due <= clock_.now() - (settled() ? Duration(0) : kLongestReviewDelay)) {
     RunReview();
     Settle();
   }
@@ -37,7 +29,7 @@ void Cycle::Run() {
 }
 
 Time Cycle::next_run() const {
-  if (!settled() || review_ || marker_.due()) return cluster_.now();
+  if (!settled() || review_ || marker_.due()) return clock_.now();
   return std::min({cluster_.next_change(), queue_.next_timer(), queue_.requeuer().next_retry(),
                    lifecycle_.recovery.next_run(), lifecycle_.preemptions.next_run(),
                    enforcer_.next_run(), mover_.next_run(), next_review_, reporter_.next_run(),
@@ -50,15 +42,15 @@ void Cycle::Allocate() { Settle(false); }
 
 bool Cycle::settled() const {
   return !cluster_.has_changes() && !queue_.has_changed() && !allocator_.due() &&
-         queue_.next_timer() > cluster_.now();
+         queue_.next_timer() > clock_.now();
 }
 
 void Cycle::Settle(bool with_timers) {
   bool acted = false;
   Hear();
-  for (const StepBudget slice(cluster_); !slice.spent(); acted = true) {
+  for (const StepBudget slice(clock_); !slice.spent(); acted = true) {
     if (QueuedPod* pod = with_timers ? queue_.NextDue() : nullptr) {
-      cluster_.CountSteps(kStepsPerPod);
+      clock_.CountSteps(kStepsPerPod);
       lifecycle_.timeouts.Handle(*pod);
       lifecycle_.coscheduler.Settle();
       continue;
@@ -70,7 +62,7 @@ void Cycle::Settle(bool with_timers) {
   Hear();
   acted |= std::exchange(reviewed_version_, queue_.version()) != queue_.version();
   if (acted && !queue_.waiting().empty()) {
-    next_review_ = std::min(next_review_, std::max(cluster_.now(), last_review_ + kBetweenReviews));
+    next_review_ = std::min(next_review_, std::max(clock_.now(), last_review_ + kBetweenReviews));
   }
 }
 
@@ -90,27 +82,24 @@ void Cycle::Hear() {
 
 void Cycle::RunReview() {
   if (!review_) {
-    last_review_ = cluster_.now();
+    last_review_ = clock_.now();
     next_review_ = kNever;
     review_.emplace(Review());
   }
-  if (review_->Run(StepBudget(cluster_))) return;
+  if (review_->Run(StepBudget(clock_))) return;
   next_review_ =
       std::max(std::min(next_review_, review_->result()), last_review_ + kBetweenReviews);
   review_.reset();
 }
 
 Task<Time> Cycle::Review() {
-  Task<Time> reserving = reserver_.Review();
-  while (reserving.Step()) co_yield kPause;
+  Time reserve_at = co_await reserver_.Review();
   co_yield kPause;
   UntangleQuotas();
-  Task<Time> provisioning = provisioner_.Review();
-  while (provisioning.Step()) co_yield kPause;
+  Time provision_at = co_await provisioner_.Review();
   co_yield kPause;
-  Task<Time> reporting = reporter_.Review();
-  while (reporting.Step()) co_yield kPause;
-  co_return std::min({reserving.result(), provisioning.result(), reporting.result()});
+  Time report_at = co_await reporter_.Review();
+  co_return std::min({reserve_at, provision_at, report_at});
 }
 
 // The webhook keeps groups from splitting a quota, unless it did not know their sizes, or the quota
@@ -123,7 +112,7 @@ void Cycle::UntangleQuotas() {
     if (!HaveSplitQuota(groups)) continue;
     for (const Workload* younger : std::span(groups).subspan(1)) {
       for (const auto& [key, pod] : younger->queued()) {
-        if (pod->MutabilityAt(cluster_.now()).replaceable) withdrawn.push_back(pod);
+        if (pod->MutabilityAt(clock_.now()).replaceable) withdrawn.push_back(pod);
       }
     }
   }

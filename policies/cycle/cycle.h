@@ -19,16 +19,9 @@
 
 namespace orslot {
 
-class Cycle {
+class Cycle : CorePart {
  public:
-  Cycle(ClusterState& cluster, PreparedRequests& requests, BoundPods& bound, Queue& queue,
-        Lifecycle& lifecycle, Outbox& outbox)
-      : cluster_(cluster),
-        queue_(queue),
-        lifecycle_(lifecycle),
-        outbox_(outbox),
-        enforcer_(cluster, bound, lifecycle.evictions),
-        mover_(cluster, requests, bound, queue, lifecycle) {}
+  Cycle(Core& core, Lifecycle& lifecycle) : CorePart(core), lifecycle_(lifecycle) {}
 
   // Call once, before anything is granted.
   void Start();
@@ -53,19 +46,16 @@ class Cycle {
   Task<Time> Review();
   void UntangleQuotas();
 
-  ClusterState& cluster_;
-  Queue& queue_;
   Lifecycle& lifecycle_;
-  Outbox& outbox_;
-  Enforcer enforcer_;
-  Mover mover_;
-  Marker marker_{cluster_, queue_, lifecycle_.reconciler};
-  Preemptor preemptor_{cluster_, queue_, lifecycle_.tickets, lifecycle_.preemptions, outbox_};
-  Allocator allocator_{cluster_, queue_, lifecycle_.tickets, lifecycle_.coscheduler, preemptor_};
-  Reserver reserver_{cluster_, queue_, outbox_};
-  Provisioner provisioner_{cluster_, queue_, lifecycle_.tickets, lifecycle_.coscheduler, outbox_};
-  Reporter reporter_{cluster_, queue_, outbox_};
-  SafetyNet safety_net_{cluster_, queue_, allocator_, outbox_};
+  Enforcer enforcer_{core_, lifecycle_.evictions};
+  Mover mover_{core_, lifecycle_};
+  Marker marker_{core_, lifecycle_.reconciler};
+  Preemptor preemptor_{core_, lifecycle_.tickets, lifecycle_.preemptions};
+  Allocator allocator_{core_, lifecycle_.tickets, lifecycle_.coscheduler, preemptor_};
+  Reserver reserver_{core_};
+  Provisioner provisioner_{core_, lifecycle_.tickets, lifecycle_.coscheduler};
+  Reporter reporter_{core_};
+  SafetyNet safety_net_{core_, allocator_};
 
   Time last_review_ = Time::min();
   Time next_review_ = kNever;

@@ -7,13 +7,6 @@
 #include "policies/assign/preempt/eligibility.h"
 
 namespace orslot {
-namespace {
-
-constexpr Duration kBetweenChecks = std::chrono::seconds(1);
-// For a pod that a disruption budget protects.
-constexpr Duration kBetweenTries = std::chrono::seconds(5);
-
-}  // namespace
 
 void Enforcer::Start() {
   for (const std::string_view uid : bound_.marked()) {
@@ -24,7 +17,7 @@ void Enforcer::Start() {
 }
 
 void Enforcer::Run() {
-  const Time now = cluster_.now();
+  const Time now = clock_.now();
   bound_.Run();
   retry_at_ = kNever;
   const auto evict_each = [&](const std::set<std::string_view>& uids,
@@ -38,12 +31,12 @@ void Enforcer::Run() {
     // With its age, it would be the first to take the room again.
     evict_each(bound_.overdue(), {"StartTimeout",
                                   "it, or a member of its group, has not started within " +
-                                      FormatDuration(*cluster_.config().start_timeout),
+                                      FormatDuration(*config_.start_timeout),
                                   /*keeps_age=*/false});
   }
 
   if (std::exchange(debts_version_, cluster_.debts_version()) != cluster_.debts_version()) {
-    next_debt_check_ = std::min(next_debt_check_, last_debt_check_ + kBetweenChecks);
+    next_debt_check_ = std::min(next_debt_check_, last_debt_check_ + kBetweenSweeps);
   }
   if (next_debt_check_ <= now) CollectDebts();
 }
@@ -53,7 +46,7 @@ Time Enforcer::next_run() const {
 }
 
 void Enforcer::CollectDebts() {
-  const Time now = last_debt_check_ = cluster_.now();
+  const Time now = last_debt_check_ = clock_.now();
   next_debt_check_ = kNever;
   cluster_.guarantees();
   for (const auto& [name, team] : cluster_.teams().by_name()) {
@@ -75,18 +68,18 @@ void Enforcer::CollectDebts() {
     for (const std::string& uid : uids) {
       next_debt_check_ = std::min(next_debt_check_, Evict(*bound_.BookingOf(uid), cause));
     }
-    if (!uids.empty()) next_debt_check_ = std::min(next_debt_check_, now + kBetweenTries);
+    if (!uids.empty()) next_debt_check_ = std::min(next_debt_check_, now + kBetweenEvictionTries);
   }
-  next_debt_check_ = std::max(next_debt_check_, now + kBetweenChecks);
+  next_debt_check_ = std::max(next_debt_check_, now + kBetweenSweeps);
 }
 
 Time Enforcer::Evict(const Booking& booking, const Evictions::Cause& cause) {
   if (booking.leaving()) return kNever;
-  if (booking.spared_until > cluster_.now()) return booking.spared_until;
+  if (booking.spared_until > clock_.now()) return booking.spared_until;
   const std::vector<const Booking*> members = booking.workload();
   // A mark must be finished or taken off, and the evictor does either.
   const bool allowed = booking.disruption.marked || Allowances().Allow(members);
-  if (!allowed || !evictions_.CanTakeWhole(booking)) return cluster_.now() + kBetweenTries;
+  if (!allowed || !evictions_.CanTakeWhole(booking)) return clock_.now() + kBetweenEvictionTries;
   evictions_.Begin(members, cause);
   return kNever;
 }

@@ -7,10 +7,9 @@
 
 namespace orslot {
 
-class Enforcer {
+class Enforcer : CorePart {
  public:
-  Enforcer(const ClusterState& cluster, BoundPods& bound, Evictions& evictions)
-      : cluster_(cluster), bound_(bound), evictions_(evictions) {}
+  Enforcer(Core& core, Evictions& evictions) : CorePart(core), evictions_(evictions) {}
 
   // Call once the pods have been listed, and before any plan.
   void Start();
@@ -22,8 +21,6 @@ class Enforcer {
   // With all of its group. Returns when to try again, if it must stay for now.
   Time Evict(const Booking& booking, const Evictions::Cause& cause);
 
-  const ClusterState& cluster_;
-  BoundPods& bound_;
   Evictions& evictions_;
   Time retry_at_ = kNever;
   Time last_debt_check_;

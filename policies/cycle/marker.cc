@@ -9,10 +9,10 @@ void Marker::Run() {
     walked_version_ = queue_.directives().version();
     walk_.emplace(Walk());
   }
-  if (!walk_->Run(StepBudget(cluster_))) walk_.reset();
+  if (!walk_->Run(StepBudget(clock_))) walk_.reset();
 }
 
-Task<Done> Marker::Walk() {
+Task<> Marker::Walk() {
   for (Workload::Id id; const Workload* workload = queue_.WorkloadAfter(id);) {
     id = workload->id();
     std::vector<PodSerial> members;
@@ -21,7 +21,7 @@ Task<Done> Marker::Walk() {
       QueuedPod* const pod = queue_.Find(serial);
       const bool changed = pod != nullptr && queue_.Remark(*pod);
       if (changed) reconciler_.Reconcile(*pod);
-      cluster_.CountSteps(changed ? kStepsPerPod : kStepsPerGlance);
+      clock_.CountSteps(changed ? kStepsPerPod : kStepsPerGlance);
       co_yield kPause;
     }
   }

@@ -10,8 +10,6 @@
 namespace orslot {
 namespace {
 
-constexpr Duration kBetweenSweeps = std::chrono::seconds(1);
-
 // The seconds by which it would end sooner, from the work that it has saved; 0 if nothing tells.
 double GainIn(const Shape& shape, const Booking& booking, Time now) {
   if (booking.until == kNever || booking.until <= now || !booking.disruption.checkpoint ||
@@ -53,21 +51,21 @@ void Mover::Tend() {
 }
 
 void Mover::Run() {
-  if (!sweep_ && next_run() <= cluster_.now()) {
-    last_sweep_ = cluster_.now();
+  if (!sweep_ && next_run() <= clock_.now()) {
+    last_sweep_ = clock_.now();
     swept_version_ = cluster_.version() + queue_.directives().version();
     sweep_.emplace(Sweep());
   }
-  if (!sweep_ || sweep_->Run(StepBudget(cluster_))) return;
+  if (!sweep_ || sweep_->Run(StepBudget(clock_))) return;
   next_sweep_ = sweep_->result();
   sweep_.reset();
 }
 
 Time Mover::next_run() const {
-  if (sweep_) return cluster_.now();
+  if (sweep_) return clock_.now();
   if (bound_.movable().empty() && free_since_.empty()) return kNever;
   const bool changed = swept_version_ != cluster_.version() + queue_.directives().version();
-  return std::max(changed ? cluster_.now() : next_sweep_, last_sweep_ + kBetweenSweeps);
+  return std::max(changed ? clock_.now() : next_sweep_, last_sweep_ + kBetweenSweeps);
 }
 
 Task<Time> Mover::Sweep() {
@@ -76,7 +74,7 @@ Task<Time> Mover::Sweep() {
     const Booking* booking = bound_.BookingOf(std::string(uid));
     if (booking == nullptr) continue;
     const Shape& first = pod->requirements->request->shapes[0];
-    by_gain.emplace(GainIn(first, *booking, cluster_.now()), uid);
+    by_gain.emplace(GainIn(first, *booking, clock_.now()), uid);
   }
   Time next = kNever;
   for (const auto& [gain, uid] : by_gain) {
@@ -90,7 +88,7 @@ Task<Time> Mover::Sweep() {
 }
 
 Time Mover::Consider(const std::string& uid) {
-  cluster_.CountSteps(kStepsPerPod);
+  clock_.CountSteps(kStepsPerPod);
   const Booking* booking = bound_.BookingOf(uid);
   if (booking == nullptr || booking->leaving() || !bound_.movable().contains(uid)) return kNever;
   const Pod& pod = *bound_.movable().at(uid);
@@ -101,21 +99,20 @@ Time Mover::Consider(const std::string& uid) {
   if (rank == 0) return kNever;
   const Wish wish(prepared, ShapeBit(rank) - 1);
 
-  const Time now = cluster_.now();
+  const Time now = clock_.now();
   const auto [found, is_new] = found_.try_emplace(wish, kNever);
   Time affordable = kNever;
   if (is_new && FindAssignment(*booking, wish, affordable)) {
     found->second = free_since_.contains(wish) ? free_since_[wish] : now;
   }
   if (found->second == kNever) return affordable;
-  const SchedulerConfig& config = cluster_.config();
-  const Time due = std::max({found->second + config.move_after, booking->spared_until,
-                             booking->since + config.min_run_time});
+  const Time due = std::max({found->second + config_.move_after, booking->spared_until,
+                             booking->since + config_.min_run_time});
   return due > now ? due : Move(*booking, pod, wish);
 }
 
 Time Mover::Move(const Booking& booking, const Pod& pod, const Wish& wish) {
-  const Time now = cluster_.now();
+  const Time now = clock_.now();
   const Owner& owner = pod.pending->owner;
   Wish gainful = wish;
   if (owner.kind != Owner::Kind::kReplicated) {
@@ -187,7 +184,7 @@ bool Mover::IsInFlux(const Booking& booking, const Owner& owner) {
   const auto [known, is_new] = in_flux_.try_emplace(booking.disruption.owner);
   if (!is_new) return known->second;
   const std::vector<Booking*>& bookings = booking.tenant->bookings();
-  cluster_.CountSteps(std::ssize(bookings) * kStepsPerNode);
+  clock_.CountSteps(std::ssize(bookings) * kStepsPerNode);
   return known->second =
              queue_.HasPodsOf(owner.uid) || std::ranges::any_of(bookings, [&](const Booking* it) {
                return it->disruption.owner == booking.disruption.owner &&

@@ -13,15 +13,9 @@
 
 namespace orslot {
 
-class Mover {
+class Mover : CorePart {
  public:
-  Mover(ClusterState& cluster, PreparedRequests& requests, const BoundPods& bound, Queue& queue,
-        Lifecycle& lifecycle)
-      : cluster_(cluster),
-        requests_(requests),
-        bound_(bound),
-        queue_(queue),
-        lifecycle_(lifecycle) {}
+  Mover(Core& core, Lifecycle& lifecycle) : CorePart(core), lifecycle_(lifecycle) {}
 
   // Keeps the room of each move that is under way, or gives it back if the eviction was refused.
   void Tend();
@@ -45,10 +39,6 @@ class Mover {
   double CostOfStaying(const Booking& booking, const Pod& pod, const PreparedPtr& prepared);
   bool IsInFlux(const Booking& booking, const Owner& owner);
 
-  ClusterState& cluster_;
-  PreparedRequests& requests_;
-  const BoundPods& bound_;
-  Queue& queue_;
   Lifecycle& lifecycle_;
   std::map<std::string, PodSerial> successors_;  // By the UID of the pod that moves.
   std::map<Wish, Time> free_since_;              // As of the last sweep.

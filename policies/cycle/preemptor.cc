@@ -14,8 +14,6 @@ namespace {
 constexpr int64_t kStepsPerMillisecondOfRest = 10'000;
 // Behind more than this, a first try by rank waits too. One by guarantee never does.
 constexpr Duration kLongestBacklog = std::chrono::seconds(1);
-// kube-scheduler has its turn with one pod before the next that is like it is let out.
-constexpr Duration kBetweenExposures = std::chrono::milliseconds(250);
 
 Evictions::Cause CauseOf(const QueuedPod& pod, const WorkloadPlan& plan, Preemptor::Right right) {
   const std::string taker =
@@ -54,7 +52,7 @@ bool Preemptor::MayTry(const EquivalenceClass& queued, Right right) {
   if (const auto other = failures_.find({queued.id, Right::kRank}); other != failures_.end()) {
     after = std::min(after, other->second.try_after);
   }
-  if (after <= cluster_.now()) return true;
+  if (after <= clock_.now()) return true;
   failures_[{queued.id, right}] = {after, {.at = after}};
   return false;
 }
@@ -64,19 +62,18 @@ Task<WorkloadPlan> Preemptor::Plan(ClassId id, const WorkloadRequest& request, R
                                                       : PlanWithinGuarantee(cluster_, request);
   int64_t steps = 0;
   for (bool more = true; more;) {
-    const int64_t before = cluster_.steps();
+    const int64_t before = clock_.steps();
     more = planning.Step();
-    steps += cluster_.steps() - before;
+    steps += clock_.steps() - before;
     if (more) co_yield kPause;
   }
   failures_.erase({id, right});
   if (planning.result().assignments.empty()) {
-    rested_at_ =
-        std::max(rested_at_, cluster_.now()) + Duration(steps / kStepsPerMillisecondOfRest);
+    rested_at_ = std::max(rested_at_, clock_.now()) + Duration(steps / kStepsPerMillisecondOfRest);
     RetryWhen retry = planning.result().retry;
     retry.victims_come = true;
     failures_[{id, right}] = {
-        right == Right::kRank ? rested_at_ : std::min(rested_at_, cluster_.now() + kLongestBacklog),
+        right == Right::kRank ? rested_at_ : std::min(rested_at_, clock_.now() + kLongestBacklog),
         retry};
   }
   co_return std::move(planning.result());
@@ -92,7 +89,7 @@ bool Preemptor::Carry(ClassId id, const Lineup& lineup, WorkloadPlan plan, Right
   }
   const AppliedShape& applied = plan.assignments[0].applied;
   Failure& pause =
-      failures_[{id, right}] = {cluster_.now() + kBetweenExposures, {.victims_come = true}};
+      failures_[{id, right}] = {clock_.now() + kBetweenExposures, {.victims_come = true}};
   if (pod.pending().gated || pod.NeedsReplacementFor(applied)) {
     outbox_.Note(pod.ref(), "may preempt in shape " + plan.assignments[0].candidate->mix.label);
     tickets_.Expose(pod, applied);

@@ -12,17 +12,12 @@
 
 namespace orslot {
 
-class Preemptor {
+class Preemptor : CorePart {
  public:
   enum class Right { kGuarantee, kRank };
 
-  Preemptor(ClusterState& cluster, Queue& queue, Tickets& tickets, PendingPreemptions& preemptions,
-            Outbox& outbox)
-      : cluster_(cluster),
-        queue_(queue),
-        tickets_(tickets),
-        preemptions_(preemptions),
-        outbox_(outbox) {}
+  Preemptor(Core& core, Tickets& tickets, PendingPreemptions& preemptions)
+      : CorePart(core), tickets_(tickets), preemptions_(preemptions) {}
 
   // Whether the class's first workload is worth a Plan now.
   bool MayTry(const EquivalenceClass& queued, Right right);
@@ -42,11 +37,8 @@ class Preemptor {
     RetryWhen retry;
   };
 
-  ClusterState& cluster_;
-  Queue& queue_;
   Tickets& tickets_;
   PendingPreemptions& preemptions_;
-  Outbox& outbox_;
   std::map<std::pair<ClassId, Right>, Failure> failures_;
   size_t forget_at_ = 0;  // So many of those.
   Time rested_at_;        // When the failures so far will have been made up for.

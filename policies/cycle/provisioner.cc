@@ -32,7 +32,7 @@ CandidatePtr ShapeToShow(const QueuedPod& pod, const std::vector<CandidatePtr>& 
 }  // namespace
 
 Task<Time> Provisioner::Review() {
-  if (!cluster_.config().autoscaling) co_return kNever;
+  if (!config_.autoscaling) co_return kNever;
   shown_ = {};
   std::map<Workload::Id, PodSerial> in_view;
   for (const QueuedPod* pod : queue_.exposed()) {
@@ -47,19 +47,18 @@ Task<Time> Provisioner::Review() {
     if (pod != nullptr && pod->workload().complete()) next = std::min(next, Tend(pod->workload()));
     co_yield kPause;
   }
-  std::erase_if(passed_over_, [&](const auto& entry) { return entry.second <= cluster_.now(); });
+  std::erase_if(passed_over_, [&](const auto& entry) { return entry.second <= clock_.now(); });
   for (const ClassId id : queue_.classes().Ids()) {
-    Task<Time> showing = ShowMore(id);
-    while (showing.Step()) co_yield kPause;
-    next = std::min(next, showing.result());
-    cluster_.CountSteps(kStepsPerGlance);
+    Time again_at = co_await ShowMore(id);
+    next = std::min(next, again_at);
+    clock_.CountSteps(kStepsPerGlance);
     co_yield kPause;
   }
   co_return next;
 }
 
 void Provisioner::Count(const QueuedPod& pod, const AppliedShape& applied) {
-  const bool large = pod.workload().size() > cluster_.config().autoscaling_pods;
+  const bool large = pod.workload().size() > config_.autoscaling_pods;
   shown_.large_group |= large;
   shown_.pods += large ? 0 : 1;
   Credits& cost = shown_.costs[pod.requirements().ns];
@@ -69,7 +68,7 @@ void Provisioner::Count(const QueuedPod& pod, const AppliedShape& applied) {
 
 // Each namespace has one, so that pods for which no node ever comes keep no other tenant out.
 bool Provisioner::HasPlaceFor(const Workload& workload) const {
-  const int limit = cluster_.config().autoscaling_pods;
+  const int limit = config_.autoscaling_pods;
   if (limit == 0) return false;
   if (!shown_.costs.contains(workload.first().requirements().ns)) return true;
   return workload.size() > limit ? !shown_.large_group : shown_.pods < limit;
@@ -90,7 +89,7 @@ Task<Time> Provisioner::ShowMore(ClassId id) {
     const uint64_t version = queue_.version();
     next = std::min(next, Show(head, RolesOf(head), /*next_shape=*/false));
     if (queue_.version() == version) {
-      passed_over_[id] = cluster_.now() + 1s + 5ms * std::ssize(cluster_.graph().ids());
+      passed_over_[id] = clock_.now() + 1s + 5ms * std::ssize(cluster_.graph().ids());
       break;
     }
     co_yield kPause;
@@ -107,17 +106,17 @@ Time Provisioner::Tend(const Workload& workload) {
       any_gated |= pod->pending().gated;
       if (pod->pending().gated || pod->attempts().shown_at) continue;
       // It was let out for another reason, or by an earlier leader.
-      queue_.Learn(*pod, [&](Attempts& attempts) { attempts.shown_at = cluster_.now(); });
+      queue_.Learn(*pod, [&](Attempts& attempts) { attempts.shown_at = clock_.now(); });
     }
     end_of_turn = std::max(end_of_turn, EndOfTurn(*role[0]));
   }
-  if (!any_gated && end_of_turn > cluster_.now()) return end_of_turn;
+  if (!any_gated && end_of_turn > clock_.now()) return end_of_turn;
   return Show(workload, roles, /*next_shape=*/!any_gated);
 }
 
 Time Provisioner::Show(const Workload& workload, const std::vector<Alike>& roles, bool next_shape) {
   if (roles.empty()) return kNever;
-  const Time now = cluster_.now();
+  const Time now = clock_.now();
   const auto shown = shown_.costs.find(workload.first().requirements().ns);
   Credits promised = shown != shown_.costs.end() ? shown->second : 0;
   for (const Alike& role : roles) {
@@ -152,7 +151,7 @@ Time Provisioner::Show(const Workload& workload, const std::vector<Alike>& roles
       if (helps) LetOut(*pod, chosen[i]);
     }
   }
-  return std::min(now + cluster_.config().provision_timeout, new_nodes.affordable_at());
+  return std::min(now + config_.provision_timeout, new_nodes.affordable_at());
 }
 
 std::vector<AppliedShape> Provisioner::Choose(const Workload& workload,
@@ -222,12 +221,12 @@ std::vector<Provisioner::Alike> Provisioner::RolesOf(const Workload& workload) c
 
 // A node that has come for its shape shows that more may, and one that is starting will soon serve.
 Time Provisioner::EndOfTurn(const QueuedPod& pod) const {
-  const Duration turn = cluster_.config().provision_timeout;
+  const Duration turn = config_.provision_timeout;
   Time end = pod.attempts().shown_at.value_or(Time()) + turn;
-  if (end > cluster_.now()) return end;
+  if (end > clock_.now()) return end;
   const Graph& graph = cluster_.graph();
   const CandidatePtr candidate = CandidateOf(pod);
-  cluster_.CountSteps(std::ssize(graph.ids()) * kStepsPerNode);
+  clock_.CountSteps(std::ssize(graph.ids()) * kStepsPerNode);
   for (const NodeId node : graph.ids()) {
     const Suits suits = (*candidate->suitability)[node];
     if (suits < Suits::kOnceRecovered ||
@@ -242,7 +241,7 @@ Time Provisioner::EndOfTurn(const QueuedPod& pod) const {
 
 void Provisioner::LetOut(QueuedPod& pod, const AppliedShape& applied) {
   const bool out_of_reach =
-      pod.NeedsReplacementFor(applied) && !pod.MutabilityAt(cluster_.now()).replaceable;
+      pod.NeedsReplacementFor(applied) && !pod.MutabilityAt(clock_.now()).replaceable;
   const AppliedShape shown = out_of_reach ? *pod.applied() : applied;
   if (!pod.pending().gated && shown == *pod.applied()) return;
   outbox_.Note(pod.ref(),

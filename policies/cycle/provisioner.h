@@ -13,15 +13,10 @@
 
 namespace orslot {
 
-class Provisioner {
+class Provisioner : CorePart {
  public:
-  Provisioner(ClusterState& cluster, Queue& queue, Tickets& tickets, Coscheduler& coscheduler,
-              Outbox& outbox)
-      : cluster_(cluster),
-        queue_(queue),
-        tickets_(tickets),
-        coscheduler_(coscheduler),
-        outbox_(outbox) {}
+  Provisioner(Core& core, Tickets& tickets, Coscheduler& coscheduler)
+      : CorePart(core), tickets_(tickets), coscheduler_(coscheduler) {}
 
   // Returns when it next has something to do.
   Task<Time> Review();
@@ -53,11 +48,8 @@ class Provisioner {
   Time EndOfTurn(const QueuedPod& pod) const;
   void LetOut(QueuedPod& pod, const AppliedShape& applied);
 
-  ClusterState& cluster_;
-  Queue& queue_;
   Tickets& tickets_;
   Coscheduler& coscheduler_;
-  Outbox& outbox_;
   Shown shown_;
   std::unordered_map<ClassId, Time> passed_over_;  // Until then.
 };

@@ -10,23 +10,11 @@
 namespace orslot {
 namespace {
 
-using namespace std::chrono_literals;
-
 // Nodes times shapes that one review may look at; it always explains one class.
 constexpr size_t kWorkPerReview = 10'000;
-constexpr size_t kClassesPerReview = 256;
-// Of one class. Each is a request to build, and more than the API server would be sent meanwhile.
-constexpr size_t kToldPerReview = 250;
-// A controller usually completes a group sooner, and then nothing need be written.
-constexpr Duration kGroupPatience = 1s;
-// Of conditions that have been written before, over all pods.
-constexpr Duration kBetweenRewrites = 500ms;
-constexpr int kRewritesAtOnce = 100;
-// Each forecast differs a little from the last, and is not worth a write for that.
-constexpr Duration kSlack = 20s;
 
 bool IsNear(const ExpectedStart& a, const ExpectedStart& b) {
-  return a.guess == b.guess && std::max(a.at, b.at) - kSlack <= std::min(a.at, b.at);
+  return a.guess == b.guess && std::max(a.at, b.at) - kForecastSlack <= std::min(a.at, b.at);
 }
 
 std::string MessageOf(const QueuedPod& pod, const Explanation& answer) {
@@ -90,11 +78,10 @@ Explanation OfAssigned(const QueuedPod& pod) {
 
 }  // namespace
 
-Reporter::Reporter(ClusterState& cluster, Queue& queue, Outbox& outbox)
-    : cluster_(cluster), queue_(queue), outbox_(outbox), pace_(kBetweenRewrites, kRewritesAtOnce) {}
+Reporter::Reporter(Core& core) : CorePart(core), pace_(kBetweenRewrites, kRewritesAtOnce) {}
 
 Task<Time> Reporter::Review() {
-  if (!cluster_.config().explain_waits) {
+  if (!config_.explain_waits) {
     queue_.TakeUntold();
     co_return kNever;
   }
@@ -105,19 +92,17 @@ Task<Time> Reporter::Review() {
   }
   CollectUntold();
   const std::vector<ClassId> window = NextWindow();
-  Task<Time> refreshing = RefreshStale(window);
-  while (refreshing.Step()) co_yield kPause;
-  Time next = refreshing.result();
+  Time next = co_await RefreshStale(window);
   const bool sees_all = window.size() < kClassesPerReview;
   if (next != kNever && !sees_all) unseen_ = classes.in_order().size();
-  if (unseen_ > 0) next = cluster_.now();
+  if (unseen_ > 0) next = clock_.now();
 
   CollectUntold();
   for (const ClassId id : std::exchange(untold_, {})) {
     const EquivalenceClass* queued = classes.Find(id);
     if (queued == nullptr || TellClass(*queued, memos_[id]) == kNever) continue;
     untold_.insert(id);
-    next = cluster_.now();
+    next = clock_.now();
   }
   co_return std::min(next, TellStragglers());
 }
@@ -145,22 +130,21 @@ Task<Time> Reporter::RefreshStale(const std::vector<ClassId>& window) {
   for (const ClassId id : window) {
     const Memo& memo = memos_[id];
     if (memo.as_of == VersionOf(*classes.Find(id))) continue;
-    if (memo.explain_after > cluster_.now()) next = std::min(next, memo.explain_after);
-    if (memo.explain_after <= cluster_.now()) stale.emplace_back(memo.explain_after, id);
+    if (memo.explain_after > clock_.now()) next = std::min(next, memo.explain_after);
+    if (memo.explain_after <= clock_.now()) stale.emplace_back(memo.explain_after, id);
   }
   std::sort(stale.rbegin(), stale.rend());
 
   for (size_t work = 0; unexplained_.size() > 0 || !stale.empty();) {
-    if (work >= kWorkPerReview) co_return cluster_.now();
+    if (work >= kWorkPerReview) co_return clock_.now();
     const bool is_new = unexplained_.size() > 0;
     const ClassId id = is_new ? unexplained_.Take() : stale.back().second;
     if (!is_new) stale.pop_back();
     const EquivalenceClass* queued = classes.Find(id);
-    if (queued == nullptr || memos_[id].explain_after > cluster_.now()) continue;
+    if (queued == nullptr || memos_[id].explain_after > clock_.now()) continue;
     const size_t shapes = queued->head().first().prepared().request().shapes.size();
     work += (cluster_.graph().ids().size() + 1) * shapes;
-    Task<Done> refreshing = Refresh(id);
-    while (refreshing.Step()) co_yield kPause;
+    co_await Refresh(id);
   }
   co_return next;
 }
@@ -169,12 +153,12 @@ void Reporter::Run() {
   if (outdated_.size() > 2 * queue_.pods().size()) {
     outdated_.RemoveIf([&](PodSerial serial) { return queue_.Find(serial) == nullptr; });
   }
-  while (next_run() <= cluster_.now()) {
+  while (next_run() <= clock_.now()) {
     QueuedPod* const pod = queue_.Find(outdated_.Take());
     const Answer answer = pod != nullptr ? AnswerFor(*pod) : nullptr;
     if (!answer || MessageOf(*pod, *answer) == pod->reported().message) continue;
     Write(*pod, *answer);
-    pace_.Spend(cluster_.now());
+    pace_.Spend(clock_.now());
   }
 }
 
@@ -233,15 +217,13 @@ Reporter::Version Reporter::VersionOf(const EquivalenceClass& queued) const {
   return {queued.revision, refusal != nullptr ? refusal->serial : 0, queue_.requeuer().round()};
 }
 
-Task<Done> Reporter::Refresh(ClassId id) {
+Task<> Reporter::Refresh(ClassId id) {
   const EquivalenceClass* queued = queue_.classes().Find(id);
   const Version as_of = VersionOf(*queued);
   Explanation explanation;
   if (queued->head().complete()) {
-    Task<Explanation> explaining =
-        Explain(cluster_, queued->head().NextLineup(cluster_.graph()).request);
-    while (explaining.Step()) co_yield kPause;
-    explanation = std::move(explaining.result());
+    Lineup lineup = queued->head().NextLineup(cluster_.graph());
+    explanation = co_await Explain(cluster_, std::move(lineup.request));
     queued = queue_.classes().Find(id);
     if (queued == nullptr) co_return Done();
   } else {
@@ -250,7 +232,7 @@ Task<Done> Reporter::Refresh(ClassId id) {
 
   Memo& memo = memos_[id];
   memo.as_of = as_of;
-  memo.explain_after = cluster_.now() + 1s + 5ms * std::ssize(cluster_.graph().ids());
+  memo.explain_after = clock_.now() + 1s + 5ms * std::ssize(cluster_.graph().ids());
   if (!memo.answer || *memo.answer != explanation) {
     memo.answer = std::make_shared<Explanation>(std::move(explanation));
     memo.untold_from = queued->head_key();
@@ -269,7 +251,7 @@ Time Reporter::TellClass(const EquivalenceClass& queued, Memo& memo) {
     if (!memo.untold_from) Tell(pod);
     return !memo.untold_from;
   });
-  return memo.untold_from ? cluster_.now() : kNever;
+  return memo.untold_from ? clock_.now() : kNever;
 }
 
 Time Reporter::TellStragglers() {
@@ -281,7 +263,7 @@ Time Reporter::TellStragglers() {
     const bool gathers = pod->is<state::Clearing, state::Assigned>();
     const Time due = std::max(FirstWordAt(*pod),
                               gathers ? pod->workload().last_arrival() + kGroupPatience : Time());
-    if (due > cluster_.now() || ++reported > kToldPerReview) {
+    if (due > clock_.now() || ++reported > kToldPerReview) {
       next = std::min(next, due);
       return false;
     }
@@ -294,14 +276,14 @@ Time Reporter::TellStragglers() {
 Time Reporter::FirstWordAt(const QueuedPod& pod) const {
   const ReportedStatus& reported = pod.reported();
   if (reported.start || !reported.message.empty() || pod.is<state::Blocked>()) return {};
-  return pod.attempts().idle_since() + cluster_.config().forecast_patience;
+  return pod.attempts().idle_since() + config_.forecast_patience;
 }
 
 void Reporter::Tell(QueuedPod& pod) {
   const Answer answer = AnswerFor(pod);
   if (!answer) return;
   queue_.Tell(pod, [&](ReportedStatus& reported) { reported.reason = answer->reason; });
-  if (FirstWordAt(pod) > cluster_.now()) {
+  if (FirstWordAt(pod) > clock_.now()) {
     stragglers_.insert(pod.serial());
   } else if (pod.reported().message.empty()) {
     Write(pod, *answer);
@@ -315,7 +297,7 @@ void Reporter::Tell(QueuedPod& pod) {
 void Reporter::Write(QueuedPod& pod, const Explanation& answer) {
   queue_.Tell(pod, [&](ReportedStatus& reported) {
     const bool new_reason = std::exchange(reported.written_reason, answer.reason) != answer.reason;
-    if (reported.message.empty()) reported.since = cluster_.now();
+    if (reported.message.empty()) reported.since = clock_.now();
     reported.reason = answer.reason;
     reported.message = MessageOf(pod, answer);
     outbox_.Emit(action::Report{pod.ref(), answer.reason, reported.message, reported.since,

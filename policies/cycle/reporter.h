@@ -14,17 +14,16 @@
 #include "model/api/pace.h"
 #include "policies/assign/explain/obstacle.h"
 #include "policies/cycle/turns.h"
-#include "policies/queue/queue.h"
-#include "policies/state/outbox.h"
+#include "policies/lifecycle/core.h"
 #include "policies/task.h"
 
 namespace orslot {
 
-class Reporter {
+class Reporter : CorePart {
  public:
   using Answer = std::shared_ptr<const Explanation>;
 
-  Reporter(ClusterState& cluster, Queue& queue, Outbox& outbox);
+  explicit Reporter(Core& core);
 
   // Returns when it next has something to do.
   Task<Time> Review();
@@ -56,7 +55,7 @@ class Reporter {
   std::vector<ClassId> NextWindow();
   Task<Time> RefreshStale(const std::vector<ClassId>& window);
   Version VersionOf(const EquivalenceClass& queued) const;
-  Task<Done> Refresh(ClassId id);
+  Task<> Refresh(ClassId id);
   // These two return when some are left to be told.
   Time TellClass(const EquivalenceClass& queued, Memo& memo);
   Time TellStragglers();
@@ -65,9 +64,6 @@ class Reporter {
   void Tell(QueuedPod& pod);
   void Write(QueuedPod& pod, const Explanation& answer);
 
-  ClusterState& cluster_;
-  Queue& queue_;
-  Outbox& outbox_;
   std::unordered_map<ClassId, Memo> memos_;
   std::set<PodSerial> stragglers_;  // Untold, and not to be told with their class.
   Turns unexplained_;               // Classes that have no answer yet.

@@ -10,12 +10,6 @@ namespace {
 // Reviews come often, so on a large cluster each searches for fewer workloads: at least one.
 constexpr size_t kSearchesPerReview = 8;
 constexpr size_t kNodesPerReview = 5000;
-constexpr Duration kShortestStay = std::chrono::seconds(1);
-constexpr Duration kLeastPatience = std::chrono::minutes(1);
-constexpr int kMostDoublings = 16;
-// Of more reservations than this, those whose nodes have not changed are renewed only so often.
-constexpr size_t kFewReservations = 32;
-constexpr Duration kBetweenRenewals = std::chrono::seconds(10);
 
 Duration FirstStay(const SchedulerConfig& config) {
   return std::max(config.starvation_after / 4, kShortestStay);
@@ -24,8 +18,7 @@ Duration FirstStay(const SchedulerConfig& config) {
 }  // namespace
 
 Task<Time> Reserver::Review() {
-  const SchedulerConfig& config = cluster_.config();
-  if (config.reserved_share <= 0) co_return kNever;
+  if (config_.reserved_share <= 0) co_return kNever;
   searches_ = 0;
   std::erase_if(stays_, [&](const auto& stay) { return queue_.Find(stay.first) == nullptr; });
 
@@ -33,12 +26,11 @@ Task<Time> Reserver::Review() {
   std::set<QueueKey> kept;
   size_t used = 0;
   for (std::optional<QueueKey> key; used < budget() && (key = NextStarving(key, next));) {
-    Task<Time> reconsidering = Reconsider(*key, used == 0 ? SIZE_MAX : budget() - used);
-    while (reconsidering.Step()) co_yield kPause;
-    next = std::min(next, reconsidering.result());
+    Time again_at = co_await Reconsider(*key, used == 0 ? SIZE_MAX : budget() - used);
+    next = std::min(next, again_at);
     used += cluster_.reservations().Of(*key).size();
     if (!cluster_.reservations().Of(*key).empty()) kept.insert(*key);
-    cluster_.CountSteps(kStepsPerGlance);
+    clock_.CountSteps(kStepsPerGlance);
     co_yield kPause;
   }
   std::vector<QueueKey> ended;
@@ -59,13 +51,13 @@ std::optional<QueueKey> Reserver::NextStarving(const std::optional<QueueKey>& af
        queued != classes.end();) {
     QueueKey key = queued->first;
     const Time starves =
-        key.since + (key.bumped != Time() ? Duration(0) : cluster_.config().starvation_after);
-    if (starves > cluster_.now()) {
+        key.since + (key.bumped != Time() ? Duration(0) : config_.starvation_after);
+    if (starves > clock_.now()) {
       next = std::min(next, starves);
       key.since = kNever;  // Those of its rank behind it are younger.
       queued = classes.upper_bound(key);
     } else if (has_searched_enough() && cluster_.reservations().Of(key).empty()) {
-      next = cluster_.now();
+      next = clock_.now();
       const auto& holders = cluster_.reservations().by_holder();
       const auto holder = holders.upper_bound(key);
       queued = holder != holders.end() ? classes.lower_bound(holder->first) : classes.end();
@@ -92,7 +84,7 @@ const Workload* Reserver::HeadAt(const QueueKey& key) const {
 Task<Time> Reserver::Reconsider(QueueKey key, size_t most_nodes) {
   const Workload* workload = HeadAt(key);
   if (workload == nullptr) co_return kNever;
-  const Time now = cluster_.now();
+  const Time now = clock_.now();
   const Graph& graph = cluster_.graph();
   const Reservations& reservations = cluster_.reservations();
   const auto patient_request = [&] {
@@ -109,7 +101,7 @@ Task<Time> Reserver::Reconsider(QueueKey key, size_t most_nodes) {
         graph.changed_at(node) <= stay.renewed_as_of && stay.renewed + kBetweenRenewals > now) {
       co_return stay.until;
     }
-    cluster_.CountSteps(kStepsPerPod);
+    clock_.CountSteps(kStepsPerPod);
     current = ProspectOfPod(cluster_, patient_request().roles[0].query, node);
     Keep(key, current);
     stay.renewed = now;
@@ -123,9 +115,7 @@ Task<Time> Reserver::Reconsider(QueueKey key, size_t most_nodes) {
   ++searches_;
   std::optional<Prospect> found;
   if (workload->is_group()) {
-    Task<std::optional<Prospect>> forecasting = ProspectOfGroup(cluster_, patient_request());
-    while (forecasting.Step()) co_yield kPause;
-    found = std::move(forecasting.result());
+    found = co_await ProspectOfGroup(cluster_, patient_request());
     const auto has_gone = [&](NodeId node) { return !graph.node(node).present; };
     workload = HeadAt(key);
     if (workload == nullptr || (found && std::ranges::any_of(found->nodes, has_gone)))
@@ -149,20 +139,20 @@ Task<Time> Reserver::Reconsider(QueueKey key, size_t most_nodes) {
   Keep(key, found);
 
   // It stays twice as long after each move, so that at last a node has the time to drain.
-  stay.until = now + FirstStay(cluster_.config()) * (1 << std::min(stay.moves, kMostDoublings));
+  stay.until = now + FirstStay(config_) * (1 << std::min(stay.moves, kMostStayDoublings));
   stay.reserved = found.has_value();
   co_return stay.until;
 }
 
 size_t Reserver::budget() const {
   const auto nodes = static_cast<double>(cluster_.graph().ids().size());
-  return std::max<size_t>(1, static_cast<size_t>(nodes * cluster_.config().reserved_share));
+  return std::max<size_t>(1, static_cast<size_t>(nodes * config_.reserved_share));
 }
 
 // While its start is far off, it keeps only the nodes that will be free last. Others' long pods may
 // then come onto the rest, so once those are all that it waits for, it grows more patient.
 Time Reserver::KeepBeyondBudget(const QueueKey& key, const Prospect& prospect) {
-  const Time now = cluster_.now();
+  const Time now = clock_.now();
   const Duration wait = prospect.ready - now;
   Stay& stay = stays_[key.serial];
   if (!prospect.declared && now - wait > stay.opened) {
@@ -173,9 +163,8 @@ Time Reserver::KeepBeyondBudget(const QueueKey& key, const Prospect& prospect) {
     outbox_.Note(HeadAt(key)->first().ref(),
                  fmt::format("starving: reserves {} nodes", prospect.nodes.size()));
   }
-  const Duration patience =
-      std::max({stay.patience, cluster_.config().starvation_after, kLeastPatience});
-  const Time next = now + FirstStay(cluster_.config());
+  const Duration patience = std::max({stay.patience, config_.starvation_after, kLeastPatience});
+  const Time next = now + FirstStay(config_);
   if (wait <= patience) {
     Keep(key, prospect);
     return next;

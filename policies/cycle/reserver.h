@@ -10,12 +10,11 @@
 #include <map>
 
 #include "policies/assign/place/forecast.h"
-#include "policies/queue/queue.h"
-#include "policies/state/outbox.h"
+#include "policies/lifecycle/core.h"
 
 namespace orslot {
 
-class Reserver {
+class Reserver : CorePart {
  public:
   // How long a workload keeps to its nodes before it looks for better ones.
   struct Stay {
@@ -29,8 +28,7 @@ class Reserver {
   };
   using Stays = std::map<PodSerial, Stay>;  // By the workload's first pod.
 
-  Reserver(ClusterState& cluster, Queue& queue, Outbox& outbox)
-      : cluster_(cluster), queue_(queue), outbox_(outbox) {}
+  explicit Reserver(Core& core) : CorePart(core) {}
 
   // Makes, renews and ends reservations. Returns when it next has something to do.
   Task<Time> Review();
@@ -48,9 +46,6 @@ class Reserver {
   void Keep(const QueueKey& key, const std::optional<Prospect>& prospect,
             std::span<const NodeId> open = {});
 
-  ClusterState& cluster_;
-  Queue& queue_;
-  Outbox& outbox_;
   Stays stays_;
   size_t searches_ = 0;  // In this review.
 };

@@ -3,21 +3,21 @@
 namespace orslot {
 
 void SafetyNet::Run() {
-  const std::optional<Duration> period = cluster_.config().safety_net_period;
-  if (!sweep_ && next_sweep_ <= cluster_.now()) {
+  const std::optional<Duration> period = config_.safety_net_period;
+  if (!sweep_ && next_sweep_ <= clock_.now()) {
     sweep_.emplace(Sweep());
     next_sweep_ = kNever;
   }
   // What it finds is served before it looks further, or the same room would be found twice.
-  for (const StepBudget slice(cluster_); sweep_ && !slice.spent() && !allocator_.due();) {
+  for (const StepBudget slice(clock_); sweep_ && !slice.spent() && !allocator_.due();) {
     if (!sweep_->Step()) sweep_.reset();
   }
   if (period && !sweep_ && next_sweep_ == kNever && !queue_.classes().in_order().empty()) {
-    next_sweep_ = cluster_.now() + *period;
+    next_sweep_ = clock_.now() + *period;
   }
 }
 
-Task<Done> SafetyNet::Sweep() {
+Task<> SafetyNet::Sweep() {
   for (const ClassId id : queue_.classes().Ids()) {
     const EquivalenceClass* queued = queue_.classes().Find(id);
     if (queued == nullptr || allocator_.Hindrance(*queued) || queue_.requeuer().IsOwed(id))
@@ -28,10 +28,9 @@ Task<Done> SafetyNet::Sweep() {
     const bool by_choice = refusal != nullptr && refusal->retry.by_choice;
 
     Transaction what_if(cluster_);
-    Task<WorkloadPlan> planning =
-        PlanOrYield(what_if, queued->head().NextLineup(cluster_.graph()).request);
-    while (planning.Step()) co_yield kPause;
-    if (!planning.result().assignments.empty() && queue_.classes().Find(id) != nullptr) {
+    WorkloadPlan planning =
+        co_await PlanOrYield(what_if, queued->head().NextLineup(cluster_.graph()).request);
+    if (!planning.assignments.empty() && queue_.classes().Find(id) != nullptr) {
       // After a pass in between, the plan may rest on room that has been given away since.
       if (!by_choice && allocator_.passes() == passes) outbox_.Emit(action::MissedWakeup{pod});
       queue_.requeuer().Activate(id);

@@ -7,24 +7,20 @@
 
 namespace orslot {
 
-class SafetyNet {
+class SafetyNet : CorePart {
  public:
-  SafetyNet(ClusterState& cluster, Queue& queue, const Allocator& allocator, Outbox& outbox)
-      : cluster_(cluster), queue_(queue), allocator_(allocator), outbox_(outbox) {}
+  SafetyNet(Core& core, const Allocator& allocator) : CorePart(core), allocator_(allocator) {}
 
   // A slice of a sweep, if one is due. Requires that no pass is.
   void Run();
-  Time next_run() const { return sweep_ ? cluster_.now() : next_sweep_; }
+  Time next_run() const { return sweep_ ? clock_.now() : next_sweep_; }
 
  private:
-  Task<Done> Sweep();
+  Task<> Sweep();
 
-  ClusterState& cluster_;
-  Queue& queue_;
   const Allocator& allocator_;
-  Outbox& outbox_;
   Time next_sweep_ = kNever;
-  std::optional<Task<Done>> sweep_;
+  std::optional<Task<>> sweep_;
 };
 
 }  // namespace orslot

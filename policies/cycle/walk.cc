@@ -45,7 +45,7 @@ Time WhenAffordable(ClusterState& cluster, const Tenant& tenant, const Shelf& sh
 
 std::optional<ClassId> Walk::Next() {
   if (shelf_->empty()) return std::nullopt;
-  cluster_.CountSteps(kStepsPerGlance + std::ssize(gains_) * kStepsPerNode);
+  cluster_.clock().CountSteps(kStepsPerGlance + std::ssize(gains_) * kStepsPerNode);
   const std::vector<Opening> openings = Openings();
   const auto serves = [&](const QueueKey& key, const Want& want) {
     if (aim_ == Aim::kGuarantee) return HasGuarantee(want);

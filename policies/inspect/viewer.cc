@@ -92,7 +92,7 @@ Task<QueueListing> List(const ClusterState& cluster, const Queue& queue, const R
   listing.workloads.reserve(queue.pods().size());
   for (Workload::Id id; const Workload* workload = queue.WorkloadAfter(id);) {
     id = workload->id();
-    cluster.CountSteps(kStepsPerGlance * (std::ssize(workload->members()) + 1));
+    cluster.clock().CountSteps(kStepsPerGlance * (std::ssize(workload->members()) + 1));
     if (auto waiting = ViewOf(*workload, queue, reporter))
       listing.workloads.push_back(std::move(*waiting));
     co_yield kPause;

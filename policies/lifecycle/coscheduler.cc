@@ -46,7 +46,7 @@ void Coscheduler::HoldPlaces(const Observation& member, const Lineage& lineage,
                              std::span<TicketPtr> tickets) {
   const Observation unborn = Unborn(member);
   const Vacancy vacancy{Vacancy::For::kMember, member.pending->group.key,
-                        cluster_.now() + cluster_.config().group_timeout};
+                        clock_.now() + config_.group_timeout};
   for (TicketPtr& ticket : tickets) {
     queue_.Add(unborn, {lineage}, state::Expected{vacancy, std::move(ticket)});
   }

@@ -11,11 +11,10 @@
 
 namespace orslot {
 
-class Coscheduler {
+class Coscheduler : CorePart {
  public:
-  Coscheduler(const ClusterState& cluster, Queue& queue, Tickets& tickets, Recovery& recovery,
-              Outbox& outbox)
-      : cluster_(cluster), queue_(queue), tickets_(tickets), recovery_(recovery), outbox_(outbox) {}
+  Coscheduler(Core& core, Tickets& tickets, Recovery& recovery)
+      : CorePart(core), tickets_(tickets), recovery_(recovery) {}
 
   // Acts on the workloads that have changed.
   void Settle();
@@ -36,11 +35,8 @@ class Coscheduler {
   void HandOver(const Workload& group);
   void Disband(const Workload& workload, std::string_view why);
 
-  const ClusterState& cluster_;
-  Queue& queue_;
   Tickets& tickets_;
   Recovery& recovery_;
-  Outbox& outbox_;
 };
 
 }  // namespace orslot

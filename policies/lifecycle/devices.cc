@@ -42,7 +42,7 @@ std::optional<BindDecision> Devices::ObjectionToBinding(const QueuedPod& pod) co
       return BindDecision{Kind::kRefuse, "another scheduler has allocated the same device"};
     }
     // One that has chosen a device before it saw ours taken will soon have written that.
-    if (entry->allocated_at + kBindPatience > cluster_.now() && claims_.HasRivals()) {
+    if (entry->allocated_at + kBindPatience > clock_.now() && claims_.HasRivals()) {
       return BindDecision{Kind::kWait, "another scheduler may be allocating the same device"};
     }
   }
@@ -97,7 +97,7 @@ void Devices::GiveUp(const ResourceClaim& claim, const std::vector<std::string>&
   }
   QueuedPod* const pod = claim.ours && !awaiting.empty() ? queue_.FindPod(awaiting[0]) : nullptr;
   if (pod == nullptr || pod->is<state::Binding>() || pod->is<state::Replacing>() ||
-      pod->is<state::Failing>() || !pod->MutabilityAt(cluster_.now()).replaceable) {
+      pod->is<state::Failing>() || !pod->MutabilityAt(clock_.now()).replaceable) {
     return;
   }
   if (claim.owned) {
@@ -139,7 +139,7 @@ void Devices::HoldByItself(const Claims::Key& key, const ResourceClaim& claim) {
                      .daemon = true,
                      .priority = INT32_MAX,
                      .created = since,
-                     .started = passing ? std::nullopt : std::optional(cluster_.now()),
+                     .started = passing ? std::nullopt : std::optional(clock_.now()),
                      .grant = Grant{"", std::move(footprint), since},
                      .disruption = {.is_claim = true}};
   without_payer_[key] = claim.uid;

@@ -14,19 +14,15 @@
 
 namespace orslot {
 
-class Devices {
+class Devices : CorePart {
  public:
-  Devices(ClusterState& cluster, Claims& claims, BoundPods& bound, Queue& queue, Tickets& tickets,
-          Replacement& replacement, Relocation& relocation, Observer& observer, Outbox& outbox)
-      : cluster_(cluster),
-        claims_(claims),
-        bound_(bound),
-        queue_(queue),
+  Devices(Core& core, Tickets& tickets, Replacement& replacement, Relocation& relocation,
+          Observer& observer)
+      : CorePart(core),
         tickets_(tickets),
         replacement_(replacement),
         relocation_(relocation),
-        observer_(observer),
-        outbox_(outbox) {}
+        observer_(observer) {}
 
   // Must come between any such news and the next decision.
   void Settle();
@@ -41,15 +37,10 @@ class Devices {
   void Recount(const std::string& uid);
   void HoldByItself(const Claims::Key& key, const ResourceClaim& claim);
 
-  ClusterState& cluster_;
-  Claims& claims_;
-  BoundPods& bound_;
-  Queue& queue_;
   Tickets& tickets_;
   Replacement& replacement_;
   Relocation& relocation_;
   Observer& observer_;
-  Outbox& outbox_;
   std::map<Claims::Key, std::string> without_payer_;  // With the UIDs under which they are booked.
   uint64_t device_types_version_ = 0;
 };

@@ -1,13 +1,6 @@
 #include "policies/lifecycle/evictions.h"
 
 namespace orslot {
-namespace {
-
-constexpr Duration kSpared = std::chrono::seconds(10);
-// A StatefulSet makes the successor only once the victim has gone, however long it takes.
-constexpr Duration kAgeKept = std::chrono::hours(1);
-
-}  // namespace
 
 bool Evictions::CanTakeWhole(const Booking& booking) const {
   const Workload* group = booking.gang != nullptr ? queue_.FindGroup(booking.gang->key) : nullptr;
@@ -21,7 +14,7 @@ void Evictions::Begin(std::span<const Booking* const> victims, const Cause& caus
   for (const Booking* victim : victims) {
     if (victim->ticket || victim->leaving()) continue;
     evict.pods.push_back(victim->pod());
-    request.victims.push_back({victim->pod(), cause.reason, victim->Unsaved(cluster_.now())});
+    request.victims.push_back({victim->pod(), cause.reason, victim->Unsaved(clock_.now())});
     if (victim->gang != nullptr) groups.insert(victim->gang->key);
     if (cause.keeps_age) KeepHistory(*victim, cause.unfunded);
   }
@@ -42,7 +35,7 @@ void Evictions::OnAnswer(ActionId action, Outcome outcome) {
       outbox_.Emit(std::move(victim));
     } else if (const Booking* spared = bound_.BookingOf(victim.pod.uid)) {
       ForgetHistory(spared->disruption.place, spared->disruption.waited_since);
-      bound_.Spare(victim.pod.uid, cluster_.now() + kSpared);
+      bound_.Spare(victim.pod.uid, clock_.now() + kVictimSpared);
     }
   }
   if (outcome == Outcome::kDone) return;
@@ -50,13 +43,13 @@ void Evictions::OnAnswer(ActionId action, Outcome outcome) {
 }
 
 void Evictions::KeepHistory(const Booking& victim, bool unfunded) {
-  for (; !kept_.empty() && kept_.front().first <= cluster_.now(); kept_.pop_front()) {
+  for (; !kept_.empty() && kept_.front().first <= clock_.now(); kept_.pop_front()) {
     ForgetHistory(kept_.front().second.first, kept_.front().second.second);
   }
   const Disruption& disruption = victim.disruption;
   if (!disruption.ours || !disruption.returns) return;
   histories_.emplace(disruption.place, VictimHistory{disruption.waited_since, unfunded});
-  kept_.push_back({cluster_.now() + kAgeKept, {disruption.place, disruption.waited_since}});
+  kept_.push_back({clock_.now() + kAgeKept, {disruption.place, disruption.waited_since}});
 }
 
 std::optional<Evictions::VictimHistory> Evictions::TakeHistory(const Owner& owner) {

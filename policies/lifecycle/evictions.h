@@ -12,11 +12,10 @@
 #include <vector>
 
 #include "policies/lifecycle/tickets.h"
-#include "policies/state/bound_pods.h"
 
 namespace orslot {
 
-class Evictions {
+class Evictions : CorePart {
  public:
   struct Cause {
     std::string reason;
@@ -37,9 +36,7 @@ class Evictions {
     }
   };
 
-  Evictions(const ClusterState& cluster, BoundPods& bound, Queue& queue, Tickets& tickets,
-            Outbox& outbox)
-      : cluster_(cluster), bound_(bound), queue_(queue), tickets_(tickets), outbox_(outbox) {}
+  Evictions(Core& core, Tickets& tickets) : CorePart(core), tickets_(tickets) {}
 
   // False while a member of its group is being bound, which would then be left running alone.
   bool CanTakeWhole(const Booking& booking) const;
@@ -62,11 +59,7 @@ class Evictions {
   void SetEvicting(const std::string& group, bool evicting);
   void ForgetHistory(size_t place, Time age);
 
-  const ClusterState& cluster_;
-  BoundPods& bound_;
-  Queue& queue_;
   Tickets& tickets_;
-  Outbox& outbox_;
   std::map<ActionId, Request> requests_;
   std::multiset<std::pair<size_t, VictimHistory>> histories_;  // With Disruption::place.
   std::deque<std::pair<Time, std::pair<size_t, Time>>> kept_;  // Their ages, by when they lapse.

@@ -9,38 +9,19 @@
 namespace orslot {
 
 struct Lifecycle {
-  Lifecycle(ClusterState& cluster, PreparedRequests& requests, Claims& claims, BoundPods& bound,
-            Queue& queue, Outbox& outbox)
-      : replacement(cluster, queue, outbox),
-        tickets(cluster, queue, replacement, outbox),
-        evictions(cluster, bound, queue, tickets, outbox),
-        recovery(cluster, bound, queue, evictions, outbox),
-        coscheduler(cluster, queue, tickets, recovery, outbox),
-        relocation(cluster, queue, tickets),
-        preemptions(cluster, bound, queue, tickets, evictions, coscheduler, relocation),
-        rejections(cluster, queue, tickets, outbox),
-        timeouts(cluster, queue, tickets, coscheduler, replacement, rejections, outbox),
-        reconciler(cluster, queue, tickets, coscheduler, replacement, relocation, rejections,
-                   outbox),
-        observer(cluster, requests, claims, bound, queue, tickets, evictions, recovery, replacement,
-                 relocation, reconciler, outbox),
-        devices(cluster, claims, bound, queue, tickets, replacement, relocation, observer, outbox) {
-  }
-  Lifecycle(const Lifecycle&) = delete;
-  Lifecycle& operator=(const Lifecycle&) = delete;
-
-  Replacement replacement;
-  Tickets tickets;
-  Evictions evictions;
-  Recovery recovery;
-  Coscheduler coscheduler;
-  Relocation relocation;
-  PendingPreemptions preemptions;
-  SchedulerRejections rejections;
-  Timeouts timeouts;
-  Reconciler reconciler;
-  Observer observer;
-  Devices devices;
+  Core& core;
+  Replacement replacement{core};
+  Tickets tickets{core, replacement};
+  Evictions evictions{core, tickets};
+  Recovery recovery{core, evictions};
+  Coscheduler coscheduler{core, tickets, recovery};
+  Relocation relocation{core, tickets};
+  PendingPreemptions preemptions{core, tickets, evictions, coscheduler, relocation};
+  SchedulerRejections rejections{core, tickets};
+  Timeouts timeouts{core, tickets, coscheduler, replacement, rejections};
+  Reconciler reconciler{core, tickets, coscheduler, replacement, relocation, rejections};
+  Observer observer{core, tickets, evictions, recovery, replacement, relocation, reconciler};
+  Devices devices{core, tickets, replacement, relocation, observer};
 };
 
 }  // namespace orslot

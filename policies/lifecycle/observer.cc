@@ -25,7 +25,7 @@ bool Observer::IsOurs(const Pod& pod) const {
 }
 
 QueuedPod* Observer::Attend(const Pod& pod) {
-  QueuedPod* const queued = Observe(pod, cluster_.now() + cluster_.config().ticket_timeout);
+  QueuedPod* const queued = Observe(pod, clock_.now() + config_.ticket_timeout);
   if (queued == nullptr || !queued->is<state::Unclaimed>()) return queued;
   if (pod.pending->annotated) {
     outbox_.Emit(
@@ -56,7 +56,7 @@ void Observer::SetBound(const Pod& pod) {
     outbox_.Emit(action::Report{
         pod.ref, std::nullopt,
         pod.grant ? "Shape " + pod.grant->shape + " on " + pod.node : "Bound to " + pod.node,
-        cluster_.now()});
+        clock_.now()});
   }
   const std::optional<NodeId> fuller = bound_.Set(pod);
   if (pod.has_claims) claims_.NotePod(pod.ref.uid);
@@ -128,7 +128,7 @@ Observation Observer::ObservationOf(const Pod& pod, Time expires) {
     }
     return observed;
   }
-  const std::string& gpu = cluster_.config().gpu_resource;
+  const std::string& gpu = config_.gpu_resource;
   observed.problem = pod.problem;
   observed.prepared = requests_.For({.request = std::make_shared<Request>(PlainRequest({gpu})),
                                      .gpu_resource = gpu,
@@ -177,7 +177,7 @@ QueuedPod& Observer::Adopt(const Pod& pod, Observation observed) {
     return *place;
   }
 
-  const Time now = cluster_.now();
+  const Time now = clock_.now();
   const Pending& pending = *pod.pending;
   const AdmittedCondition& condition = pending.condition;
   Attempts attempts{.lineage = pending.record ? pending.record->lineage : Lineage{pod.created},
@@ -213,7 +213,7 @@ QueuedPod* Observer::FindPlace(const Observation& observed) const {
 }
 
 bool Observer::Redeem(QueuedPod& queued, const Pod& pod) {
-  const Time now = cluster_.now();
+  const Time now = clock_.now();
   const Ticket* ticket = queued.ticket();
   const bool as_ticketed = ticket != nullptr && pod.grant && pod.node == ticket->node_name() &&
                            pod.grant->footprint == ticket->booking().footprint &&

@@ -10,27 +10,20 @@
 
 #include "policies/lifecycle/reconciler.h"
 #include "policies/lifecycle/recovery.h"
-#include "policies/state/bound_pods.h"
 
 namespace orslot {
 
-class Observer {
+class Observer : CorePart {
  public:
-  Observer(ClusterState& cluster, PreparedRequests& requests, Claims& claims, BoundPods& bound,
-           Queue& queue, Tickets& tickets, Evictions& evictions, Recovery& recovery,
-           Replacement& replacement, Relocation& relocation, Reconciler& reconciler, Outbox& outbox)
-      : cluster_(cluster),
-        requests_(requests),
-        claims_(claims),
-        bound_(bound),
-        queue_(queue),
+  Observer(Core& core, Tickets& tickets, Evictions& evictions, Recovery& recovery,
+           Replacement& replacement, Relocation& relocation, Reconciler& reconciler)
+      : CorePart(core),
         tickets_(tickets),
         evictions_(evictions),
         recovery_(recovery),
         replacement_(replacement),
         relocation_(relocation),
-        reconciler_(reconciler),
-        outbox_(outbox) {}
+        reconciler_(reconciler) {}
 
   bool IsManaged(const std::string& ns) const;
   bool IsOurs(const Pod& pod) const;
@@ -62,18 +55,12 @@ class Observer {
   // Returns whether it holds just what its ticket did.
   bool Redeem(QueuedPod& queued, const Pod& pod);
 
-  ClusterState& cluster_;
-  PreparedRequests& requests_;
-  Claims& claims_;
-  BoundPods& bound_;
-  Queue& queue_;
   Tickets& tickets_;
   Evictions& evictions_;
   Recovery& recovery_;
   Replacement& replacement_;
   Relocation& relocation_;
   Reconciler& reconciler_;
-  Outbox& outbox_;
   std::optional<std::unordered_set<PodSerial>> listed_;  // During a list.
 };
 

@@ -6,13 +6,6 @@
 #include "policies/assign/preempt/eligibility.h"
 
 namespace orslot {
-namespace {
-
-// Should the room come to nothing, the cause may well hold on the next node too.
-constexpr Duration kFirstPause = std::chrono::minutes(1);
-constexpr int kMostDoublings = 10;
-
-}  // namespace
 
 void PendingPreemptions::Begin(const Lineup& lineup, WorkloadPlan plan,
                                const Evictions::Cause& cause) {
@@ -20,7 +13,7 @@ void PendingPreemptions::Begin(const Lineup& lineup, WorkloadPlan plan,
   for (const Booking* victim : plan.victims) open.victims.emplace_back(victim->uid);
   // With nobody evicted for it, other room that comes free meanwhile is as good.
   if (std::ranges::all_of(plan.victims, &Booking::leaving))
-    open.replan_at = cluster_.now() + kFirstPause;
+    open.replan_at = clock_.now() + kPauseAfterVainEviction;
   evictions_.Begin(plan.victims, cause);
   Transaction transaction(cluster_);
   Assume(transaction, lineup.request, std::move(plan.assignments));
@@ -40,13 +33,13 @@ bool PendingPreemptions::Settle(Case& open) {
   if (!IsIntact(open)) return Requeue(open);
   std::erase_if(open.victims, [&](const auto& uid) { return bound_.BookingOf(uid) == nullptr; });
   if (open.victims.empty() && open.claims_gone_by == kNever) {
-    open.claims_gone_by = cluster_.now() + kOverstay;
+    open.claims_gone_by = clock_.now() + kOverstay;
   }
-  if (open.victims.empty() && (open.claims_gone_by <= cluster_.now() || !AwaitsClaims(open))) {
+  if (open.victims.empty() && (open.claims_gone_by <= clock_.now() || !AwaitsClaims(open))) {
     HandOver(open);
     return true;
   }
-  if (open.replan_at <= cluster_.now()) return Requeue(open);
+  if (open.replan_at <= clock_.now()) return Requeue(open);
   Time deadline = open.claims_gone_by;
   for (const std::string& uid : open.victims) {
     const Booking& victim = *bound_.BookingOf(uid);
@@ -54,7 +47,7 @@ bool PendingPreemptions::Settle(Case& open) {
     if (!victim.leaving()) deadline = Time::min();  // Its eviction has been refused.
     if (gone_by != kNever) deadline = std::min(deadline, gone_by + kOverstay);
   }
-  if (deadline > cluster_.now()) {
+  if (deadline > clock_.now()) {
     next_run_ = std::min({next_run_, deadline, open.replan_at});
     return false;
   }
@@ -89,8 +82,8 @@ void PendingPreemptions::HandOver(Case& open) {
   const std::vector<QueuedPod*> pods = Waiting(open);
   for (QueuedPod* pod : pods) {
     queue_.Learn(*pod, [&](Attempts& attempts) {
-      const int doublings = std::min(attempts.preemptions++, kMostDoublings);
-      attempts.evicts_after = cluster_.now() + kFirstPause * (1 << doublings);
+      const int doublings = std::min(attempts.preemptions++, kMostPauseDoublings);
+      attempts.evicts_after = clock_.now() + kPauseAfterVainEviction * (1 << doublings);
     });
     queue_.Move(*pod, state::Queued{});
   }

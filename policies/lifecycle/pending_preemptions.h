@@ -16,13 +16,11 @@
 
 namespace orslot {
 
-class PendingPreemptions {
+class PendingPreemptions : CorePart {
  public:
-  PendingPreemptions(ClusterState& cluster, const BoundPods& bound, Queue& queue, Tickets& tickets,
-                     Evictions& evictions, Coscheduler& coscheduler, Relocation& relocation)
-      : cluster_(cluster),
-        bound_(bound),
-        queue_(queue),
+  PendingPreemptions(Core& core, Tickets& tickets, Evictions& evictions, Coscheduler& coscheduler,
+                     Relocation& relocation)
+      : CorePart(core),
         tickets_(tickets),
         evictions_(evictions),
         coscheduler_(coscheduler),
@@ -53,9 +51,6 @@ class PendingPreemptions {
   void HandOver(Case& open);
   std::vector<QueuedPod*> Waiting(const Case& open);
 
-  ClusterState& cluster_;
-  const BoundPods& bound_;
-  Queue& queue_;
   Tickets& tickets_;
   Evictions& evictions_;
   Coscheduler& coscheduler_;

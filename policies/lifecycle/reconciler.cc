@@ -3,19 +3,6 @@
 #include "policies/assign/preempt/victims.h"
 
 namespace orslot {
-namespace {
-
-using namespace std::chrono_literals;
-
-constexpr Duration kBindFollowsFilter = 10s;
-constexpr Duration kSlowBind = 10min;
-// kube-scheduler backs off so long after a failed bind, so a refusal that comes sooner is an old
-// one.
-constexpr Duration kSoonestRetry = 1s;
-// Victims get their grace period, and kube-scheduler its backoff.
-constexpr Duration kPreemptionTimeout = 10min;
-
-}  // namespace
 
 Duration BindTimeout(const QueuedPod& pod, const SchedulerConfig& config) {
   if (pod.pending().binds_slowly) return kSlowBind;
@@ -50,7 +37,7 @@ void Reconciler::Update(QueuedPod& pod, Observation observed) {
   const bool newly_nominated = is.nominated != was.nominated;
   Reconcile(pod);
   const auto* permitted = pod.as<state::Permitted>();
-  if (newly_refused && permitted != nullptr && permitted->at + kSoonestRetry <= cluster_.now()) {
+  if (newly_refused && permitted != nullptr && permitted->at + kSoonestRetry <= clock_.now()) {
     queue_.Move(pod, state::Offered{{.deadline = permitted->deadline}});
   }
   if (newly_refused && pod.is<state::Offered>()) rejections_.Suspect(pod);
@@ -90,8 +77,8 @@ void Reconciler::OnChanged(QueuedPod& pod, ActionId action, Outcome outcome) {
 }
 
 void Reconciler::OnBindFailed(QueuedPod& pod, Outcome outcome) {
-  const Duration patience = std::min(kBindFollowsFilter, cluster_.config().ticket_timeout);
-  queue_.Move(pod, state::Permitted{cluster_.now() + patience, cluster_.now()});
+  const Duration patience = std::min(kBindFollowsFilter, config_.ticket_timeout);
+  queue_.Move(pod, state::Permitted{clock_.now() + patience, clock_.now()});
   if (outcome == Outcome::kRefused) tickets_.BackOff(pod, "the Binding was refused");
   Reconcile(pod);
   // Its node may have changed while the ticket could not move.
@@ -120,8 +107,7 @@ void Reconciler::Restore() {
     coscheduler_.Settle();
     // It may be between filter and bind.
     state::Offered::Progress progress = pod->as<state::Offered>()->progress;
-    progress.deadline =
-        std::max(progress.deadline, cluster_.now() + BindTimeout(*pod, cluster_.config()));
+    progress.deadline = std::max(progress.deadline, clock_.now() + BindTimeout(*pod, config_));
     queue_.Move(*pod, state::Offered{progress});
   }
 }
@@ -140,13 +126,13 @@ void Reconciler::CheckTicket(QueuedPod& pod) {
 
 // For a pod that exists, and that nothing holds back.
 void Reconciler::Advance(QueuedPod& pod) {
-  const Time now = cluster_.now();
+  const Time now = clock_.now();
   const bool gated = pod.pending().gated;
   if (pod.is<state::Blocked>()) {
     queue_.Learn(pod, [&](Attempts& attempts) { attempts.unblocked = now; });
     queue_.Move(pod, state::Queued{});
   } else if (pod.is<state::Admitted>() && pod.ticket() != nullptr && !gated) {
-    queue_.Move(pod, state::Offered{{.deadline = now + cluster_.config().ticket_timeout}});
+    queue_.Move(pod, state::Offered{{.deadline = now + config_.ticket_timeout}});
   } else if (pod.is<state::Expected, state::Admitted>()) {
     pod.ticket() != nullptr ? tickets_.Assign(pod) : void(queue_.Move(pod, state::Queued{}));
   } else if (pod.is<state::Assigned>() && pod.NeedsReplacementFor(pod.ticket()->applied())) {
@@ -178,7 +164,7 @@ void Reconciler::FollowNomination(QueuedPod& pod) {
   }
   if (assignment && assignment->applied == *pod.applied()) {
     outbox_.Note(pod.ref(), "preempts on " + pod.pending().nominated);
-    queue_.Move(pod, state::Preempting{cluster_.now() + kPreemptionTimeout, overdraws, false,
+    queue_.Move(pod, state::Preempting{clock_.now() + kPreemptionTimeout, overdraws, false,
                                        Commit(cluster_, std::move(*assignment))});
   } else if (pod.is<state::Preempting>()) {
     tickets_.Return(pod, "kube-scheduler has withdrawn its nomination");

@@ -11,19 +11,16 @@ namespace orslot {
 // How long a ticket outlasts filter. kube-scheduler itself gives volumes and devices ten minutes.
 Duration BindTimeout(const QueuedPod& pod, const SchedulerConfig& config);
 
-class Reconciler {
+class Reconciler : CorePart {
  public:
-  Reconciler(ClusterState& cluster, Queue& queue, Tickets& tickets, Coscheduler& coscheduler,
-             Replacement& replacement, Relocation& relocation, SchedulerRejections& rejections,
-             Outbox& outbox)
-      : cluster_(cluster),
-        queue_(queue),
+  Reconciler(Core& core, Tickets& tickets, Coscheduler& coscheduler, Replacement& replacement,
+             Relocation& relocation, SchedulerRejections& rejections)
+      : CorePart(core),
         tickets_(tickets),
         coscheduler_(coscheduler),
         replacement_(replacement),
         relocation_(relocation),
-        rejections_(rejections),
-        outbox_(outbox) {}
+        rejections_(rejections) {}
 
   // Replaces what was observed of the pod. What was decided or learnt for another request or group
   // is dropped, and its state then follows from what is observed now.
@@ -44,14 +41,11 @@ class Reconciler {
   void OnUngated(QueuedPod& pod, AppliedShape applied, Outcome outcome);
   void OnSpared(QueuedPod& pod, PodSerial successor, Outcome outcome);
 
-  ClusterState& cluster_;
-  Queue& queue_;
   Tickets& tickets_;
   Coscheduler& coscheduler_;
   Replacement& replacement_;
   Relocation& relocation_;
   SchedulerRejections& rejections_;
-  Outbox& outbox_;
   bool restored_ = false;
 };
 

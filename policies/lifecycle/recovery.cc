@@ -7,14 +7,6 @@
 #include "policies/lifecycle/backoff.h"
 
 namespace orslot {
-namespace {
-
-using namespace std::chrono_literals;
-
-// A Job waits ten seconds before it makes a failed pod again.
-constexpr Duration kRoomKept = 15s;
-
-}  // namespace
 
 void Recovery::OnLoss(const std::string& key, const Roster::Member& lost) {
   const Workload* group = queue_.FindGroup(key);
@@ -26,7 +18,7 @@ void Recovery::OnLoss(const std::string& key, const Roster::Member& lost) {
   const QueueKey holder{lost.priority, kNever, ++losses_, /*rejoins=*/true};
   const Reservation* other = cluster_.reservations().On(*node);
   if (other != nullptr && other->holder < holder) return;
-  const Time expires = cluster_.now() + kRoomKept;
+  const Time expires = clock_.now() + kRoomKept;
   cluster_.Reserve({.holder = holder, .expires = expires}, {*node});
   cases_[key].kept.emplace_back(holder, expires);
 }
@@ -54,12 +46,12 @@ void Recovery::Follow(const Workload& group) {
   if (group.started() + tally.ticketed + std::ssize(group.queued()) >= group.size()) {
     Release(of_group, kNever);
   }
-  const std::optional<Duration> timeout = cluster_.config().group_recovery_timeout;
+  const std::optional<Duration> timeout = config_.group_recovery_timeout;
   if (group.members().empty()) {
     of_group.timed = of_group.reprieved = false;
     of_group.evict_at = kNever;
   } else if (timeout && !std::exchange(of_group.timed, true)) {
-    of_group.evict_at = cluster_.now() + *timeout;
+    of_group.evict_at = clock_.now() + *timeout;
   }
 }
 
@@ -67,8 +59,8 @@ void Recovery::Run() {
   for (auto entry = cases_.begin(); entry != cases_.end();) {
     auto& [key, of_group] = *entry;
     const Workload* group = queue_.FindGroup(key);
-    Release(of_group, group != nullptr ? cluster_.now() : kNever);
-    if (group != nullptr && of_group.evict_at <= cluster_.now()) Evict(*group, of_group);
+    Release(of_group, group != nullptr ? clock_.now() : kNever);
+    if (group != nullptr && of_group.evict_at <= clock_.now()) Evict(*group, of_group);
     entry = group != nullptr ? std::next(entry) : cases_.erase(entry);
   }
 }
@@ -95,7 +87,7 @@ void Recovery::Evict(const Workload& group, Case& of_group) {
   // Successors that have room are about to start, and that would make it in vain.
   const bool have_room = tally.ticketed + tally.clearing > 0;
   if (tally.binding > 0 || (have_room && !std::exchange(of_group.reprieved, true))) {
-    of_group.evict_at = cluster_.now() + (have_room ? cluster_.config().ticket_timeout : 1s);
+    of_group.evict_at = clock_.now() + (have_room ? config_.ticket_timeout : 1s);
     return;
   }
   std::vector<const Booking*> running;
@@ -108,7 +100,7 @@ void Recovery::Evict(const Workload& group, Case& of_group) {
     }
     running.push_back(bound_.BookingOf(uid));
   }
-  of_group.evict_at = cluster_.now() + BackoffAfter(++of_group.tries);  // Should it be refused.
+  of_group.evict_at = clock_.now() + BackoffAfter(++of_group.tries);  // Should it be refused.
   evictions_.Begin(running, {"GroupRecoveryTimeout",
                              "a lost member of its group could not start again in time"});
 }

@@ -11,11 +11,9 @@
 
 namespace orslot {
 
-class Recovery {
+class Recovery : CorePart {
  public:
-  Recovery(ClusterState& cluster, const BoundPods& bound, Queue& queue, Evictions& evictions,
-           Outbox& outbox)
-      : cluster_(cluster), bound_(bound), queue_(queue), evictions_(evictions), outbox_(outbox) {}
+  Recovery(Core& core, Evictions& evictions) : CorePart(core), evictions_(evictions) {}
 
   // Nothing is kept before.
   void Start() { started_ = true; }
@@ -41,11 +39,7 @@ class Recovery {
   void Evict(const Workload& group, Case& of_group);
   void Notify(const Workload& group, const std::string& message);
 
-  ClusterState& cluster_;
-  const BoundPods& bound_;
-  Queue& queue_;
   Evictions& evictions_;
-  Outbox& outbox_;
   bool started_ = false;
   uint64_t losses_ = 0;
   std::map<std::string, Case> cases_;  // By group.

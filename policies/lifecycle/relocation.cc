@@ -44,7 +44,7 @@ bool Relocation::MoveAmong(QueuedPod& pod, std::span<const NodeId> nodes, bool a
   what_if.Evict(pod.ticket()->booking());
   if (Adopt(pod, Search(what_if, query).BestFor(TicketedCandidate(pod), nodes))) return true;
   if (!any_shape || !pod.requirements().advisory || !pod.workload().spec().mix) return false;
-  query.mutability = {.allowed = pod.MutabilityAt(cluster_.now()).allowed};
+  query.mutability = {.allowed = pod.MutabilityAt(clock_.now()).allowed};
   return Adopt(pod, Search(what_if, query).Best(nodes));
 }
 

@@ -13,10 +13,9 @@ namespace orslot {
 // The pod in the shape of its ticket, and no other.
 SearchQuery AsTicketed(const QueuedPod& pod, const ClusterState& cluster);
 
-class Relocation {
+class Relocation : CorePart {
  public:
-  Relocation(ClusterState& cluster, Queue& queue, Tickets& tickets)
-      : cluster_(cluster), queue_(queue), tickets_(tickets) {}
+  Relocation(Core& core, Tickets& tickets) : CorePart(core), tickets_(tickets) {}
 
   // These return whether the ticket now fits where it is, and otherwise leave it as it was.
 
@@ -39,8 +38,6 @@ class Relocation {
   std::vector<PodSerial> HoldersOn(NodeId node) const;
   bool Adopt(QueuedPod& pod, std::optional<Assignment> assignment);
 
-  ClusterState& cluster_;
-  Queue& queue_;
   Tickets& tickets_;
 };
 

@@ -41,15 +41,15 @@ QueuedPod& Replacement::Await(const Observation& running, Time age, TicketPtr ti
     pending.record = {"", ticket->applied()};
   });
   Attempts attempts;
-  Evictions::VictimHistory{age}.PassTo(attempts, cluster_.now());
+  Evictions::VictimHistory{age}.PassTo(attempts, clock_.now());
   Vacancy vacancy{Vacancy::For::kSuccessor, running.pending->owner.place,
-                  cluster_.now() + kSuccessorTimeout};
+                  clock_.now() + kSuccessorTimeout};
   return queue_.Add(std::move(expected), std::move(attempts),
                     state::Expected{std::move(vacancy), std::move(ticket)});
 }
 
 void Replacement::Pause(QueuedPod& pod) {
-  if (pod.siblings()->paused_until > cluster_.now()) return;
+  if (pod.siblings()->paused_until > clock_.now()) return;
   queue_.PauseReplacements(pod, BackoffAfter(pod.siblings()->failures));
 }
 
@@ -90,7 +90,7 @@ QueuedPod& Replacement::KeepPlace(QueuedPod& pod, const Lineage& lineage,
                      .forget_at = attempts.forget_at,
                      .retry_shapes_at = attempts.retry_shapes_at};
   const Vacancy vacancy{Vacancy::For::kSuccessor, pod.pending().owner.place,
-                        cluster_.now() + kSuccessorTimeout};
+                        clock_.now() + kSuccessorTimeout};
   QueuedPod& successor =
       queue_.Add(std::move(expected), std::move(inherited), state::Expected{vacancy});
 

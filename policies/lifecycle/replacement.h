@@ -2,20 +2,16 @@
 
 #pragma once
 
-#include "policies/queue/queue.h"
-#include "policies/state/outbox.h"
+#include "policies/lifecycle/core.h"
 
 namespace orslot {
-
-inline constexpr Duration kSuccessorTimeout = std::chrono::seconds(30);
 
 // Whether the room that is held for a member of its group would serve this pod.
 bool MayTakePlace(const Observation& pod, const QueuedPod& placeholder);
 
-class Replacement {
+class Replacement : CorePart {
  public:
-  Replacement(const ClusterState& cluster, Queue& queue, Outbox& outbox)
-      : cluster_(cluster), queue_(queue), outbox_(outbox) {}
+  explicit Replacement(Core& core) : CorePart(core) {}
 
   // Its ticket, if it has one, and its age pass to the place that is kept for its successor.
   // Requires that it is Mutability::replaceable.
@@ -34,10 +30,6 @@ class Replacement {
 
  private:
   QueuedPod& KeepPlace(QueuedPod& pod, const Lineage& lineage, const AppliedShape* applied);
-
-  const ClusterState& cluster_;
-  Queue& queue_;
-  Outbox& outbox_;
 };
 
 }  // namespace orslot

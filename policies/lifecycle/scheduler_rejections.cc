@@ -9,11 +9,6 @@
 namespace orslot {
 namespace {
 
-// kube-scheduler's view can lag ours, and it retries by itself when it catches up.
-constexpr Duration kGrace = std::chrono::seconds(1);
-// For the causes whose end we cannot see.
-constexpr Duration kRemembered = std::chrono::minutes(5);
-
 std::vector<NodeId> Union(std::span<const NodeId> a, std::span<const NodeId> b) {
   std::vector<NodeId> both;
   std::ranges::set_union(a, b, std::back_inserter(both));
@@ -24,7 +19,7 @@ std::vector<NodeId> Union(std::span<const NodeId> a, std::span<const NodeId> b) 
 
 void SchedulerRejections::Suspect(QueuedPod& pod) {
   state::Offered::Progress progress = pod.as<state::Offered>()->progress;
-  progress.refused_at = std::min(progress.refused_at, cluster_.now() + kGrace);
+  progress.refused_at = std::min(progress.refused_at, clock_.now() + kRejectionGrace);
   queue_.Move(pod, state::Offered{progress});
 }
 
@@ -75,13 +70,13 @@ void SchedulerRejections::Hear(const ClusterChanges& changes) {
     // Each retry can cost a replacement, so they slow to one in five minutes.
     const Time earliest = known.refused_at + BackoffAfter(known.lineage.replacements);
     queue_.Learn(*pod, [&](Attempts& attempts) {
-      attempts.retry_shapes_at = std::max(cluster_.now() + kGrace, earliest);
+      attempts.retry_shapes_at = std::max(clock_.now() + kRejectionGrace, earliest);
     });
   }
 }
 
 void SchedulerRejections::Forgive(QueuedPod& pod) {
-  const Time now = cluster_.now();
+  const Time now = clock_.now();
   const AppliedShape* applied = pod.applied();
   const ShapeSet own =
       applied != nullptr ? pod.prepared().CandidateFor(*applied)->mix.shapes : kAllShapes;
@@ -120,10 +115,10 @@ void SchedulerRejections::Remember(QueuedPod& pod, std::vector<NodeId> nodes, Sh
   queue_.Learn(pod, [&](Attempts& attempts) {
     attempts.refused_nodes = std::move(nodes);
     attempts.lineage.tried |= shapes;
-    attempts.refused_at = cluster_.now();
-    const bool lapsed = attempts.forget_at <= cluster_.now();
+    attempts.refused_at = clock_.now();
+    const bool lapsed = attempts.forget_at <= clock_.now();
     attempts.forget_at =
-        std::min(lapsed ? kNever : attempts.forget_at, cluster_.now() + kRemembered);
+        std::min(lapsed ? kNever : attempts.forget_at, clock_.now() + kRejectionRemembered);
   });
 }
 

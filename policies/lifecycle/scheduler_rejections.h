@@ -10,10 +10,9 @@
 
 namespace orslot {
 
-class SchedulerRejections {
+class SchedulerRejections : CorePart {
  public:
-  SchedulerRejections(ClusterState& cluster, Queue& queue, Tickets& tickets, Outbox& outbox)
-      : cluster_(cluster), queue_(queue), tickets_(tickets), outbox_(outbox) {}
+  SchedulerRejections(Core& core, Tickets& tickets) : CorePart(core), tickets_(tickets) {}
 
   // These require state::Offered.
 
@@ -41,10 +40,7 @@ class SchedulerRejections {
   std::vector<NodeId> NodesRefusedTo(const QueuedPod& pod) const;
   void Remember(QueuedPod& pod, std::vector<NodeId> nodes, ShapeSet shapes);
 
-  ClusterState& cluster_;
-  Queue& queue_;
   Tickets& tickets_;
-  Outbox& outbox_;
 };
 
 }  // namespace orslot

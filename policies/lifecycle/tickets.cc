@@ -6,16 +6,10 @@
 #include "policies/state/devices/device_choices.h"
 
 namespace orslot {
-namespace {
-
-// A second refusal in the same words leaves no sign in the pod; silence this long stands for it.
-constexpr Duration kSilentRefusal = std::chrono::seconds(5);
-
-}  // namespace
 
 void Tickets::Assign(QueuedPod& pod, TicketPtr ticket) {
-  const Time now = cluster_.now();
-  queue_.Move(pod, state::Assigned{now + cluster_.config().ticket_timeout, std::move(ticket)});
+  const Time now = clock_.now();
+  queue_.Move(pod, state::Assigned{now + config_.ticket_timeout, std::move(ticket)});
   const AppliedShape applied = pod.ticket()->applied();
   const bool strays = pod.is_pinned() && pod.pending().record->pinned != pod.ticket()->node_name();
   if (!pod.NeedsReplacementFor(applied) && !strays) return;
@@ -52,7 +46,7 @@ void Tickets::BackOff(QueuedPod& pod, std::string_view why) {
   NoteReturn(pod, why);
   ClearNomination(pod);
   queue_.Learn(pod, [](Attempts& attempts) { ++attempts.failures; });
-  queue_.Move(pod, state::Backoff{cluster_.now() + BackoffAfter(pod.attempts().failures)});
+  queue_.Move(pod, state::Backoff{clock_.now() + BackoffAfter(pod.attempts().failures)});
 }
 
 void Tickets::Remove(QueuedPod& pod, std::string_view why) {
@@ -61,8 +55,8 @@ void Tickets::Remove(QueuedPod& pod, std::string_view why) {
 }
 
 void Tickets::Offer(QueuedPod& pod) {
-  const Time now = cluster_.now();
-  const Time deadline = now + cluster_.config().ticket_timeout;
+  const Time now = clock_.now();
+  const Time deadline = now + config_.ticket_timeout;
   if (pod.pending().gated) {
     queue_.Move(pod,
                 state::Ungating{Ungate(pod, pod.ticket()->applied(), /*ticket=*/true), deadline});

@@ -25,10 +25,9 @@ inline bool IsRefusedForAffinity(const Pending& pending) {
   return says("pod affinity rules") && !says("anti-affinity") && !says("free ports");
 }
 
-class Tickets {
+class Tickets : CorePart {
  public:
-  Tickets(const ClusterState& cluster, Queue& queue, Replacement& replacement, Outbox& outbox)
-      : cluster_(cluster), queue_(queue), replacement_(replacement), outbox_(outbox) {}
+  Tickets(Core& core, Replacement& replacement) : CorePart(core), replacement_(replacement) {}
 
   // Gives a pod that exists `ticket`, or with none, goes on with the one that it has. It is
   // replaced if its shape takes that, and otherwise let out by the Coscheduler.
@@ -50,10 +49,7 @@ class Tickets {
   void NoteReturn(const QueuedPod& pod, std::string_view why);
   void ClearNomination(QueuedPod& pod);
 
-  const ClusterState& cluster_;
-  Queue& queue_;
   Replacement& replacement_;
-  Outbox& outbox_;
 };
 
 }  // namespace orslot

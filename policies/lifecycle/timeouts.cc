@@ -9,10 +9,6 @@
 namespace orslot {
 namespace {
 
-// How often a member with an affinity is looked at again, and how long a try may take.
-constexpr Duration kBetweenRetries = std::chrono::milliseconds(500);
-constexpr Duration kLongestTry = 2 * kBindPatience;
-
 constexpr std::string_view kNoShow = "the pod did not appear";
 constexpr std::string_view kNotBound = "kube-scheduler did not bind the pod in time";
 
@@ -24,9 +20,9 @@ Time DeadlineByProgress(const QueuedPod& pod, const SchedulerConfig& config) {
 
 // For the members that are still to be created. One that trickles in must not hold room for good.
 Time HeldUntil(const Workload& group, const SchedulerConfig& config) {
-  constexpr Duration kPerMember = std::chrono::milliseconds(200);
-  return std::min(group.last_arrival() + config.group_timeout,
-                  group.ticketed_since() + 2 * config.group_timeout + group.size() * kPerMember);
+  return std::min(
+      group.last_arrival() + config.group_timeout,
+      group.ticketed_since() + 2 * config.group_timeout + group.size() * kHeldPerMember);
 }
 
 // Whether its controller has made another pod for the same place meanwhile.
@@ -42,7 +38,7 @@ bool HasStandIn(const QueuedPod& successor) {
 }  // namespace
 
 void Timeouts::Handle(QueuedPod& pod) {
-  if (pod.observed().expires <= cluster_.now()) {
+  if (pod.observed().expires <= clock_.now()) {
     tickets_.Remove(pod, kNoShow);
   } else if (const auto* expected = pod.as<state::Expected>()) {
     OfExpected(pod, expected->vacancy);
@@ -56,8 +52,8 @@ void Timeouts::Handle(QueuedPod& pod) {
     OfAssigned(pod);
   } else if (pod.is<state::Backoff>()) {
     queue_.Move(pod, state::Queued{});
-  } else if (const Time later = DeadlineByProgress(pod, cluster_.config());
-             later <= cluster_.now() || pod.is<state::Preempting>()) {
+  } else if (const Time later = DeadlineByProgress(pod, config_);
+             later <= clock_.now() || pod.is<state::Preempting>()) {
     tickets_.BackOff(pod, kNotBound);
   } else if (const auto* permitted = pod.as<state::Permitted>()) {
     queue_.Move(pod, state::Permitted{later, permitted->at, permitted->elsewhere});
@@ -71,8 +67,8 @@ void Timeouts::OfExpected(QueuedPod& pod, Vacancy vacancy) {
     // A controller that makes many pods makes them slowly: wait while they keep coming.
     const bool of_owner = vacancy.kind == Vacancy::For::kSuccessor && pod.siblings() != nullptr;
     vacancy.deadline = of_owner ? pod.siblings()->last_arrival + kSuccessorTimeout
-                                : HeldUntil(pod.workload(), cluster_.config());
-    if (vacancy.deadline > cluster_.now()) {
+                                : HeldUntil(pod.workload(), config_);
+    if (vacancy.deadline > clock_.now()) {
       queue_.Move(pod, state::Expected{std::move(vacancy)});
       return;
     }
@@ -88,7 +84,7 @@ void Timeouts::OfExpected(QueuedPod& pod, Vacancy vacancy) {
 // A creation that fails is tried again, and must then find its place as it was.
 void Timeouts::OfAdmitted(QueuedPod& pod, std::optional<Vacancy> filled) {
   const bool open_again =
-      filled && filled->deadline > cluster_.now() &&
+      filled && filled->deadline > clock_.now() &&
       (filled->kind == Vacancy::For::kMember ? pod.ticket() != nullptr : !HasStandIn(pod));
   if (open_again) {
     queue_.Move(pod, state::Expected{std::move(*filled)});
@@ -99,9 +95,9 @@ void Timeouts::OfAdmitted(QueuedPod& pod, std::optional<Vacancy> filled) {
 
 void Timeouts::OfQueued(QueuedPod& pod) {
   rejections_.Forgive(pod);  // This also takes in an `after` or a pause that has ended.
-  if (pod.WaitDeadline(cluster_.config()) > cluster_.now()) return;
+  if (pod.WaitDeadline(config_) > clock_.now()) return;
 
-  const Duration waited = cluster_.now() - pod.attempts().waits_since();
+  const Duration waited = clock_.now() - pod.attempts().waits_since();
   std::string message =
       fmt::format("Waited {} without starting",
                   FormatDuration(std::chrono::floor<std::chrono::seconds>(waited)));
@@ -120,7 +116,7 @@ void Timeouts::OfQueued(QueuedPod& pod) {
 void Timeouts::OfAssigned(QueuedPod& pod) {
   const Tally& tally = pod.workload().tally();
   if (tally.promised + tally.untried > 0) {  // Those have deadlines of their own.
-    queue_.Move(pod, state::Assigned{cluster_.now() + cluster_.config().ticket_timeout});
+    queue_.Move(pod, state::Assigned{clock_.now() + config_.ticket_timeout});
   } else {
     tickets_.BackOff(pod, "the rest of its group did not follow");
   }
@@ -129,24 +125,24 @@ void Timeouts::OfAssigned(QueuedPod& pod) {
 // It may have an affinity to members that have passed since it was refused, or are still to.
 bool Timeouts::AwaitsOthers(QueuedPod& pod, state::Offered::Progress progress) {
   const Workload& group = pod.workload();
-  const Time now = cluster_.now();
+  const Time now = clock_.now();
   if (!group.is_group() || !IsRefusedForAffinity(pod.pending())) return false;
   if (group.last_progress() > progress.retried) {
     outbox_.Emit(action::Wake{pod.ref()});
     progress.retried = now;
   }
-  if (group.tally().untried == 0 && progress.retried + kLongestTry <= now) return false;
-  progress.refused_at = now + kBetweenRetries;
+  if (group.tally().untried == 0 && progress.retried + kLongestAffinityTry <= now) return false;
+  progress.refused_at = now + kBetweenAffinityRetries;
   queue_.Move(pod, state::Offered{progress});
   return true;
 }
 
 void Timeouts::OfOffered(QueuedPod& pod, state::Offered::Progress progress) {
-  if (progress.refused_at <= cluster_.now()) {
+  if (progress.refused_at <= clock_.now()) {
     if (!AwaitsOthers(pod, progress)) rejections_.Conclude(pod);
-  } else if (progress.deadline <= cluster_.now()) {
-    progress.deadline = DeadlineByProgress(pod, cluster_.config());
-    if (progress.deadline <= cluster_.now()) return tickets_.BackOff(pod, kNotBound);
+  } else if (progress.deadline <= clock_.now()) {
+    progress.deadline = DeadlineByProgress(pod, config_);
+    if (progress.deadline <= clock_.now()) return tickets_.BackOff(pod, kNotBound);
     queue_.Move(pod, state::Offered{progress});
   } else {
     const std::string& node = pod.ticket()->node_name();

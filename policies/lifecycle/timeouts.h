@@ -7,17 +7,15 @@
 
 namespace orslot {
 
-class Timeouts {
+class Timeouts : CorePart {
  public:
-  Timeouts(const ClusterState& cluster, Queue& queue, Tickets& tickets, Coscheduler& coscheduler,
-           Replacement& replacement, SchedulerRejections& rejections, Outbox& outbox)
-      : cluster_(cluster),
-        queue_(queue),
+  Timeouts(Core& core, Tickets& tickets, Coscheduler& coscheduler, Replacement& replacement,
+           SchedulerRejections& rejections)
+      : CorePart(core),
         tickets_(tickets),
         coscheduler_(coscheduler),
         replacement_(replacement),
-        rejections_(rejections),
-        outbox_(outbox) {}
+        rejections_(rejections) {}
 
   // For Queue::NextDue. Removes the pod, or deals with one cause of its timer.
   void Handle(QueuedPod& pod);
@@ -30,13 +28,10 @@ class Timeouts {
   bool AwaitsOthers(QueuedPod& pod, state::Offered::Progress progress);
   void OfOffered(QueuedPod& pod, state::Offered::Progress progress);
 
-  const ClusterState& cluster_;
-  Queue& queue_;
   Tickets& tickets_;
   Coscheduler& coscheduler_;
   Replacement& replacement_;
   SchedulerRejections& rejections_;
-  Outbox& outbox_;
 };
 
 }  // namespace orslot

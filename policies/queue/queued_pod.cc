@@ -3,13 +3,6 @@
 #include <algorithm>
 
 namespace orslot {
-namespace {
-
-// Each shape gets a turn, and the room may change hands twice more, before a pod keeps its shape.
-// Only the retry of a refused shape can add to that.
-constexpr int kSpareReplacements = 2;
-
-}  // namespace
 
 void Tally::Add(const Tally& other, int times) {
   for (int Tally::*count :

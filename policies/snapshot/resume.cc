@@ -45,7 +45,7 @@ void ResumePods(const Snapshot& snapshot, const VerbContext& context) {
 void ResumeObjects(const Snapshot& snapshot, const VerbContext& context, Ledger& ledger) {
   const Snapshot::Inside& inside = *snapshot.inside;
   ClusterState& cluster = context.cluster;
-  cluster.SetTime(snapshot.now);
+  cluster.clock().Set(snapshot.now);
   cluster.Recall(inside.congestion, inside.placement);
   for (const Allocation& allocation : inside.allocations) ledger.Set(allocation, /*reload=*/true);
   for (const auto& [spec, sockets, devices] : inside.nodes) {

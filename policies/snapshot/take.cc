@@ -136,13 +136,11 @@ class SnapshotTaker {
         queue_(context.queue) {}
 
   Task<Snapshot> Run() {
-    Task<std::vector<Workload::Id>> choosing = ChooseWorkloads();
-    while (choosing.Step()) co_yield kPause;
-    if (choosing.result().empty()) co_return std::move(snapshot_);
+    std::vector<Workload::Id> chosen_ids = co_await ChooseWorkloads();
+    if (chosen_ids.empty()) co_return std::move(snapshot_);
 
-    Task<Done> copying = CopyNodes();
-    while (copying.Step()) co_yield kPause;
-    for (const Workload::Id& id : choosing.result()) {
+    co_await CopyNodes();
+    for (const Workload::Id& id : chosen_ids) {
       const auto workload = queue_.workloads().find(id);
       if (workload != queue_.workloads().end()) CopyWorkload(workload->second);
       co_yield kPause;
@@ -171,7 +169,7 @@ class SnapshotTaker {
     for (Workload::Id id; const Workload* workload = queue_.WorkloadAfter(id);) {
       id = workload->id();
       const QueuedPods& members = workload->members();
-      cluster_.CountSteps(kStepsPerGlance * (std::ssize(members) + 1));
+      cluster_.clock().CountSteps(kStepsPerGlance * (std::ssize(members) + 1));
       const auto first =
           std::ranges::find_if(members, [](const QueuedPod* it) { return IsForeseeable(*it); });
       if (first == members.end()) {
@@ -208,7 +206,7 @@ class SnapshotTaker {
   void CopyWorkload(const Workload& workload) {
     for (const QueuedPod* member : workload.members()) {
       if (!IsForeseeable(*member)) continue;
-      cluster_.CountSteps(2 * kStepsPerPod);
+      cluster_.clock().CountSteps(2 * kStepsPerPod);
       snapshot_.waiting.push_back(WaitingOf(*member, context_.bound.run_times()));
       inside_.places.push_back({member->serial(), member->attempts(), member->marks().bumped});
       // The rest are made once it has chosen how many.
@@ -220,12 +218,12 @@ class SnapshotTaker {
     }
   }
 
-  Task<Done> CopyNodes() {
+  Task<> CopyNodes() {
     const std::vector<NodeId> nodes = graph_.ids();
     std::vector<Time> ends;
     for (const NodeId node : nodes) {
       for (const NodeUsage* usage : graph_.node(node).usages) ends.push_back(Ends(*usage).at);
-      cluster_.CountSteps(std::ssize(graph_.node(node).usages) * kStepsPerGlance);
+      cluster_.clock().CountSteps(std::ssize(graph_.node(node).usages) * kStepsPerGlance);
       co_yield kPause;
     }
     std::optional<Time> horizon;
@@ -244,7 +242,7 @@ class SnapshotTaker {
   void CopyNode(const Node& node, std::optional<Time> horizon) {
     const std::string& name = node.spec.name;
     inside_.nodes.push_back({node.spec, graph_.TopologyOf(name), graph_.DevicesOf(name)});
-    cluster_.CountSteps(kStepsPerPod + std::ssize(node.usages) * kStepsPerGlance);
+    cluster_.clock().CountSteps(kStepsPerPod + std::ssize(node.usages) * kStepsPerGlance);
     Lump lump;
     for (const NodeUsage* usage : node.usages) {
       if (usage->ticket) continue;  // Its pod is among those that wait.
@@ -254,7 +252,7 @@ class SnapshotTaker {
         lump.Add(booking);
         continue;
       }
-      cluster_.CountSteps(kStepsPerPod);
+      cluster_.clock().CountSteps(kStepsPerPod);
       snapshot_.running.push_back({PodOf(booking, name, queue_), ending.at, ending.guess});
       if (booking.standing.guarantor != nullptr)
         inside_.covered.emplace(booking.uid, booking.standing.at_home);
@@ -303,9 +301,7 @@ class SnapshotTaker {
 
 Task<Snapshot> TakeSnapshot(const VerbContext& context) {
   SnapshotTaker taker(context);
-  Task<Snapshot> surveying = taker.Run();
-  while (surveying.Step()) co_yield kPause;
-  co_return std::move(surveying.result());
+  co_return co_await taker.Run();
 }
 
 }  // namespace orslot

@@ -7,9 +7,6 @@
 namespace orslot {
 namespace {
 
-// A pod's timestamps are in whole seconds, so for fresh news our own clock is the better one.
-constexpr Duration kFreshNews = std::chrono::seconds(2);
-
 Footprint FootprintOf(const Pod& pod) {
   if (!pod.grant) return {pod.requests};
   Footprint footprint = pod.grant->footprint;

@@ -5,15 +5,14 @@
 namespace orslot {
 namespace {
 
-constexpr Duration kShortestEstimate = std::chrono::minutes(1);
-
 // An autoscaler adds a GPU node for pods with GPUs, and other shapes must not fill it meanwhile.
 Taint GpusNotReady() { return {"orslot.io/gpus-not-ready", "", "NoSchedule"}; }
 
 }  // namespace
 
-ClusterState::ClusterState(SchedulerConfig config)
-    : config_(std::move(config)),
+ClusterState::ClusterState(const SchedulerConfig& config, Clock& clock)
+    : config_(config),
+      clock_(clock),
       graph_(GraphOptionsOf(config_)),
       placement_(MakePlacement(config_, graph_)) {}
 
@@ -37,7 +36,7 @@ const Guarantees& ClusterState::guarantees() const {
 }
 
 const Account& ClusterState::AccountOf(const Team& team) const {
-  team.account.Advance(now_);
+  team.account.Advance(now());
   return team.account;
 }
 
@@ -63,10 +62,9 @@ Duration ClusterState::EstimateFor(std::optional<Duration> duration) const {
   return std::max(duration.value_or(config_.default_duration), kShortestEstimate);
 }
 
-void ClusterState::SetTime(Time now) {
-  now_ = std::max(now_, now);
-  congestion_.Advance(now_);
-  while (next_change() <= now_) {
+void ClusterState::FollowClock() {
+  congestion_.Advance(now());
+  while (next_change() <= now()) {
     const std::optional<NodeId> node =
         graph_.Find(starting_.extract(starting_.begin()).value().second);
     if (!node) continue;
@@ -94,7 +92,7 @@ bool ClusterState::SetNode(NodeSpec node) {
   }
   const std::string& gpu = config_.gpu_resource;
   const Time started_by = node.created + kNodeStartup;
-  if (config_.autoscaling && started_by > now_ && node.unready[gpu] > 0 &&
+  if (config_.autoscaling && started_by > now() && node.unready[gpu] > 0 &&
       node.allocatable[gpu] == 0 && !graph_.HasDevices(node.name, gpu)) {
     node.taints.push_back(GpusNotReady());
     starting_.emplace(started_by, node.name);
@@ -209,7 +207,7 @@ void ClusterState::SetAllocation(const Allocation& allocation, bool afresh) {
 
   if (!team) team = NewTeam();
   if (afresh) team->account.RemoveAllocation();
-  team->account.SetAllocation(allocation, now_);
+  team->account.SetAllocation(allocation, now());
   teams_.Add(team);
   std::ranges::copy(allocation.namespaces(), std::back_inserter(namespaces));
   for (const std::string& ns : namespaces) Reassign(ns, afresh);
@@ -295,14 +293,14 @@ void ClusterState::StartMeter(Booking& booking, Time at) {
 
 void ClusterState::SetDeclaredEnd(Booking& booking, Time until) {
   Tenant& tenant = *booking.tenant;
-  const bool was_overrunning = tenant.overrunning(now_);
+  const bool was_overrunning = tenant.overrunning(now());
   if (booking.until != kNever)
     tenant.declared_ends_.erase(tenant.declared_ends_.find(booking.until));
   booking.until = until;
   ++edits_;
   if (until != kNever) tenant.declared_ends_.insert(until);
 
-  if (!was_overrunning || tenant.overrunning(now_)) return;
+  if (!was_overrunning || tenant.overrunning(now())) return;
   for (const auto& [holder, nodes] : reservations_.by_holder()) {
     for (const NodeId node : nodes) graph_.NoteGain(node);  // The namespace may backfill again.
   }
@@ -321,7 +319,7 @@ void ClusterState::ReplayMeters(std::span<const Run> runs) {
     booking->standing = {};
     Account& account = booking->team().account;
     if (!to) {  // Its node, and so its price, may have been unknown when it was listed.
-      account.Close(booking->meter, now_);
+      account.Close(booking->meter, now());
       booking->meter.rate = RateOf(booking->footprint.total, booking->node);
     }
     account.Open(booking->meter);
@@ -370,15 +368,15 @@ void ClusterState::Reassign(const std::string& ns, bool to_new_allocation) {
   if (next == tenant.team_ || (!next && tenant.allocation() == nullptr)) return;
   if (!next) next = NewTeam();
   const TeamPtr left = std::exchange(tenant.team_, next);
-  const Time paid_until = to_new_allocation && left->allocation() == nullptr ? Time::min() : now_;
+  const Time paid_until = to_new_allocation && left->allocation() == nullptr ? Time::min() : now();
   for (Booking* booking : tenant.bookings_) {
     const std::optional<Time> started = booking->meter.started;
-    left->account.Close(booking->meter, now_);
+    left->account.Close(booking->meter, now());
     left->held -= booking->footprint.total;
     next->held += booking->footprint.total;
     next->account.Open(booking->meter);
     if (!started) continue;
-    next->account.Advance(now_);
+    next->account.Advance(now());
     next->account.Start(booking->meter, *started, paid_until);
   }
   team_quotas_changed_ = true;

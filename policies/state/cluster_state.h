@@ -15,12 +15,14 @@
 
 #include "model/graph/graph.h"
 #include "policies/balances/shares.h"
+#include "policies/clock.h"
 #include "policies/config.h"
 #include "policies/placement/placement.h"
 #include "policies/state/booking.h"
 #include "policies/state/congestion.h"
 #include "policies/state/reservations.h"
 #include "policies/state/teams/guarantees.h"
+#include "policies/tuning.h"
 
 namespace orslot {
 
@@ -45,10 +47,12 @@ class ClusterState {
     std::optional<Time> to;    // Empty if it is still booked.
   };
 
-  explicit ClusterState(SchedulerConfig config);
+  // Keeps both.
+  ClusterState(const SchedulerConfig& config, Clock& clock);
 
   const SchedulerConfig& config() const { return config_; }
-  Time now() const { return now_; }
+  Clock& clock() const { return clock_; }
+  Time now() const { return clock_.now(); }
   const Graph& graph() const { return graph_; }
   const Tenants& tenants() const { return tenants_; }
   const Reservations& reservations() const { return reservations_; }
@@ -80,11 +84,8 @@ class ClusterState {
   // How long a pod with this declared duration is paid for in advance.
   Duration EstimateFor(std::optional<Duration> duration) const;
 
-  // The work done on it so far, in the steps of Effort. Slices are measured by it.
-  int64_t steps() const { return steps_; }
-  void CountSteps(int64_t steps) const { steps_ += steps; }
-
-  void SetTime(Time now);
+  // Call once the clock has moved.
+  void FollowClock();
   // When time alone next changes a node.
   Time next_change() const { return starting_.empty() ? kNever : starting_.begin()->first; }
   ClusterChanges TakeChanges();
@@ -155,7 +156,7 @@ class ClusterState {
                                                    std::span<const Constraints> added) {
     return graph_.SuitabilitiesFor(own, added);
   }
-  void WatchCongestion() { congestion_.Watch(now_); }
+  void WatchCongestion() { congestion_.Watch(now()); }
   // Once for each pod, so that placement can learn what is asked for.
   void NoteArrival(const PreparedRequest& request) { placement_->Observe(request); }
   // What another has learned.
@@ -174,8 +175,8 @@ class ClusterState {
   void Count(Booking& booking, bool counted);
   void Enlist(Booking& booking, const std::string& group);
 
-  const SchedulerConfig config_;
-  Time now_;
+  const SchedulerConfig& config_;
+  Clock& clock_;
   Graph graph_;
   Reservations reservations_;
   Congestion congestion_{graph_, config_.gpu_model_label};
@@ -194,7 +195,6 @@ class ClusterState {
   std::set<std::string> changed_accounts_;
   mutable Throughput throughput_;
   mutable uint64_t throughput_version_ = 0;
-  mutable int64_t steps_ = 0;
 };
 
 }  // namespace orslot

@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "policies/tuning.h"
+
 namespace orslot {
 namespace {
 
-// Slow, since a long job that starts in a lull holds its shape through the next rush.
-constexpr Duration kHalfLife = std::chrono::hours(24);
-constexpr Duration kBetweenMeasures = std::chrono::minutes(1);
 constexpr double kNegligible = 1e-9;
 
 }  // namespace
@@ -21,7 +20,7 @@ void Congestion::Watch(Time now) {
 
 void Congestion::Advance(Time now) {
   if (!memory_.measured || now - *memory_.measured < kBetweenMeasures) return;
-  const double kept = std::exp2(-Seconds(now - *memory_.measured) / Seconds(kHalfLife));
+  const double kept = std::exp2(-Seconds(now - *memory_.measured) / Seconds(kCongestionHalfLife));
   memory_.measured = now;
   for (auto& [model, pool] : memory_.pools) {
     for (auto& [name, load] : pool) {

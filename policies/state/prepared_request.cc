@@ -8,9 +8,6 @@
 namespace orslot {
 namespace {
 
-// Kept beyond twice those in use.
-constexpr size_t kSpareBytes = size_t{4} << 20;
-
 // About so many. A parsed request is some times as large as its text.
 size_t BytesOf(const PreparedRequest& prepared) {
   const PodRequirements& requirements = prepared.requirements();
@@ -202,7 +199,7 @@ PreparedPtr PreparedRequests::For(const PodRequirements& requirements) {
     std::erase_if(kept_, [](const PreparedPtr& prepared) { return prepared.use_count() == 1; });
     bytes_ = 0;
     for (const PreparedPtr& prepared : kept_) bytes_ += BytesOf(*prepared);
-    sweep_at_ = 2 * bytes_ + kSpareBytes;
+    sweep_at_ = 2 * bytes_ + kSpareRequestBytes;
   }
   PreparedPtr prepared = std::make_shared<const PreparedRequest>(requirements, cluster_);
   bytes_ += BytesOf(*prepared);

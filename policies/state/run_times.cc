@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "policies/tuning.h"
+
 namespace orslot {
 namespace {
-
-constexpr size_t kRunsKept = 15;
-constexpr size_t kRecentFamilies = 10'000;
 
 size_t HashOf(std::string_view shape) { return std::hash<std::string_view>()(shape); }
 

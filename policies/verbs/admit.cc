@@ -10,8 +10,6 @@
 namespace orslot::verb {
 namespace {
 
-constexpr Duration kUnseenTimeout = std::chrono::seconds(5);
-
 class Admission {
  public:
   Admission(const VerbContext& context, const Pod& pod, const Creation& creation, bool granting)
@@ -130,7 +128,7 @@ class Admission {
     if (!request) return false;
 
     // A plan that takes long is left to the queue, which makes it a slice at a time.
-    const StepBudget slice = StepBudget::OfVerb(cluster_);
+    const StepBudget slice = StepBudget::OfVerb(cluster_.clock());
     std::optional<WorkloadPlan> found = WorkloadPlan();
     if (MayBeGuaranteed(cluster_, *observed_.prepared)) {
       found = PlanWithinGuarantee(cluster_, *request).FinishWithin(slice);

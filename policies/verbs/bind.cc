@@ -44,7 +44,6 @@ bool IsAwaitedBound(const QueuedPod& pod) {
 // that. kube-scheduler waits only seconds for a bind, and a large group takes longer. And it looks
 // again at a pod that it has refused for an affinity only when the other pod is bound.
 bool MayBind(const QueuedPod& pod, Time now) {
-  constexpr int kMany = 16;
   const Workload& group = pod.workload();
   if (!group.is_group() || group.may_bind()) return true;
   const Tally& tally = group.tally();
@@ -52,7 +51,7 @@ bool MayBind(const QueuedPod& pod, Time now) {
   if (permitted == nullptr || !group.ready()) return false;
   const bool has_waited = permitted->at + kBindPatience <= now;
   if (tally.doubtful > 0) return has_waited && IsAwaitedBound(pod);
-  return group.started() + tally.passed >= kMany &&
+  return group.started() + tally.passed >= kLargeGroup &&
          (has_waited || group.started() + tally.binding > 0);
 }
 

@@ -8,10 +8,6 @@ namespace {
 
 // kube-scheduler offers every feasible node unless it has found at least this many.
 constexpr size_t kSmallestSample = 100;
-constexpr size_t kMostNominations = 3;
-// kube-scheduler clears the nomination of a pod that it has just refused: ours must come after.
-constexpr Duration kNominationDelay = std::chrono::milliseconds(100);
-constexpr Duration kLongestLag = std::chrono::seconds(10);  // Of our watch behind its own.
 
 Filtered RefuseAll(size_t nodes, const std::string& why) {
   return {std::vector(nodes, 0), {std::string(kReasonPrefix) + why}};

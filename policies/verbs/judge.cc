@@ -19,7 +19,7 @@ PodRequirements AtBest(PodRequirements requirements, const Pending& pending) {
 Judgement Judge(const VerbContext& context, WorkloadRequest request, const Pending& pending) {
   // What takes long to find out is left to the queue, which says it in the pod's condition.
   const auto find = [&] {
-    const StepBudget slice = StepBudget::OfVerb(context.cluster);
+    const StepBudget slice = StepBudget::OfVerb(context.cluster.clock());
     return FindImpossibility(context.cluster, request).FinishWithin(slice).value_or(std::nullopt);
   };
   const std::optional<Impossibility> never = find();

@@ -35,9 +35,7 @@ Task<std::string> DescribeFormations(Transaction& what_if, WorkloadRequest reque
   for (const Formation& formation : prepared->request().formations) {
     request.roles = roles;
     for (Role& role : request.roles) role.query.mutability.allowed &= formation.shapes;
-    Task<WorkloadPlan> planning = PlanGroup(what_if, request);
-    while (planning.Step()) co_yield kPause;
-    const WorkloadPlan& plan = planning.result();
+    const WorkloadPlan plan = co_await PlanGroup(what_if, request);
     std::string obstacle = fmt::format(
         "{} {}", what_if.emptied() ? "today's nodes could hold" : "there is room for", plan.most);
     if (plan.over_quota) obstacle = "they would be over a ResourceQuota";
@@ -55,10 +53,9 @@ Task<std::string> DescribeFormations(Transaction& what_if, WorkloadRequest reque
 }
 
 Task<Explanation> ExplainPod(const Transaction& what_if, const SearchQuery& query) {
-  Task<std::vector<Obstacle>> finding = FindObstacles(what_if, query);
-  while (finding.Step()) co_yield kPause;
-  Explanation explanation = Summarize(finding.result(), *query.prepared);
-  if (std::ranges::count(finding.result(), FitFailure::kNone, &Obstacle::failure) > 0) {
+  std::vector<Obstacle> obstacles = co_await FindObstacles(what_if, query);
+  Explanation explanation = Summarize(obstacles, *query.prepared);
+  if (std::ranges::count(obstacles, FitFailure::kNone, &Obstacle::failure) > 0) {
     explanation.message += ". It waits for its turn, or for a faster shape";
   }
   co_return explanation;
@@ -71,14 +68,10 @@ Explanation Because(FitFailure failure, std::string message) {
 
 // Empty if not even one member fits, which that member's own obstacles tell better.
 Task<std::optional<Explanation>> ExplainGroup(Transaction& what_if, WorkloadRequest request) {
-  Task<WorkloadPlan> planning = PlanGroup(what_if, request);
-  while (planning.Step()) co_yield kPause;
-  const WorkloadPlan& plan = planning.result();
+  const WorkloadPlan plan = co_await PlanGroup(what_if, request);
   if (request.chooses_size()) {
-    Task<std::string> describing = DescribeFormations(what_if, request);
-    while (describing.Step()) co_yield kPause;
-    co_return Because(plan.lacked_balance ? FitFailure::kBalance : FitFailure::kRoom,
-                      describing.result());
+    std::string formations = co_await DescribeFormations(what_if, request);
+    co_return Because(plan.lacked_balance ? FitFailure::kBalance : FitFailure::kRoom, formations);
   }
   if (!plan.assignments.empty()) {
     co_return Because(FitFailure::kNone,
@@ -95,9 +88,8 @@ Task<std::optional<Explanation>> ExplainGroup(Transaction& what_if, WorkloadRequ
   int most = plan.most;
   if (plan.lacked_balance && most < request.size()) {  // It may have run out part of the way.
     request.SetYielding(true);
-    Task<WorkloadPlan> unpaid = PlanGroup(what_if, request);
-    while (unpaid.Step()) co_yield kPause;
-    if (!unpaid.result().assignments.empty()) most = request.size();
+    WorkloadPlan unpaid = co_await PlanGroup(what_if, request);
+    if (!unpaid.assignments.empty()) most = request.size();
   }
   if (plan.lacked_balance && most == request.size()) {
     co_return Because(FitFailure::kBalance,
@@ -124,27 +116,21 @@ Task<std::optional<Impossibility>> FindImpossibility(ClusterState& cluster,
       if (search.Best()) continue;
       exact = search.exact();
     }
-    Task<std::vector<Obstacle>> finding = FindObstacles(what_if, role.query);
-    while (finding.Step()) co_yield kPause;
-    const bool wants_nodes = std::ranges::any_of(finding.result(), [](const Obstacle& obstacle) {
+    std::vector<Obstacle> obstacles = co_await FindObstacles(what_if, role.query);
+    const bool wants_nodes = std::ranges::any_of(obstacles, [](const Obstacle& obstacle) {
       return obstacle.failure <= FitFailure::kTainted;
     });
     // A later webhook may supply what a quota demands. If none does, the API server says so.
-    exact &=
-        std::ranges::count(finding.result(), FitFailure::kUnspecified, &Obstacle::failure) == 0;
-    co_return Impossibility{Summarize(finding.result(), *role.query.prepared).message, exact,
-                            wants_nodes};
+    exact &= std::ranges::count(obstacles, FitFailure::kUnspecified, &Obstacle::failure) == 0;
+    co_return Impossibility{Summarize(obstacles, *role.query.prepared).message, exact, wants_nodes};
   }
   if (request.size() == 1 && !request.chooses_size()) co_return std::nullopt;
 
-  Task<WorkloadPlan> planning = PlanGroup(what_if, request);
-  while (planning.Step()) co_yield kPause;
-  const WorkloadPlan& plan = planning.result();
+  const WorkloadPlan plan = co_await PlanGroup(what_if, request);
   if (!plan.assignments.empty()) co_return std::nullopt;
   if (request.chooses_size()) {
-    Task<std::string> describing = DescribeFormations(what_if, request);
-    while (describing.Step()) co_yield kPause;
-    co_return Impossibility{describing.result(), plan.exact, !plan.retry.tenant_loosens};
+    std::string formations = co_await DescribeFormations(what_if, request);
+    co_return Impossibility{formations, plan.exact, !plan.retry.tenant_loosens};
   }
   if (plan.team_quota.failure != FitFailure::kNone) {
     co_return Impossibility{
@@ -172,16 +158,14 @@ Task<Explanation> ExplainAnywhere(ClusterState& cluster, WorkloadRequest request
   Transaction what_if(cluster);
   request.SetYielding(request.tenant().yields());
   if (!request.spec.key.empty()) {
-    Task<std::optional<Impossibility>> judging = FindImpossibility(cluster, request);
-    while (judging.Step()) co_yield kPause;
-    if (const std::optional<Impossibility>& never = judging.result(); never && never->certain) {
+    const std::optional<Impossibility> never = co_await FindImpossibility(cluster, request);
+    if (never && never->certain) {
       const FitFailure failure =
           never->for_want_of_nodes ? FitFailure::kTooLarge : FitFailure::kBeyondMeans;
       co_return Explanation{WaitReason::kUnsatisfiable, never->message, RemedyFor({failure})};
     }
-    Task<std::optional<Explanation>> of_group = ExplainGroup(what_if, request);
-    while (of_group.Step()) co_yield kPause;
-    if (of_group.result()) co_return *of_group.result();
+    std::optional<Explanation> of_group = co_await ExplainGroup(what_if, request);
+    if (of_group) co_return *of_group;
   }
   // The role that is in the way, which need not be the first.
   auto stuck = request.roles.begin();
@@ -189,19 +173,16 @@ Task<Explanation> ExplainAnywhere(ClusterState& cluster, WorkloadRequest request
     if (!Search(what_if, stuck->query).Best()) break;
     co_yield kPause;
   }
-  Task<Explanation> of_pod = ExplainPod(what_if, stuck->query);
-  while (of_pod.Step()) co_yield kPause;
-  co_return of_pod.result();
+  co_return co_await ExplainPod(what_if, stuck->query);
 }
 
 }  // namespace
 
 Task<Explanation> Explain(ClusterState& cluster, WorkloadRequest request) {
   const std::string tie = WhereItIsTied(request.roles[0].query, cluster.graph());
-  Task<Explanation> explaining = ExplainAnywhere(cluster, std::move(request));
-  while (explaining.Step()) co_yield kPause;
-  explaining.result().message.insert(0, tie);
-  co_return std::move(explaining.result());
+  Explanation explanation = co_await ExplainAnywhere(cluster, std::move(request));
+  explanation.message.insert(0, tie);
+  co_return explanation;
 }
 
 }  // namespace orslot

@@ -11,8 +11,6 @@
 namespace orslot {
 namespace {
 
-constexpr int64_t kStepsPerShortfall = 5 * kStepsPerNode;
-
 double ShareAvailable(const std::optional<Shortfall>& shortfall) {
   if (!shortfall) return -1;
   return static_cast<double>(shortfall->available) /
@@ -74,7 +72,7 @@ Obstacle ObstacleOf(const Transaction& what_if, const SearchQuery& query,
   Search search(what_if, query);
   const ClusterState& cluster = what_if.cluster();
   const Graph& graph = cluster.graph();
-  cluster.CountSteps(std::ssize(graph.ids()) * kStepsPerShortfall);
+  cluster.clock().CountSteps(std::ssize(graph.ids()) * kStepsPerCheck);
   Obstacle nearest{candidate, FitFailure::kUnsuited};
   const bool allowed = (candidate->mix.shapes & ~query.mutability.allowed) == 0;
   std::vector<bool> judged(graph.id_limit() + 1);

@@ -10,11 +10,6 @@
 namespace orslot {
 namespace {
 
-constexpr size_t kNodesForecast = 128;
-constexpr size_t kHorizons = 4;
-// To sort one by its end, or to complete it.
-constexpr int64_t kStepsPerUsage = 5 * kStepsPerNode;
-
 bool IsDeclared(const NodeUsage& usage, Time now) {
   return usage.until != kNever && usage.until >= now;
 }
@@ -41,14 +36,14 @@ std::vector<Time> ExpectedEnds(const Graph& graph, Time now) {
   return ends;
 }
 
-Task<Done> CompleteUntil(Transaction& what_if, Time horizon, Time now) {
+Task<> CompleteUntil(Transaction& what_if, Time horizon, Time now) {
   const Graph& graph = what_if.cluster().graph();
   const std::vector<NodeId> nodes = graph.ids();  // They may change in a pause.
   for (const NodeId node : nodes) {
     for (const NodeUsage* usage : graph.node(node).usages) {
       if (ExpectedEnd(*usage, now) <= horizon) what_if.Complete(ClusterState::BookingOf(usage));
     }
-    what_if.cluster().CountSteps(std::ssize(graph.node(node).usages) * kStepsPerUsage);
+    what_if.cluster().clock().CountSteps(std::ssize(graph.node(node).usages) * kStepsPerCheck);
     co_yield kPause;
   }
   co_return Done();
@@ -105,7 +100,7 @@ std::optional<Forecast> SoonestFor(Search& search, const Candidate& candidate) {
   if (search.checks().Anywhere(candidate) != FitFailure::kNone) return std::nullopt;
   const ClusterState& cluster = search.what_if().cluster();
   const Graph& graph = cluster.graph();
-  cluster.CountSteps(std::ssize(graph.ids()) * kStepsPerNode);
+  cluster.clock().CountSteps(std::ssize(graph.ids()) * kStepsPerNode);
   // Few nodes are forecast, so each is put in order and judged only when its turn comes.
   std::vector<std::pair<double, NodeId>> nodes;
   nodes.reserve(graph.ids().size());
@@ -160,16 +155,14 @@ std::optional<Prospect> ProspectOfPod(ClusterState& cluster, const SearchQuery& 
 Task<std::optional<Prospect>> ProspectOfGroup(ClusterState& cluster, WorkloadRequest request) {
   const Time now = cluster.now();
   const std::vector<Time> ends = ExpectedEnds(cluster.graph(), now);
-  cluster.CountSteps(std::ssize(ends) * kStepsPerUsage);
+  cluster.clock().CountSteps(std::ssize(ends) * kStepsPerCheck);
   for (size_t step = 1; step <= kHorizons && !ends.empty(); ++step) {
     const Time horizon = ends[(ends.size() * step - 1) / kHorizons];
     Transaction what_if(cluster);
-    Task<Done> completing = CompleteUntil(what_if, horizon, now);
-    while (completing.Step()) co_yield kPause;
-    Task<WorkloadPlan> planning = PlanGroup(what_if, request);
-    while (planning.Step()) co_yield kPause;
-    if (planning.result().assignments.empty()) continue;
-    co_return ProspectOfAssignments(cluster, planning.result().assignments, horizon);
+    co_await CompleteUntil(what_if, horizon, now);
+    WorkloadPlan plan = co_await PlanGroup(what_if, request);
+    if (plan.assignments.empty()) continue;
+    co_return ProspectOfAssignments(cluster, plan.assignments, horizon);
   }
   co_return std::nullopt;
 }

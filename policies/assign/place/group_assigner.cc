@@ -15,15 +15,6 @@
 namespace orslot {
 namespace {
 
-constexpr int kMostOrders = 24;
-// To check and score one shape on a node that may have room.
-constexpr int64_t kStepsPerSite = 5 * kStepsPerNode;
-// Later orders differ only in the last few pod sets, so of very many pod sets they are not worth
-// their cost.
-constexpr int kMostSetsAssigned = 256;
-// Above this product of the pod sets' sizes, PlanRoles would only give up.
-constexpr double kMostStates = 4096;
-
 size_t SizeOf(const PodSets& sets) {
   return std::accumulate(sets.begin(), sets.end(), size_t{0},
                          [](size_t sum, const PodSet& set) { return sum + set.members.size(); });
@@ -32,7 +23,7 @@ size_t SizeOf(const PodSets& sets) {
 bool IsSmall(const PodSets& sets) {
   double states = 1;
   for (const PodSet& set : sets) states *= static_cast<double>(set.members.size() + 1);
-  return states <= kMostStates;
+  return states <= kMostRoleStates;
 }
 
 // A member that already has an assignment's shape takes that assignment, which saves a replacement.
@@ -84,13 +75,11 @@ struct GroupAssigner::Options {
 };
 
 Task<Assignments> GroupAssigner::Assign(const PodSets& sets, std::span<const NodeId> nodes) {
-  Task<Assignments> in_turn = AssignInTurn(sets, nodes);
-  while (in_turn.Step()) co_yield kPause;
-  Assignments& assignments = in_turn.result();
-  if (sets.size() == 1 || hopeless_) co_return std::move(assignments);
+  Assignments assignments = co_await AssignInTurn(sets, nodes);
+  if (sets.size() == 1 || hopeless_) co_return assignments;
   if (!assignments.empty() &&
       (by_cost_ != nullptr || ShapesTaken(assignments)[0] == std::ssize(assignments))) {
-    co_return std::move(assignments);
+    co_return assignments;
   }
   Assignments at_once = AssignAtOnce(sets, nodes, assignments.empty());
   co_return std::move(ShapesTaken(at_once) > ShapesTaken(assignments) ? at_once : assignments);
@@ -163,7 +152,7 @@ Assignments GroupAssigner::AssignAtOnce(const PodSets& sets, std::span<const Nod
   }
   const int64_t used_before = effort_.used();
   RolePlan plan = PlanRoles(needs, sites, &effort_);
-  what_if_.cluster().CountSteps(effort_.used() - used_before);
+  what_if_.cluster().clock().CountSteps(effort_.used() - used_before);
   findings_.exact &= plan.exact || !last_resort;
   if (plan.assignments.empty()) return {};
 
@@ -193,7 +182,7 @@ Assignments GroupAssigner::AssignSet(const PodSet& set, std::span<const NodeId> 
   const int count = static_cast<int>(set.members.size());
   const int64_t used_before = effort_.used();
   WorkerPlan workers = PlanWorkers(demands, sites, count, &effort_);
-  what_if_.cluster().CountSteps(effort_.used() - used_before + kStepsPerPod);
+  what_if_.cluster().clock().CountSteps(effort_.used() - used_before + kStepsPerPod);
   findings_.exact &= workers.exact || !workers.assignments.empty();
   assigned += workers.assignments.empty() ? std::min(workers.most, count - 1) : count;
   Assignments assignments;
@@ -225,12 +214,12 @@ GroupAssigner::Options GroupAssigner::OptionsOf(const PodSet& set, std::span<con
     const Graph::Glance need = cluster.graph().GlanceAt(candidate->demand.total);
     least = {std::min(least.cores, need.cores), std::min(least.gpus, need.gpus)};
   }
-  cluster.CountSteps(std::ssize(options.candidates) * kStepsPerPod +
-                     std::ssize(nodes) * kStepsPerNode);
+  cluster.clock().CountSteps(std::ssize(options.candidates) * kStepsPerPod +
+                             std::ssize(nodes) * kStepsPerNode);
   for (const NodeId node : nodes) {
     if (!what_if_.emptied() && !cluster.graph().MayHaveRoom(node, least) && !what_if_.Changes(node))
       continue;
-    cluster.CountSteps(std::ssize(options.candidates) * kStepsPerSite);
+    cluster.clock().CountSteps(std::ssize(options.candidates) * kStepsPerCheck);
     const Room& room = what_if_.room(node);
     Options::Site site{.node = node};
     for (size_t i = 0; i < options.candidates.size(); ++i) {

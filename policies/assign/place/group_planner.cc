@@ -11,8 +11,6 @@
 namespace orslot {
 namespace {
 
-constexpr size_t kMostUnmixedWays = 256;
-
 using Domain = std::vector<NodeId>;
 
 // Nodes without the label form no domain, unless no node has it.
@@ -146,10 +144,9 @@ class GroupPlanner {
         domains_(Domains(cluster_.graph(), request.spec.within, near)) {}
 
   Task<WorkloadPlan> Run() {
-    Task<Assignments> seating =
+    Task<Assignments> best =
         request_.chooses_size() ? AssignBestFormation() : AssignBest(nullptr, 0);
-    while (seating.Step()) co_yield kPause;
-    plan_.assignments = std::move(seating.result());
+    plan_.assignments = co_await best;
     plan_.cost = CostOf(plan_.assignments);
     plan_.retry.tenant_loosens |= plan_.lacked_balance || plan_.over_quota;
     plan_.retry.exhausted = plan_.retry.tenant_loosens ? 0 : kAllShapes;
@@ -160,9 +157,8 @@ class GroupPlanner {
   Task<Assignments> AssignBestFormation() {
     Assignments best;
     for (const Formation& formation : request_.roles[0].query.prepared->request().formations) {
-      Task<Assignments> seating = AssignMost(formation);
-      while (seating.Step()) co_yield kPause;
-      Keep(std::move(seating.result()), best);
+      Assignments found = co_await AssignMost(formation);
+      Keep(std::move(found), best);
       if (!best.empty() && costing_ == nullptr) break;
     }
     co_return best;
@@ -174,10 +170,9 @@ class GroupPlanner {
     auto [least, most] = formation.workers;
     for (int workers = most; least <= most;) {
       fitting_ = 0;
-      Task<Assignments> seating = AssignBest(&formation, workers);
-      while (seating.Step()) co_yield kPause;
-      if (!seating.result().empty()) {
-        best = std::move(seating.result());
+      Assignments found = co_await AssignBest(&formation, workers);
+      if (!found.empty()) {
+        best = std::move(found);
         least = workers + 1;
       } else {
         most = std::min(workers - 1, fitting_);
@@ -199,9 +194,7 @@ class GroupPlanner {
     beyond_means_ = false;
     Assignments best;
     for (size_t i = 0; i < ways_to_try.size() && (best.empty() || costing_ != nullptr); ++i) {
-      Task<Assignments> seating = AssignInBestDomain(ways_to_try[i]);
-      while (seating.Step()) co_yield kPause;
-      Assignments& assignments = seating.result();
+      Assignments assignments = co_await AssignInBestDomain(ways_to_try[i]);
       if (!assignments.empty() && IsWithinMeans(assignments)) Keep(std::move(assignments), best);
       // A free mix finds room if anything does.
       if (i > 0 || !request_.spec.mix) continue;
@@ -224,9 +217,8 @@ class GroupPlanner {
     std::set<Makeup> seen;
     for (const Domain& domain : domains_) {
       if (may_repeat && !seen.insert(MakeupOf(domain, sets[0], what_if_)).second) continue;
-      Task<Assignments> seating = assigner_.Assign(sets, domain);
-      while (seating.Step()) co_yield kPause;
-      Keep(std::move(seating.result()), best);
+      Assignments found = co_await assigner_.Assign(sets, domain);
+      Keep(std::move(found), best);
       if (!best.empty() && costing_ == nullptr && ShapesTaken(best)[0] == std::ssize(best)) break;
     }
     const GroupAssigner::Findings found = assigner_.TakeFindings();
@@ -315,9 +307,7 @@ class GroupPlanner {
 
 Task<WorkloadPlan> Plan(Transaction& what_if, const WorkloadRequest& request, std::string near) {
   GroupPlanner planner(what_if, request, near);
-  Task<WorkloadPlan> planning = planner.Run();
-  while (planning.Step()) co_yield kPause;
-  co_return std::move(planning.result());
+  co_return co_await planner.Run();
 }
 
 }  // namespace
@@ -328,13 +318,11 @@ Task<WorkloadPlan> PlanGroup(Transaction& what_if, const WorkloadRequest& reques
   if (keeps_near) {
     Transaction emptied(what_if.cluster());
     emptied.EvictEverything();
-    Task<WorkloadPlan> at_best = Plan(emptied, request, request.near);
-    while (at_best.Step()) co_yield kPause;
-    keeps_near = !at_best.result().assignments.empty();
+    WorkloadPlan at_best = co_await Plan(emptied, request, request.near);
+    keeps_near = !at_best.assignments.empty();
   }
-  Task<WorkloadPlan> planning = Plan(what_if, request, keeps_near ? request.near : "");
-  while (planning.Step()) co_yield kPause;
-  co_return std::move(planning.result());
+  const std::string near = keeps_near ? request.near : "";
+  co_return co_await Plan(what_if, request, near);
 }
 
 }  // namespace orslot

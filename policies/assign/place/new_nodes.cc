@@ -46,7 +46,7 @@ Credits CostOnNewNode(const ClusterState& cluster, const PreparedRequest& prepar
 bool SomeNodeCouldHold(const ClusterState& cluster, const Candidate& candidate) {
   const Graph& graph = cluster.graph();
   return std::ranges::any_of(graph.ids(), [&](NodeId node) {
-    cluster.CountSteps(kStepsPerNode);
+    cluster.clock().CountSteps(kStepsPerNode);
     return (*candidate.suitability)[node] >= Suits::kOnceRecovered &&
            graph.kind(node).empty.free.Covers(candidate.demand.total);
   });
@@ -119,7 +119,7 @@ bool NewNodes::NeedsWhatOnlyWeCount(const Candidate& candidate) const {
 bool NewNodes::Seat(const Candidate& candidate, int count, bool keep) {
   const Graph& graph = cluster_.graph();
   const Resources& requests = candidate.usage.requests;
-  cluster_.CountSteps(std::ssize(graph.ids()) * kStepsPerNode);
+  cluster_.clock().CountSteps(std::ssize(graph.ids()) * kStepsPerNode);
   for (const NodeId node : graph.ids()) {
     if ((*candidate.suitability)[node] != Suits::kNow) continue;
     const auto taken = taken_.find(node);

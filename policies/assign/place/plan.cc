@@ -103,28 +103,25 @@ bool GainsHelp(const Transaction& what_if, const WorkloadRequest& request,
 
 Task<WorkloadPlan> PlanWorkload(Transaction& what_if, const WorkloadRequest& request,
                                 Shortcut shortcut) {
-  what_if.cluster().CountSteps(kStepsPerPod);
+  what_if.cluster().clock().CountSteps(kStepsPerPod);
   if (request.spec.key.empty()) co_return PlanPod(what_if, request.roles[0].query, shortcut);
   if (shortcut.exhausted == kAllShapes && !GainsHelp(what_if, request, shortcut.gains)) {
     co_return WorkloadPlan{.retry = {kAllShapes}};
   }
-  Task<WorkloadPlan> planning = PlanGroup(what_if, request);
-  while (planning.Step()) co_yield kPause;
-  if (const auto until = WorthWaitingUntil(what_if, request, planning.result())) {
+  WorkloadPlan plan = co_await PlanGroup(what_if, request);
+  if (const auto until = WorthWaitingUntil(what_if, request, plan)) {
     co_return HoldingOutUntil(*until);
   }
-  co_return std::move(planning.result());
+  co_return plan;
 }
 
 Task<WorkloadPlan> PlanOrYield(Transaction& what_if, WorkloadRequest request) {
   for (bool yielding = false;; yielding = true) {
     request.SetYielding(yielding);
-    Task<WorkloadPlan> planning = PlanWorkload(what_if, request);
-    while (planning.Step()) co_yield kPause;
-    WorkloadPlan& plan = planning.result();
+    WorkloadPlan plan = co_await PlanWorkload(what_if, request);
     if (yielding || !plan.assignments.empty() || !plan.lacked_balance ||
         !request.tenant().yields()) {
-      co_return std::move(plan);
+      co_return plan;
     }
   }
 }

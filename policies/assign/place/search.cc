@@ -11,8 +11,6 @@
 namespace orslot {
 namespace {
 
-constexpr int64_t kStepsPerOffer = 300;
-
 // Lets a search pass over nodes whose state it has already judged.
 class SeenStates {
  public:
@@ -32,8 +30,6 @@ class SeenStates {
   }
 
  private:
-  static constexpr size_t kTooFewToShare = 4;
-
   const Graph& graph_;
   bool emptied_;
   std::vector<bool> seen_;
@@ -112,7 +108,7 @@ double Search::CostOn(const Candidate& candidate, NodeId node) const {
 void Search::TryCandidate(const CandidatePtr& candidate, std::span<const NodeId> nodes,
                           Contest& contest) {
   if (checks_.Anywhere(*candidate) != FitFailure::kNone) return;
-  cluster_.CountSteps(std::ssize(nodes) * kStepsPerNode);
+  cluster_.clock().CountSteps(std::ssize(nodes) * kStepsPerNode);
   SeenStates seen(what_if_, nodes.size());
   const Graph::Glance need =
       what_if_.emptied() ? Graph::Glance() : graph_.GlanceAt(candidate->demand.total);
@@ -214,7 +210,7 @@ void Search::Consider(const CandidatePtr& candidate, NodeId node, Contest& conte
 std::optional<Assignment> Search::Finish(const Contest& contest) {
   const Leader& best = contest.best;
   exact_ = contest.effort.exact();
-  cluster_.CountSteps(contest.effort.used());
+  cluster_.clock().CountSteps(contest.effort.used());
   if (!best.candidate) return std::nullopt;
   std::optional<Assignment> assignment = Place(best.candidate, best.node);
   if (assignment) assignment->cost = best.cost;

@@ -10,9 +10,6 @@
 
 namespace orslot {
 
-// A pod that outstays its grace period by this much is no longer waited for.
-inline constexpr Duration kOverstay = std::chrono::minutes(1);
-
 enum class Grounds {
   kBorrowed,      // Other teams' workloads that borrow the room of the query's GuaranteeScope.
   kStrayed,       // And those that their own guarantee covers, but that are not in its home nodes.

@@ -13,8 +13,6 @@ namespace {
 using Basis = Guarantees::Basis;
 using Nearness = HomeNodes::Nearness;
 
-constexpr int64_t kStepsToWeighNode = 3 * kStepsPerNode;
-
 // Whether its shapes are the better ones, by its selection policy. The same shapes never are.
 bool IsBetter(const WorkloadPlan& plan, const WorkloadPlan& other) {
   if (plan.assignments.empty() || other.assignments.empty()) return !plan.assignments.empty();
@@ -89,10 +87,10 @@ Evictable Gather(const ClusterState& cluster, const WorkloadRequest& request, Gr
                eligibility.MayMakeRoom(node, it->demand.total);
       });
     };
-    cluster.CountSteps(kStepsToWeighNode);
+    cluster.clock().CountSteps(kStepsToWeighNode);
     const bool serves = std::ranges::any_of(request.roles, could_serve);
     if (!serves && !limited) continue;
-    cluster.CountSteps(std::ssize(graph.node(node).usages) * kStepsPerNode);
+    cluster.clock().CountSteps(std::ssize(graph.node(node).usages) * kStepsPerNode);
     for (const NodeUsage* usage : graph.node(node).usages) {
       const Booking& booking = ClusterState::BookingOf(usage);
       if ((serves || booking.team().IsWithin(team.root())) && eligibility.Admits(booking))
@@ -129,9 +127,7 @@ Task<WorkloadPlan> PlanEviction(ClusterState& cluster, WorkloadRequest request, 
     Transaction what_if(cluster);
     if (!VacateAll(what_if, evictable, request.tenant().team())) co_return WorkloadPlan();
     const uint64_t as_of = cluster.version();
-    Task<WorkloadPlan> planning = PlanWorkload(what_if, request);
-    while (planning.Step()) co_yield kPause;
-    const WorkloadPlan& plan = planning.result();
+    const WorkloadPlan plan = co_await PlanWorkload(what_if, request);
     retry.at = std::min(retry.at, plan.retry.at);
     retry.tenant_loosens |= plan.retry.tenant_loosens;
     if (!IsBetter(plan, to_beat)) co_return WorkloadPlan();
@@ -154,27 +150,23 @@ Task<WorkloadPlan> PlanOnFreeRoom(ClusterState& cluster, WorkloadRequest request
                                   std::optional<GuaranteeScope> scope) {
   request.SetScope(scope);
   Transaction what_if(cluster);
-  Task<WorkloadPlan> planning = PlanWorkload(what_if, request);
-  while (planning.Step()) co_yield kPause;
-  co_return std::move(planning.result());
+  co_return co_await PlanWorkload(what_if, request);
 }
 
 // In the guarantor's home nodes, if the same shapes fit there.
 Task<WorkloadPlan> PlanHomeward(ClusterState& cluster, const WorkloadRequest& request,
                                 TeamPtr guarantor) {
-  Task<WorkloadPlan> anywhere = PlanOnFreeRoom(cluster, request, GuaranteeScope{guarantor});
-  while (anywhere.Step()) co_yield kPause;
-  WorkloadPlan& plan = anywhere.result();
-  if (plan.assignments.empty()) co_return std::move(plan);
+  const GuaranteeScope anywhere{guarantor};
+  WorkloadPlan plan = co_await PlanOnFreeRoom(cluster, request, anywhere);
+  if (plan.assignments.empty()) co_return plan;
   const Nearness found = cluster.guarantees().NearnessOf(*guarantor, UsesOf(plan.assignments));
   for (const Nearness nearness : {Nearness::kOwnHome, Nearness::kNewHome}) {
     if (found >= nearness) break;
-    Task<WorkloadPlan> nearer =
-        PlanOnFreeRoom(cluster, request, GuaranteeScope{guarantor, Basis::kCovered, nearness});
-    while (nearer.Step()) co_yield kPause;
-    if (!IsBetter(plan, nearer.result())) co_return std::move(nearer.result());
+    const GuaranteeScope nearby{guarantor, Basis::kCovered, nearness};
+    WorkloadPlan nearer = co_await PlanOnFreeRoom(cluster, request, nearby);
+    if (!IsBetter(plan, nearer)) co_return nearer;
   }
-  co_return std::move(plan);
+  co_return plan;
 }
 
 struct Resort {
@@ -209,15 +201,12 @@ Task<WorkloadPlan> PlanWithinGuarantee(ClusterState& cluster, WorkloadRequest re
       return HasRoomFor(*guarantor, *it.query.prepared);
     };
     if (std::ranges::none_of(request.roles, has_room)) continue;
-    Task<WorkloadPlan> homeward = PlanHomeward(cluster, request, guarantor);
-    while (homeward.Step()) co_yield kPause;
-    WorkloadPlan& covered = homeward.result();
-    if (IsIdeal(request, covered) || covered.retry.by_choice) co_return std::move(covered);
+    WorkloadPlan covered = co_await PlanHomeward(cluster, request, guarantor);
+    if (IsIdeal(request, covered) || covered.retry.by_choice) co_return covered;
     retry.at = std::min(retry.at, covered.retry.at);
 
-    Task<WorkloadPlan> borrowing = PlanOnFreeRoom(cluster, request, std::nullopt);
-    while (borrowing.Step()) co_yield kPause;
-    WorkloadPlan& free = IsBetter(borrowing.result(), covered) ? borrowing.result() : covered;
+    WorkloadPlan borrowing = co_await PlanOnFreeRoom(cluster, request, std::nullopt);
+    WorkloadPlan& free = IsBetter(borrowing, covered) ? borrowing : covered;
     const bool may_evict = MayEvict(cluster, request) && team->mistake.empty() &&
                            guarantor->mistake.empty() && !IsIdeal(request, free);
     for (const auto& [grounds, basis, nearness] : kResorts) {
@@ -228,11 +217,10 @@ Task<WorkloadPlan> PlanWithinGuarantee(ClusterState& cluster, WorkloadRequest re
         continue;
       }
       request.SetScope(GuaranteeScope{guarantor, basis, nearness});
-      Task<WorkloadPlan> evicting = PlanEviction(cluster, request, grounds, free, retry);
-      while (evicting.Step()) co_yield kPause;
-      if (!evicting.result().assignments.empty()) co_return std::move(evicting.result());
+      WorkloadPlan evicting = co_await PlanEviction(cluster, request, grounds, free, retry);
+      if (!evicting.assignments.empty()) co_return evicting;
     }
-    if (!covered.assignments.empty()) co_return std::move(free);
+    if (!covered.assignments.empty()) co_return free;
   }
   co_return WorkloadPlan{.retry = retry};
 }
@@ -254,11 +242,10 @@ Task<WorkloadPlan> PlanByPreemption(ClusterState& cluster, WorkloadRequest reque
   for (TeamPtr guarantor; true;) {
     if (!guarantor || !guarantor->guarantees.empty()) {
       request.SetScope(guarantor ? std::optional(GuaranteeScope{guarantor}) : std::nullopt);
-      Task<WorkloadPlan> evicting =
-          PlanEviction(cluster, request, Grounds::kOutranked, none, retry);
-      while (evicting.Step()) co_yield kPause;
-      evicting.result().retry = retry;
-      if (!evicting.result().assignments.empty()) co_return std::move(evicting.result());
+      WorkloadPlan evicting =
+          co_await PlanEviction(cluster, request, Grounds::kOutranked, none, retry);
+      evicting.retry = retry;
+      if (!evicting.assignments.empty()) co_return evicting;
     }
     guarantor = guarantor ? guarantor->parent : request.tenant().shared_team();
     if (!guarantor) co_return WorkloadPlan{.retry = retry};

@@ -9,12 +9,8 @@
 namespace orslot {
 namespace {
 
-// For one assignment, once some node serves. Estimates are seldom far off.
-constexpr size_t kMostNodesWeighed = 32;
 // Makes fewer victims the better, where they would lose nothing or cost nothing.
 constexpr double kLeastWork = 1e-9;
-// Room that somebody else's deletion frees later than this is the last resort.
-constexpr Duration kLongGrace = std::chrono::minutes(5);
 
 // The resource of which the largest share is missing.
 const Resources::Entry& Scarcest(const Demand& demand, const Room& room) {
@@ -151,7 +147,7 @@ bool VictimPicker::AssignAll(std::span<const Assignment> alike, std::vector<Node
 
 // By one resource alone, and without the rest of any group. Mostly at or below what Choose finds.
 Loss VictimPicker::Estimate(const Demand& demand, NodeId node) const {
-  cluster_.CountSteps(std::ssize(evictable_[node]) * kStepsPerNode);
+  cluster_.clock().CountSteps(std::ssize(evictable_[node]) * kStepsPerNode);
   const Room& room = RoomOn(node);
   const auto& [resource, need] = Scarcest(demand, room);
   std::vector<std::pair<Loss, Amount>> offers;
@@ -201,7 +197,7 @@ std::optional<VictimPicker::Choice> VictimPicker::Choose(const Demand& demand, N
     occupant.protected_by_budget = !booking->tenant->pdbs().empty();
     occupants.push_back(std::move(occupant));
   }
-  cluster_.CountSteps(std::ssize(occupants) * kStepsPerNode * kStepsPerNode);
+  cluster_.clock().CountSteps(std::ssize(occupants) * kStepsPerNode * kStepsPerNode);
   const Room emptied = RoomWithout(node, all);
   if (!Fits(demand, emptied)) return std::nullopt;
 
@@ -262,7 +258,7 @@ bool VictimPicker::IsWithinTeamQuota() const {
     const Booking& victim = ClusterState::BookingOf(usage);
     if (victim.team().IsWithin(root)) what_if.Refund(victim);
   }
-  cluster_.CountSteps(std::ssize(taken_) * kStepsPerNode);
+  cluster_.clock().CountSteps(std::ssize(taken_) * kStepsPerNode);
   return JudgeTeamQuota(what_if, query, assignments()).failure == FitFailure::kNone;
 }
 

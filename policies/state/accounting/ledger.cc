@@ -7,16 +7,6 @@
 namespace orslot {
 namespace {
 
-using namespace std::chrono_literals;
-
-// What a crash can leave unsaved, and so free for a pod that is deleted before the restart.
-constexpr Duration kSaveAfterChange = 1s;
-constexpr Duration kSaveWhileRunning = 5s;
-// A restart works out accrual by itself, so these saves are only for those who read the object.
-constexpr Duration kSaveWhileAccruing = 15s;
-constexpr Duration kBetweenIdleSaves = 300ms;  // Over all Allocations.
-constexpr int kIdleSavesAtOnce = 50;
-
 Finding Follow(const Finding& before, std::string fault, Time now) {
   const bool flipped = fault.empty() != before.fault.empty() || before.changed == Time();
   return {std::move(fault), flipped ? now : before.changed};
@@ -31,7 +21,7 @@ auto Surroundings(const AllocationStatus& status) {
 }  // namespace
 
 Ledger::Ledger(ClusterState& cluster, Outbox& outbox)
-    : cluster_(cluster), outbox_(outbox), idle_pace_(kBetweenIdleSaves, kIdleSavesAtOnce) {}
+    : cluster_(cluster), outbox_(outbox), idle_pace_(kBetweenIdleSaves, kSavesAtOnce) {}
 
 bool Ledger::Set(const Allocation& allocation, bool reload) {
   const TeamPtr known = cluster_.teams().Find(allocation.name);

@@ -6,15 +6,6 @@
 namespace orslot {
 namespace {
 
-using namespace std::chrono_literals;
-
-// As the Ledger's, so that a crash costs both the same.
-constexpr Duration kUsageAfterChange = 1s;
-constexpr Duration kUsageWhileRunning = 5s;
-// Over all namespaces.
-constexpr Duration kBetweenSaves = 500ms;
-constexpr int kSavesAtOnce = 50;
-
 std::array<std::string, 3> GpuResources(const SchedulerConfig& config) {
   return {config.gpu_resource, "nvidia.com/gpu", "amd.com/gpu"};
 }
@@ -44,7 +35,7 @@ UsageLedger::UsageLedger(const ClusterState& cluster, Outbox& outbox)
     : cluster_(cluster),
       outbox_(outbox),
       gpu_hours_(GpuHours(cluster.config())),
-      pace_(kBetweenSaves, kSavesAtOnce) {}
+      pace_(kBetweenUsageSaves, kSavesAtOnce) {}
 
 void UsageLedger::Load(UsageRecord record) {
   if (started_) return;
@@ -72,7 +63,7 @@ void UsageLedger::FollowAllocations() {
     Books::value_type& opened = Open(ns);
     entry.book.ChargeFrom(charged ? cluster_.now() : kNever);
     if (charged) entry.book.ClosePast();
-    SaveAfter(opened, kUsageAfterChange);
+    SaveAfter(opened, kSaveAfterChange);
   }
 }
 
@@ -83,14 +74,14 @@ UsageBook::Meter UsageLedger::StartMeter(const Booking& booking, const NodeKind&
   const UsageBook::Meter meter = entry.second.book.Start(
       {GpuModelOf(held, kind, cluster_.config()), labels != nullptr ? *labels : Labels()},
       {gpu_hours_.RateOn(kind, held), booking.meter.rate}, at);
-  SaveAfter(entry, kUsageAfterChange);
+  SaveAfter(entry, kSaveAfterChange);
   return meter;
 }
 
 void UsageLedger::StopMeter(const Booking& booking, const UsageBook::Meter& meter, Time at) {
   Books::value_type& entry = Open(booking.tenant->name());
   entry.second.book.Stop(meter, at);
-  SaveAfter(entry, kUsageAfterChange);
+  SaveAfter(entry, kSaveAfterChange);
 }
 
 void UsageLedger::Run() {
@@ -164,7 +155,7 @@ void UsageLedger::Save(Books::value_type& entry) {
     ++its.revision;
   }
   its.saved_at = cluster_.now();
-  SaveAfter(entry, kUsageWhileRunning);
+  SaveAfter(entry, kSaveWhileRunning);
 }
 
 void UsageLedger::Expire() {

@@ -4,13 +4,12 @@
 #include <tuple>
 #include <utility>
 
+#include "policies/tuning.h"
+
 namespace orslot {
 namespace {
 
 constexpr std::string_view kAnyMigSlice = "nvidia.com/mig";
-// Each is a way to meet a shape. Past so many, some driver names devices in a way that we do not
-// know.
-constexpr size_t kMostTypes = 256;
 
 // What sets a device apart from the others on its node.
 DeviceTraits ModelOf(DeviceTraits traits) {
@@ -248,7 +247,7 @@ DeviceTypePtr DeviceInventory::TypeOf(const Mapping& mapping, DeviceTraits trait
     resource = std::string(kMigPrefix) + profile->second.value.value_or("");
   }
   DeviceType type(resource, mapping.device_class, traits);
-  if (types_.size() >= kMostTypes && !types_.contains(type.counter)) {
+  if (types_.size() >= kMostDeviceTypes && !types_.contains(type.counter)) {
     for (auto& [name, attribute] : traits.attributes) {
       if (!IsDescriptive(name)) attribute.value.reset();
     }

@@ -6,6 +6,7 @@
 
 #include <list>
 
+#include "policies/lifecycle/core.h"
 #include "policies/queue/queue.h"
 #include "policies/state/transaction.h"
 #include "tests/unit/support/pods.h"
@@ -16,8 +17,8 @@ using namespace std::chrono_literals;
 
 class CoreTest : public testing::Test {
  protected:
-  explicit CoreTest(SchedulerConfig config = {}) : cluster_(std::move(config)) {
-    cluster_.SetTime(ParseTime("2030-01-01"));
+  explicit CoreTest(SchedulerConfig config = {}) : core_(std::move(config)) {
+    SetTime(ParseTime("2030-01-01"));
   }
 
   NodeId AddNode(const NodeSpec& node) {
@@ -47,11 +48,16 @@ class CoreTest : public testing::Test {
     cluster_.SetAllocation({"team", "uid", cluster_.now(), spec}, true);
   }
   void LimitCores(int cores) { cluster_.SetQuota({"team", "quota", {{{"cpu", cores * kUnit}}}}); }
+  void SetTime(Time now) {
+    core_.clock.Set(now);
+    cluster_.FollowClock();
+  }
   Time now() const { return cluster_.now(); }
 
   std::list<Booking> bookings_;
-  ClusterState cluster_;
-  PreparedRequests requests_{cluster_};
+  Core core_;
+  ClusterState& cluster_ = core_.cluster;
+  PreparedRequests& requests_ = core_.requests;
 };
 
 }  // namespace orslot

@@ -46,7 +46,7 @@ class QueueTest : public CoreTest {
 
   const std::string request_ = Only("cpu: 3");
   const NodeId node_ = AddNode(NodeWith("n", 8));
-  Queue queue_{cluster_};
+  Queue& queue_ = core_.queue;
 };
 
 TEST_F(QueueTest, MakesJustTheMovesOfTheTableAndNoneLeaksOrLosesATicket) {
@@ -135,18 +135,14 @@ TEST_F(QueueTest, ARefusalIsUndoneJustByTheEventsThatItNames) {
 }
 
 TEST_F(QueueTest, APassCostsNoMoreBehindALongQueue) {
-  Outbox outbox;
-  UsageLedger usage(cluster_, outbox);
-  BoundPods bound(cluster_, usage, outbox);
-  Claims claims(cluster_.config());
-  Lifecycle parts(cluster_, requests_, claims, bound, queue_, outbox);
-  Preemptor preemptor(cluster_, queue_, parts.tickets, parts.preemptions, outbox);
-  Allocator allocator(cluster_, queue_, parts.tickets, parts.coscheduler, preemptor);
+  Lifecycle parts{core_};
+  Preemptor preemptor(core_, parts.tickets, parts.preemptions);
+  Allocator allocator(core_, parts.tickets, parts.coscheduler, preemptor);
   const auto settle = [&] {
     queue_.requeuer().Hear(cluster_.TakeChanges());
-    const int64_t before = cluster_.steps();
+    const int64_t before = core_.clock.steps();
     while (allocator.due()) allocator.Run();
-    return cluster_.steps() - before;
+    return core_.clock.steps() - before;
   };
   const std::array<Booking*, 2> running = {&Book(node_, 4), &Book(node_, 4)};
   std::vector<int64_t> steps;
@@ -165,15 +161,10 @@ TEST_F(QueueTest, APassCostsNoMoreBehindALongQueue) {
 }
 
 TEST_F(QueueTest, TheSafetyNetFindsAndCountsWhatNoEventHasWoken) {
-  Outbox outbox;
-  PreparedRequests requests(cluster_);
-  UsageLedger usage(cluster_, outbox);
-  BoundPods bound(cluster_, usage, outbox);
-  Claims claims(cluster_.config());
-  Lifecycle parts(cluster_, requests, claims, bound, queue_, outbox);
-  Preemptor preemptor(cluster_, queue_, parts.tickets, parts.preemptions, outbox);
-  Allocator allocator(cluster_, queue_, parts.tickets, parts.coscheduler, preemptor);
-  SafetyNet net(cluster_, queue_, allocator, outbox);
+  Lifecycle parts{core_};
+  Preemptor preemptor(core_, parts.tickets, parts.preemptions);
+  Allocator allocator(core_, parts.tickets, parts.coscheduler, preemptor);
+  SafetyNet net(core_, allocator);
   Booking& running = Book(node_, 8);
   const QueuedPod& pod = Add({"pod", request_});
   allocator.Run();
@@ -182,9 +173,9 @@ TEST_F(QueueTest, TheSafetyNetFindsAndCountsWhatNoEventHasWoken) {
   EXPECT_FALSE(allocator.due());
 
   EXPECT_EQ(net.next_run(), now() + 5min);
-  cluster_.SetTime(net.next_run());
+  SetTime(net.next_run());
   net.Run();
-  EXPECT_THAT(outbox.Take(),
+  EXPECT_THAT(core_.outbox.Take(),
               testing::ElementsAre(testing::VariantWith<action::MissedWakeup>(testing::_)));
   allocator.Run();
   EXPECT_NE(pod.ticket(), nullptr);

@@ -1,0 +1,184 @@
+// The numbers that tune the Scheduler, each with its reason. No user can set them: those are in
+// config.h. A policy's own weights stand in its file.
+
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+
+#include "model/api/time.h"
+
+namespace orslot {
+
+using namespace std::chrono_literals;
+
+// ---- What work counts as. A step is about 2 ns: see Clock.
+
+inline constexpr int64_t kStepsPerNode = 20;      // Looking at one node.
+inline constexpr int64_t kStepsToWeighNode = 60;  // Asking whether its pods could make room.
+inline constexpr int64_t kStepsPerCheck = 100;    // Judging one shape there, or one of its pods.
+inline constexpr int64_t kStepsPerOffer = 300;    // A selection policy's cost of that shape.
+inline constexpr int64_t kStepsPerGlance = 400;   // Looking at one waiting pod.
+inline constexpr int64_t kStepsPerPod = 2000;     // Handling one pod, or one class.
+// A webhook cannot pause, so a plan that takes longer than this is left to the queue.
+inline constexpr int64_t kStepsPerVerb = 2'000'000;
+
+// ---- Work in the background.
+
+// A review looks at many classes, so a stream of events shares one.
+inline constexpr Duration kBetweenReviews = 250ms;
+// A queue that never settles must still be reviewed.
+inline constexpr Duration kLongestReviewDelay = 5s;
+// Looking for pods to move, or for teams in debt, visits all of them.
+inline constexpr Duration kBetweenSweeps = 1s;
+// Each reservation is renewed at each review. Of more than kFewReservations, those whose nodes have
+// not changed wait this long.
+inline constexpr Duration kBetweenRenewals = 10s;
+inline constexpr size_t kFewReservations = 32;
+// A review looks through a long queue in windows of so many classes, to keep it short.
+inline constexpr size_t kClassesPerReview = 256;
+
+// ---- Bounds on a search. Past them it may miss the best plan.
+
+// A forecast looks at the nodes that are nearest to having room, and no more than so many.
+inline constexpr size_t kNodesForecast = 128;
+// A group is forecast by planning it at so many later times, since each plan is dear.
+inline constexpr size_t kHorizons = 4;
+// The ways to give each role of a group one shape grow as a power.
+inline constexpr size_t kMostUnmixedWays = 256;
+// A group's pod sets are assigned in turn, in at most so many orders. Later orders differ only in
+// the last few sets, so they also end after kMostSetsAssigned sets in all.
+inline constexpr int kMostOrders = 24;
+inline constexpr int kMostSetsAssigned = 256;
+// Above this product of the pod sets' sizes, PlanRoles would only give up.
+inline constexpr double kMostRoleStates = 4096;
+// Victims are chosen on so many nodes for one pod. The estimates that order them are seldom far
+// off.
+inline constexpr size_t kMostNodesWeighed = 32;
+// A sibling that has the right shape saves a replacement, but a Job may have very many.
+inline constexpr int kSiblingsLookedAt = 256;
+// Among so few nodes, a table of the states already judged costs more than it saves.
+inline constexpr size_t kTooFewToShare = 4;
+
+// ---- Bounds on memory.
+
+// Prepared requests that no pod has are kept up to this size, beyond twice that of those in use.
+inline constexpr size_t kSpareRequestBytes = size_t{4} << 20;
+// Each type is a way to meet a shape. With more, some driver names devices in an unknown way.
+inline constexpr size_t kMostDeviceTypes = 256;
+// A guessed duration is the median of so many runs, and so many families of pods are remembered.
+inline constexpr size_t kRunsKept = 15;
+inline constexpr size_t kRecentFamilies = 10'000;
+// A snapshot has the bound pods that end first. The rest only hold their room.
+inline constexpr size_t kMostRunningInSnapshot = 20'000;
+// Each namespace has an equal part of a snapshot's waiting pods, for its foremost workloads.
+inline constexpr size_t kMostWaitingInSnapshot = 5'000;
+
+// ---- Waiting for the API server and the controllers.
+
+// A pod's timestamps are in whole seconds, so for news this fresh our own clock is the better one.
+inline constexpr Duration kFreshNews = 2s;
+// A creation can fail after the webhook, and nobody tells us.
+inline constexpr Duration kUnseenTimeout = 5s;
+// A controller that has not made a successor by then is not about to.
+inline constexpr Duration kSuccessorTimeout = 30s;
+// Controllers create 5 pods a second at least, so a larger group's room is held that much longer.
+inline constexpr Duration kHeldPerMember = 200ms;
+// A lost member's node is kept for its successor, which a Job makes after ten seconds.
+inline constexpr Duration kRoomKept = 15s;
+// Each shape gets a turn, and the room may change hands so many more times, before a pod keeps its
+// shape. Only the retry of a refused shape can add to that.
+inline constexpr int kSpareReplacements = 2;
+
+// ---- Waiting for kube-scheduler.
+
+// A bind comes this soon after filter, or not at all.
+inline constexpr Duration kBindFollowsFilter = 10s;
+// kube-scheduler itself gives volumes and devices so long.
+inline constexpr Duration kSlowBind = 10min;
+// kube-scheduler backs off so long after a failed bind, so an earlier refusal is an old one.
+inline constexpr Duration kSoonestRetry = 1s;
+// kube-scheduler's view can lag ours, and it retries by itself when it catches up.
+inline constexpr Duration kRejectionGrace = 1s;
+// A second refusal in the same words leaves no sign in the pod. Silence this long stands for it.
+inline constexpr Duration kSilentRefusal = 5s;
+// A refusal is then forgotten, since we cannot see the end of every cause.
+inline constexpr Duration kRejectionRemembered = 5min;
+// kube-scheduler clears the nomination of a pod that it has just refused, so ours must come after.
+inline constexpr Duration kNominationDelay = 100ms;
+// After so many nominated nodes have been refused, the shape is taken to be.
+inline constexpr size_t kMostNominations = 3;
+// kube-scheduler's watch is never this far ahead of ours.
+inline constexpr Duration kLongestLag = 10s;
+// kube-scheduler's victims get their grace period, and kube-scheduler its backoff.
+inline constexpr Duration kPreemptionTimeout = 10min;
+// kube-scheduler has its turn with one preemptor before the next that is like it is let out.
+inline constexpr Duration kBetweenExposures = 250ms;
+// A member with an affinity to the others is looked at again so often, for as long as they may wait
+// in bind and be tried again.
+inline constexpr Duration kBetweenAffinityRetries = 500ms;
+inline constexpr Duration kLongestAffinityTry = 4s;
+// A group of so many takes longer to pass filter than kube-scheduler waits for a bind.
+inline constexpr int kLargeGroup = 16;
+
+// ---- Evicting.
+
+// A pod that outstays its grace period by this much is no longer waited for.
+inline constexpr Duration kOverstay = 1min;
+// Room that somebody else's deletion frees later than this is the last resort.
+inline constexpr Duration kLongGrace = 5min;
+// If cleared room comes to nothing, the cause may well hold on the next node too. The pause doubles
+// each time, up to most of a day.
+inline constexpr Duration kPauseAfterVainEviction = 1min;
+inline constexpr int kMostPauseDoublings = 10;
+// A pod whose eviction was refused is left alone so long, so that others are chosen.
+inline constexpr Duration kVictimSpared = 10s;
+// A pod that must go is tried again so often while a disruption budget protects it.
+inline constexpr Duration kBetweenEvictionTries = 5s;
+// A victim's age is kept for its successor, which a StatefulSet makes only once the victim has
+// gone.
+inline constexpr Duration kAgeKept = 1h;
+
+// ---- Reserving.
+
+// A starving workload keeps to its nodes at least so long. That doubles with each move, so that at
+// last a node has the time to drain.
+inline constexpr Duration kShortestStay = 1s;
+inline constexpr int kMostStayDoublings = 16;
+// A group beyond `reservedShare` closes its nodes this long before its start, however short
+// `starvationAfter` is.
+inline constexpr Duration kLeastPatience = 1min;
+
+// ---- Prices.
+
+// A pod pays for this much in advance, so that a tiny declared duration buys no start.
+inline constexpr Duration kShortestEstimate = 1min;
+// Congestion is followed slowly, since a long job that starts in a lull holds its shape through the
+// next rush. Measuring it visits every pod.
+inline constexpr Duration kCongestionHalfLife = 24h;
+inline constexpr Duration kBetweenMeasures = 1min;
+
+// ---- Writes.
+
+// Balances and usage are saved so soon. A crash can leave that much unsaved, and so free for a pod
+// that is deleted before the restart.
+inline constexpr Duration kSaveAfterChange = 1s;
+inline constexpr Duration kSaveWhileRunning = 5s;
+// A restart works out accrual by itself, so these saves are only for those who read the object.
+inline constexpr Duration kSaveWhileAccruing = 15s;
+// Over all teams, each kind of save keeps to a few a second after a first burst.
+inline constexpr Duration kBetweenIdleSaves = 300ms;
+inline constexpr Duration kBetweenUsageSaves = 500ms;
+inline constexpr int kSavesAtOnce = 50;
+// So does the rewriting of pods' conditions.
+inline constexpr Duration kBetweenRewrites = 500ms;
+inline constexpr int kRewritesAtOnce = 100;
+// More first conditions for one class than this could not be sent before the next review.
+inline constexpr size_t kToldPerReview = 250;
+// A controller usually completes a group sooner, and then no condition need be written.
+inline constexpr Duration kGroupPatience = 1s;
+// Each forecast differs a little from the last, and is not worth a write for that.
+inline constexpr Duration kForecastSlack = 20s;
+
+}  // namespace orslot
