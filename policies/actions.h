@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <concepts>
 #include <string>
 #include <variant>
 
@@ -207,5 +208,27 @@ using Action =
                  action::Notice, action::SaveAllocation, action::SaveUsage, action::DeleteUsage,
                  action::Manage, action::ResumeBinds, action::Granted, action::Charged,
                  action::Evicted, action::Note, action::MissedWakeup>;
+
+// A handler that does nothing for these kinds of action.
+template <typename... Kinds>
+struct Ignore {
+  template <typename Kind>
+  requires(std::same_as<Kind, Kinds> || ...) void operator()(const Kind& /*action*/) const {}
+};
+inline constexpr Ignore<action::Granted, action::Charged, action::Evicted, action::Note,
+                        action::MissedWakeup>
+    kIgnoreNews;
+
+template <typename... Handlers>
+struct Overloaded : Handlers... {
+  using Handlers::operator()...;
+};
+
+// Calls the handler for the action's kind. Each kind must have one, so whoever carries actions out
+// does not compile until it has decided what to do with a new kind.
+template <typename... Handlers>
+void Dispatch(const Action& action, Handlers... handlers) {
+  std::visit(Overloaded<Handlers...>{handlers...}, action);
+}
 
 }  // namespace orslot

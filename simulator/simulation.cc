@@ -267,31 +267,37 @@ void Simulation::Settle() {
 }
 
 void Simulation::Perform(const Action& action) {
-  if (const auto* ungate = std::get_if<action::Ungate>(&action)) {
-    Pod& pod = waiting_.at(ungate->pod.uid).pod;
-    ChangePending(pod, [&](Pending& pending) {
-      if (pending.record) pending.record->applied = ungate->applied;
-      pending.gated = false;
-    });
-    scheduler_.Changed(pod.ref.uid, ungate->id, Outcome::kDone);
-    scheduler_.SetPod(pod);
-    Offer(pod.ref.uid);
-  } else if (const auto* replace = std::get_if<action::Replace>(&action)) {
-    const size_t index = waiting_.extract(replace->pod.uid).mapped().index;
-    scheduler_.Changed(replace->pod.uid, replace->id, Outcome::kDone);
-    scheduler_.RemovePod(replace->pod.uid);
-    ++fates_[index].replacements;
-    Create(index);
-  } else if (const auto* fail = std::get_if<action::Fail>(&action)) {
-    scheduler_.Changed(fail->pod.uid, fail->id, Outcome::kDone);
-    GiveUp(fail->pod.uid, Stage::kTimedOut, fail->message);
-  } else if (const auto* resize = std::get_if<action::Resize>(&action)) {
-    Resize(*resize);
-  } else if (const auto* evict = std::get_if<action::Evict>(&action)) {
-    Evict(*evict);
-  } else if (const auto* wake = std::get_if<action::Wake>(&action)) {
-    Offer(wake->pod.uid);
-  }
+  Dispatch(
+      action,
+      [&](const action::Ungate& ungate) {
+        Pod& pod = waiting_.at(ungate.pod.uid).pod;
+        ChangePending(pod, [&](Pending& pending) {
+          if (pending.record) pending.record->applied = ungate.applied;
+          pending.gated = false;
+        });
+        scheduler_.Changed(pod.ref.uid, ungate.id, Outcome::kDone);
+        scheduler_.SetPod(pod);
+        Offer(pod.ref.uid);
+      },
+      [&](const action::Replace& replace) {
+        const size_t index = waiting_.extract(replace.pod.uid).mapped().index;
+        scheduler_.Changed(replace.pod.uid, replace.id, Outcome::kDone);
+        scheduler_.RemovePod(replace.pod.uid);
+        ++fates_[index].replacements;
+        Create(index);
+      },
+      [&](const action::Fail& fail) {
+        scheduler_.Changed(fail.pod.uid, fail.id, Outcome::kDone);
+        GiveUp(fail.pod.uid, Stage::kTimedOut, fail.message);
+      },
+      [&](const action::Resize& resize) { Resize(resize); },
+      [&](const action::Evict& evict) { Evict(evict); },
+      [&](const action::Wake& wake) { Offer(wake.pod.uid); },
+      // A simulated cluster stores nothing, and its kube-scheduler never fails.
+      Ignore<action::ChangeClaim, action::Nominate, action::Report, action::Notice,
+             action::SaveAllocation, action::SaveUsage, action::DeleteUsage, action::Manage,
+             action::ResumeBinds>(),
+      kIgnoreNews);
 }
 
 // The Job controller. A job waits with one pod, since the rest come as soon as it has room.

@@ -28,39 +28,39 @@ Actuator::Actuator(KubeApi* api, Engine& engine, const Leadership& leadership, W
       reports_(1, kBetweenReports) {}
 
 void Actuator::Perform(const Action& action, Time now) {
-  if (const auto* ungate = std::get_if<action::Ungate>(&action)) return ChangePod(*ungate);
-  if (const auto* replace = std::get_if<action::Replace>(&action)) return ChangePod(*replace);
-  if (const auto* fail = std::get_if<action::Fail>(&action)) return ChangePod(*fail);
-  if (const auto* resize = std::get_if<action::Resize>(&action)) return Resize(*resize, now);
-  if (const auto* evict = std::get_if<action::Evict>(&action)) return Evict(*evict, now);
-  if (api_ == nullptr) return;
+  const auto write = [&](std::string key, const auto& what) {
+    Send(pool_, std::move(key), RequestFor(what, now));
+  };
+  Dispatch(
+      action, [&](const action::Ungate& ungate) { ChangePod(ungate); },
+      [&](const action::Replace& replace) { ChangePod(replace); },
+      [&](const action::Fail& fail) { ChangePod(fail); },
+      [&](const action::Resize& resize) { Resize(resize, now); },
+      [&](const action::Evict& evict) { Evict(evict, now); },
+      [&](const action::Wake& wake) { write("wake " + wake.pod.uid, wake); },
+      [&](const action::ChangeClaim& change) { write("claim " + change.claim.uid, change); },
+      [&](const action::Nominate& nominate) { write("nominate " + nominate.pod.uid, nominate); },
+      [&](const action::SaveAllocation& save) { write("save " + save.name, save); },
+      [&](const action::SaveUsage& save) {
+        write("usage " + NameOfUsageRecord(save.record.ns, save.record.month), save);
+      },
+      [&](const action::DeleteUsage& expired) {
+        write("usage " + NameOfUsageRecord(expired.ns, expired.month), expired);
+      },
+      [&](const action::Manage& manage) { write("manage " + manage.ns, manage); },
+      [&](const action::Notice& notice) { Record(notice, now); },
+      [&](const action::Report& report) { Report(report, now); },
+      Ignore<action::ResumeBinds>(),  // The Binder has it.
+      kIgnoreNews);
+}
 
-  if (const auto* wake = std::get_if<action::Wake>(&action)) {
-    Send(pool_, "wake " + wake->pod.uid, RequestFor(*wake, now));
-  } else if (const auto* change = std::get_if<action::ChangeClaim>(&action)) {
-    Send(pool_, "claim " + change->claim.uid, RequestFor(*change, now));
-  } else if (const auto* nominate = std::get_if<action::Nominate>(&action)) {
-    Send(pool_, "nominate " + nominate->pod.uid, RequestFor(*nominate, now));
-  } else if (const auto* save = std::get_if<action::SaveAllocation>(&action)) {
-    Send(pool_, "save " + save->name, RequestFor(*save, now));
-  } else if (const auto* usage = std::get_if<action::SaveUsage>(&action)) {
-    Send(pool_, "usage " + NameOfUsageRecord(usage->record.ns, usage->record.month),
-         RequestFor(*usage, now));
-  } else if (const auto* expired = std::get_if<action::DeleteUsage>(&action)) {
-    Send(pool_, "usage " + NameOfUsageRecord(expired->ns, expired->month),
-         RequestFor(*expired, now));
-  } else if (const auto* manage = std::get_if<action::Manage>(&action)) {
-    Send(pool_, "manage " + manage->ns, RequestFor(*manage, now));
-  } else if (const auto* notice = std::get_if<action::Notice>(&action)) {
-    Record(*notice, now);
-  } else if (const auto* report = std::get_if<action::Report>(&action)) {
-    Send(reports_, "report " + report->pod.uid, RequestFor(*report, now));
-    if (!report->reason) Record({"Pod", report->pod, false, "Granted", report->message}, now);
-    if (report->reason && report->new_reason) {
-      Record({"Pod", report->pod, report->reason == WaitReason::kUnsatisfiable,
-              std::string(NameOf(*report->reason)), report->message},
-             now);
-    }
+void Actuator::Report(const action::Report& report, Time now) {
+  Send(reports_, "report " + report.pod.uid, RequestFor(report, now));
+  if (!report.reason) Record({"Pod", report.pod, false, "Granted", report.message}, now);
+  if (report.reason && report.new_reason) {
+    Record({"Pod", report.pod, report.reason == WaitReason::kUnsatisfiable,
+            std::string(NameOf(*report.reason)), report.message},
+           now);
   }
 }
 
@@ -115,6 +115,7 @@ void Actuator::Evict(const action::Evict& evict, Time now) {
 }
 
 void Actuator::Send(WorkPool& pool, std::string key, HttpRequest request) {
+  if (api_ == nullptr) return;
   // What has a key is a state that must arrive; an Event may be lost.
   const bool must_arrive = !key.empty();
   pool.Submit(std::move(key), [this, must_arrive, request = std::move(request)](int attempt) {

@@ -32,6 +32,7 @@ class Actuator {
   void Resize(const action::Resize& resize, Time now);
   void Evict(const action::Evict& evict, Time now);
   void Send(WorkPool& pool, std::string key, HttpRequest request);
+  void Report(const action::Report& report, Time now);
   void Record(const action::Notice& notice, Time now);
 
   KubeApi* const api_;

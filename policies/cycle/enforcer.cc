@@ -48,8 +48,7 @@ Time Enforcer::next_run() const {
 void Enforcer::CollectDebts() {
   const Time now = last_debt_check_ = clock_.now();
   next_debt_check_ = kNever;
-  cluster_.guarantees();
-  for (const auto& [name, team] : cluster_.teams().by_name()) {
+  for (const auto& [name, team] : cluster_.guarantees().teams().by_name()) {
     if (!team->spec().max_debt || !team->mistake.empty()) continue;
     const Time overdrawn = cluster_.AccountOf(*team).WhenOverdrawn();
     if (overdrawn > now) {

@@ -163,10 +163,10 @@ std::optional<Assignment> Mover::FindAssignment(const Booking& booking, const Wi
 // Or it could be evicted as a borrower, reclaim its old room, and move again.
 bool Mover::StaysCovered(const Booking& booking, const Assignment& assignment) const {
   const Guarantees& guarantees = cluster_.guarantees();
-  if (booking.standing.guarantor == nullptr) return true;
+  if (guarantees.StandingOf(booking).guarantor == nullptr) return true;
   Refunds refunds;
   guarantees.AddRefund(booking, refunds);
-  return guarantees.Covers(*booking.standing.guarantor, UsesOf({&assignment, 1}),
+  return guarantees.Covers(*guarantees.StandingOf(booking).guarantor, UsesOf({&assignment, 1}),
                            Guarantees::Basis::kCovered, refunds);
 }
 

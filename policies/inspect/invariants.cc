@@ -56,14 +56,14 @@ class Audit {
   }
 
   void CheckGuarantees() {
-    cluster_.guarantees();
+    const Guarantees& guarantees = cluster_.guarantees();
     std::map<const QuotaRule*, std::pair<Amount, Amount>> counted;  // Used, and covered.
     for (const auto& [name, tenant] : cluster_.tenants()) {
       for (const Booking* booking : tenant->bookings()) {
         const NodeKind& kind = cluster_.graph().kind(booking->node);
         bool covered = false;
         for (const Team* team = &tenant->team(); team != nullptr; team = team->parent.get()) {
-          covered |= team == booking->standing.guarantor;
+          covered |= team == guarantees.StandingOf(*booking).guarantor;
           for (const auto& [resource, amount] : booking->footprint.total) {
             const Labels& labels = kind.LabelsOf(resource, booking->footprint.total);
             auto& [used, of_it] = counted[RuleFor(team->guarantees, resource, labels)];
@@ -71,7 +71,7 @@ class Audit {
             of_it += covered ? amount : 0;
           }
         }
-        Expect(covered == (booking->standing.guarantor != nullptr), name,
+        Expect(covered == (guarantees.StandingOf(*booking).guarantor != nullptr), name,
                "its bookings' guarantors are its team or above it");
       }
     }

@@ -254,8 +254,8 @@ class SnapshotTaker {
       }
       cluster_.clock().CountSteps(kStepsPerPod);
       snapshot_.running.push_back({PodOf(booking, name, queue_), ending.at, ending.guess});
-      if (booking.standing.guarantor != nullptr)
-        inside_.covered.emplace(booking.uid, booking.standing.at_home);
+      const Standing& standing = cluster_.guarantees().StandingOf(booking);
+      if (standing.guarantor != nullptr) inside_.covered.emplace(booking.uid, standing.at_home);
     }
     if (!lump.empty()) snapshot_.running.push_back({std::move(lump).On(name, cluster_.now())});
   }

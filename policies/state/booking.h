@@ -21,7 +21,7 @@ struct Gang {
   std::vector<Booking*> members;
 };
 
-// Whose room a workload is on. Current once ClusterState::guarantees() has been called.
+// Whose room a workload is on. Read it with Guarantees::StandingOf.
 struct Standing {
   const Team* guarantor = nullptr;  // Its team or an ancestor, or null if it borrows.
   bool at_home = false;             // It lies in its guarantor's home nodes.

@@ -26,7 +26,7 @@ const Throughput& ClusterState::throughput() const {
 const Guarantees& ClusterState::guarantees() const {
   if (std::exchange(team_quotas_changed_, false)) {
     teams_.Resolve();
-    guarantees_.Reset(teams_);
+    guarantees_.Reset();
     for (const auto& [name, tenant] : tenants_) {
       for (Booking* booking : tenant->bookings()) guarantees_.Add(*booking);
     }

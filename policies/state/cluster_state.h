@@ -60,8 +60,8 @@ class ClusterState {
   const Placement& placement() const { return *placement_; }
   const Throughput& throughput() const;
   const Teams& teams() const { return teams_; }
-  // Also brings the teams' rules and the bookings' standings up to date.
-  const Guarantees& guarantees() const;
+  // Worked out when it is asked for, since many changes come between two decisions.
+  [[nodiscard]] const Guarantees& guarantees() const;
   // Up to date.
   const Account& AccountOf(const Team& team) const;
   const Account& AccountOf(const Tenant& tenant) const { return AccountOf(tenant.team()); }
@@ -183,7 +183,7 @@ class ClusterState {
   std::unique_ptr<Placement> placement_;
   Tenants tenants_;
   mutable Teams teams_;
-  mutable Guarantees guarantees_{graph_};
+  mutable Guarantees guarantees_{graph_, teams_};
   mutable bool team_quotas_changed_ = false;  // So that both must be worked out afresh.
   uint64_t edits_ = 0;                        // That the graph does not count.
   uint64_t debts_version_ = 0;

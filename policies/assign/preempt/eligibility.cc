@@ -48,9 +48,11 @@ int& Allowances::LeftOf(const Tenant& tenant, const DisruptionBudget& budget) {
 }
 
 Eligibility::Eligibility(const ClusterState& cluster, const SearchQuery& query, Grounds grounds)
-    : cluster_(cluster), query_(query), team_(query.prepared->tenant().team()), grounds_(grounds) {
-  cluster.guarantees();
-}
+    : cluster_(cluster),
+      guarantees_(cluster.guarantees()),
+      query_(query),
+      team_(query.prepared->tenant().team()),
+      grounds_(grounds) {}
 
 bool Eligibility::Admits(const Booking& booking) {
   if (booking.leaving()) {
@@ -91,7 +93,7 @@ bool Eligibility::AdmitsPod(const Booking& booking) {
 bool Eligibility::HasGrounds(const Booking& booking) {
   if (grounds_ == Grounds::kOutranked) return IsOutranked(booking);
   const Team& team = booking.team();
-  const Team* const guarantor = booking.standing.guarantor;
+  const Team* const guarantor = guarantees_.StandingOf(booking).guarantor;
   if (booking.non_preemptible() || !team.mistake.empty()) return false;
   if (grounds_ == Grounds::kOwnBorrowing) {
     return &team == &team_ && guarantor == nullptr && booking.priority <= query_.key.priority;
@@ -99,13 +101,13 @@ bool Eligibility::HasGrounds(const Booking& booking) {
   const Team& claimed = *query_.scope->guarantor;
   if (team.IsWithin(claimed)) return false;
   return guarantor == nullptr || claimed.IsWithin(*guarantor) ||
-         (grounds_ == Grounds::kStrayed && !booking.standing.at_home);
+         (grounds_ == Grounds::kStrayed && !guarantees_.StandingOf(booking).at_home);
 }
 
 bool Eligibility::IsOutranked(const Booking& booking) {
-  if (!PriorityReaches(team_, booking)) return false;
+  if (!PriorityReaches(guarantees_, team_, booking)) return false;
   // A borrower could lose the room to a third, from whom its victim would take it back, and so on.
-  const Team* const guarantor = booking.standing.guarantor;
+  const Team* const guarantor = guarantees_.StandingOf(booking).guarantor;
   if (guarantor != nullptr && !(query_.scope && query_.scope->guarantor->IsWithin(*guarantor))) {
     return false;
   }
@@ -140,8 +142,8 @@ bool Eligibility::IsUnfunded(const Booking& booking) {
   return booking.since >= from->second;
 }
 
-bool PriorityReaches(const Team& team, const Booking& booking) {
-  const Team* const guarantor = booking.standing.guarantor;
+bool PriorityReaches(const Guarantees& guarantees, const Team& team, const Booking& booking) {
+  const Team* const guarantor = guarantees.StandingOf(booking).guarantor;
   if (&team == &booking.team()) return true;
   // Room that a parent has lent is no more one child's than another's.
   return booking.team().mistake.empty() &&

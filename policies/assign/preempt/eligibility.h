@@ -50,6 +50,7 @@ class Eligibility {
   bool IsUnfunded(const Booking& booking);
 
   const ClusterState& cluster_;
+  const Guarantees& guarantees_;
   const SearchQuery& query_;
   const Team& team_;
   const Grounds grounds_;
@@ -60,6 +61,6 @@ class Eligibility {
 };
 
 // Whether a pod of `team` with a higher priority may take the booking's room.
-bool PriorityReaches(const Team& team, const Booking& booking);
+bool PriorityReaches(const Guarantees& guarantees, const Team& team, const Booking& booking);
 
 }  // namespace orslot

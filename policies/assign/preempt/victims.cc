@@ -34,13 +34,12 @@ std::optional<Assignment> AssignByPreemption(Transaction& what_if, Search& searc
 
 bool MayKubeSchedulerEvict(const ClusterState& cluster, const Team& team,
                            std::span<const Booking* const> victims) {
-  cluster.guarantees();
   const auto goes = [&](const Booking* booking) {
     return booking->leaving() || std::ranges::count(victims, booking) > 0;
   };
   return Allowances().Allow(victims) && std::ranges::all_of(victims, [&](const Booking* victim) {
            return victim->leaving() ||
-                  (PriorityReaches(team, *victim) &&
+                  (PriorityReaches(cluster.guarantees(), team, *victim) &&
                    std::ranges::all_of(victim->workload(), goes) &&
                    victim->since + cluster.config().min_run_time <= cluster.now());
          });

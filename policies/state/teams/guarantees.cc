@@ -65,10 +65,10 @@ bool IsOvercovered(const Team& team) {
 
 }  // namespace
 
-void Guarantees::Reset(const Teams& teams) {
-  pools_.Reset(teams);
+void Guarantees::Reset() {
+  pools_.Reset(teams_);
   selectors_.clear();
-  for (const auto& [name, team] : teams.by_name()) {
+  for (const auto& [name, team] : teams_.by_name()) {
     for (const QuotaRule& rule : team->guarantees) selectors_.insert(rule.node_selector);
     for (const QuotaRule& rule : team->limits) selectors_.insert(rule.node_selector);
   }

@@ -38,10 +38,10 @@ class Guarantees {
   // What a guarantee must have room for, besides a newcomer.
   enum class Basis { kCovered, kAllInUse };
 
-  explicit Guarantees(const Graph& graph) : graph_(graph) {}
+  Guarantees(const Graph& graph, const Teams& teams) : graph_(graph), teams_(teams) {}
 
   // Forgets every booking. Those that are added again keep their standing if they can.
-  void Reset(const Teams& teams);
+  void Reset();
   // A booking must not change between these, nor its node's kind.
   void Add(Booking& booking);
   void Remove(Booking& booking);
@@ -50,6 +50,9 @@ class Guarantees {
   // And then to the borrowers that now fit. The questions below require that.
   void Settle();
 
+  // With their parents, rules and mistakes.
+  const Teams& teams() const { return teams_; }
+  const Standing& StandingOf(const Booking& booking) const { return booking.standing; }
   const Pools& pools() const { return pools_; }
   bool Covers(const Team& guarantor, std::span<const Use> uses, Basis basis = Basis::kCovered,
               const Refunds& refunds = {}) const;
@@ -91,6 +94,7 @@ class Guarantees {
   void Review(const Team& root);
 
   const Graph& graph_;
+  const Teams& teams_;
   Pools pools_{graph_};
   HomeNodes homes_{graph_};
   std::set<Labels> selectors_;

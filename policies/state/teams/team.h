@@ -55,7 +55,7 @@ struct Team {
   mutable Account account;  // Reading it brings it up to the present.
   Resources held;           // By its own bookings.
 
-  // The rest is current once ClusterState::guarantees() has been called.
+  // The rest is as of the last Guarantees that ClusterState has given out.
   std::shared_ptr<Team> parent;
   std::vector<QuotaRule> guarantees;
   std::vector<QuotaRule> limits;

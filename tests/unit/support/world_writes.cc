@@ -13,42 +13,51 @@ namespace orslot {
 
 void World::Perform(const Action& action) {
   actions_.push_back(action);
-  std::visit(
-      [&]<typename Kind>(const Kind& kind) {
-        if constexpr (std::is_same_v<Kind, action::Resize>) {
-          Send("resize " + kind.group, [this, kind](int /*attempt*/) {
-            const bool done = (!faults_ || Draw(10) > 0) && Resize(kind.owner.name, kind.workers);
-            scheduler_->Resized(kind.group, kind.id, done ? Outcome::kDone : Outcome::kRefused);
-            return true;
-          });
-        } else if constexpr (std::is_same_v<Kind, action::Evict>) {
-          Evict(kind);
-        } else if constexpr (requires { kind.id; }) {
-          Send("change " + kind.pod.uid, [this, kind](int attempt) {
-            const PodChanger::Result outcome = PodChanger(api_, {}, {kGpu}).Try(kind, attempt);
-            if (outcome) scheduler_->Changed(kind.pod.uid, kind.id, *outcome);
-            return outcome.has_value();
-          });
-        } else if constexpr (requires { RequestFor(kind, now_), kind.pod; }) {
-          Deliver(std::to_string(action.index()) + kind.pod.uid, RequestFor(kind, now_));
-        } else if constexpr (std::is_same_v<Kind, action::ChangeClaim>) {
-          Deliver("claim " + kind.claim.uid, RequestFor(kind, now_));
-        } else if constexpr (std::is_same_v<Kind, action::SaveAllocation>) {
-          const auto saved = allocations_.find(kind.name);
-          if (saved != allocations_.end() && saved->second.uid == kind.uid)
-            saved->second.status = kind.status;
-        } else if constexpr (std::is_same_v<Kind, action::SaveUsage>) {
-          usage_[{kind.record.ns, kind.record.month}] = kind.record;
-        } else if constexpr (std::is_same_v<Kind, action::DeleteUsage>) {
-          usage_.erase({kind.ns, kind.month});
-        } else if constexpr (std::is_same_v<Kind, action::ResumeBinds>) {
-          for (const auto& [uid, until] : parked_) to_bind_.insert(uid);
-          parked_.clear();
-        } else if constexpr (std::is_same_v<Kind, action::MissedWakeup>) {
-          offences_.push_back("a missed wake-up of " + kind.pod.ToString());
-        }
+  const auto change = [&](const auto& what) {
+    Send("change " + what.pod.uid, [this, what](int attempt) {
+      const PodChanger::Result outcome = PodChanger(api_, {}, {kGpu}).Try(what, attempt);
+      if (outcome) scheduler_->Changed(what.pod.uid, what.id, *outcome);
+      return outcome.has_value();
+    });
+  };
+  const auto write = [&](const PodRef& object, const auto& what) {
+    Deliver(std::to_string(action.index()) + object.uid, RequestFor(what, now_));
+  };
+  Dispatch(
+      action, [&](const action::Ungate& ungate) { change(ungate); },
+      [&](const action::Replace& replace) { change(replace); },
+      [&](const action::Fail& fail) { change(fail); },
+      [&](const action::Resize& resize) {
+        Send("resize " + resize.group, [this, resize](int /*attempt*/) {
+          const bool done = (!faults_ || Draw(10) > 0) && Resize(resize.owner.name, resize.workers);
+          scheduler_->Resized(resize.group, resize.id, done ? Outcome::kDone : Outcome::kRefused);
+          return true;
+        });
       },
-      action);
+      [&](const action::Evict& evict) { Evict(evict); },
+      [&](const action::ChangeClaim& claim) { write(claim.claim, claim); },
+      [&](const action::Wake& wake) { write(wake.pod, wake); },
+      [&](const action::Nominate& nominate) { write(nominate.pod, nominate); },
+      [&](const action::Report& report) { write(report.pod, report); },
+      [&](const action::SaveAllocation& save) {
+        const auto saved = allocations_.find(save.name);
+        if (saved != allocations_.end() && saved->second.uid == save.uid)
+          saved->second.status = save.status;
+      },
+      [&](const action::SaveUsage& save) {
+        usage_[{save.record.ns, save.record.month}] = save.record;
+      },
+      [&](const action::DeleteUsage& expired) {
+        usage_.erase({expired.ns, expired.month});
+      },
+      [&](const action::ResumeBinds& /*resume*/) {
+        for (const auto& [uid, until] : std::exchange(parked_, {})) to_bind_.insert(uid);
+      },
+      [&](const action::MissedWakeup& missed) {
+        offences_.push_back("a missed wake-up of " + missed.pod.ToString());
+      },
+      Ignore<action::Notice, action::Manage, action::Granted, action::Charged, action::Evicted,
+             action::Note>());
 }
 
 void World::Evict(const action::Evict& evict) {
