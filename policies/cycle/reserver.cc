@@ -102,7 +102,7 @@ Task<Time> Reserver::Reconsider(QueueKey key, size_t most_nodes) {
       co_return stay.until;
     }
     clock_.CountSteps(kStepsPerPod);
-    current = ProspectOfPod(cluster_, patient_request().roles[0].query, node);
+    current = ProspectOn(cluster_, patient_request().roles[0].query, node);
     Keep(key, current);
     stay.renewed = now;
     stay.renewed_as_of = graph.version();
@@ -113,16 +113,10 @@ Task<Time> Reserver::Reconsider(QueueKey key, size_t most_nodes) {
   }
   if (stay.until > now || has_searched_enough()) co_return std::max(stay.until, now);
   ++searches_;
-  std::optional<Prospect> found;
-  if (workload->is_group()) {
-    found = co_await ProspectOfGroup(cluster_, patient_request());
-    const auto has_gone = [&](NodeId node) { return !graph.node(node).present; };
-    workload = HeadAt(key);
-    if (workload == nullptr || (found && std::ranges::any_of(found->nodes, has_gone)))
-      co_return now;
-  } else {
-    found = ProspectOfPod(cluster_, patient_request().roles[0].query, std::nullopt);
-  }
+  std::optional<Prospect> found = co_await ProspectOf(cluster_, patient_request());
+  const auto has_gone = [&](NodeId node) { return !graph.node(node).present; };
+  workload = HeadAt(key);
+  if (workload == nullptr || (found && std::ranges::any_of(found->nodes, has_gone))) co_return now;
   if (found && found->nodes.size() > most_nodes) found.reset();
   if (found && found->nodes.size() > budget()) {
     stay.reserved = true;

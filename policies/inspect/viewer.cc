@@ -63,11 +63,10 @@ BalanceView ViewOf(const ClusterState& cluster, TeamUsage usage) {
 }
 
 // If nothing else were to start.
-Time EarliestStart(const Transaction& what_if, const SearchQuery& query, const Obstacle& obstacle) {
+Time EarliestStart(ClusterState& cluster, const SearchQuery& query, const Obstacle& obstacle) {
   if (obstacle.failure == FitFailure::kBalance) return obstacle.until;
   if (obstacle.failure != FitFailure::kRoom) return kNever;
-  Search search(what_if, query);
-  const std::optional<Forecast> forecast = SoonestFor(search, *obstacle.candidate);
+  const std::optional<Forecast> forecast = SoonestFor(cluster, query, *obstacle.candidate);
   return forecast && forecast->declared ? forecast->ready : kNever;
 }
 
@@ -213,7 +212,7 @@ Diagnosis Diagnose(ClusterState& cluster, const PreparedPtr& prepared) {
   Diagnosis diagnosis{{}, Summarize(obstacles, *prepared, /*with_free_amounts=*/true).message};
   Time earliest = kNever;
   for (const Obstacle& obstacle : obstacles) {
-    earliest = std::min(earliest, EarliestStart(what_if, query, obstacle));
+    earliest = std::min(earliest, EarliestStart(cluster, query, obstacle));
     diagnosis.verdicts.push_back({obstacle.candidate->mix.label,
                                   ContainerGets(*prepared, *obstacle.candidate),
                                   obstacle.failure == FitFailure::kNone,

@@ -13,9 +13,15 @@ void Transaction::Evict(const Booking& booking) {
 
 void Transaction::Vacate(const Booking& booking) {
   Overlay& overlay = overlays_[booking.node];
-  overlay.evicted.push_back(&booking);
+  if (overlay.evicted.empty()) overlay.evicted.reserve(graph_.node(booking.node).usages.size());
+  overlay.evicted.push_back({&booking, evictions_++});
   overlay.room.reset();
-  evictions_.push_back(booking.node);
+}
+
+void Transaction::Restore(const Booking& booking) {
+  Overlay& overlay = overlays_.at(booking.node);
+  overlay.evicted.erase(std::ranges::find(overlay.evicted, &booking, &Eviction::usage));
+  if (overlay.room) Graph::Apply(booking, *overlay.room);
 }
 
 void Transaction::Complete(const Booking& booking) {
@@ -44,20 +50,35 @@ void Transaction::Assume(Assignment assignment, const ContainerResources& counte
   assumptions_.push_back(std::move(assignment));
 }
 
-template <typename Item>
-void Transaction::Undo(NodeId node, std::vector<Item> Overlay::*list) {
-  Overlay& overlay = overlays_.at(node);
-  (overlay.*list).pop_back();
+void Transaction::Lift(size_t assumption) {
+  Overlay& overlay = overlays_[assumptions_[assumption].node];
+  std::erase(overlay.assumed, assumption);
   overlay.room.reset();
-  if (overlay.evicted.empty() && overlay.assumed.empty()) overlays_.erase(node);
+}
+
+void Transaction::Put(size_t assumption, NodeId node, Footprint footprint) {
+  Lift(assumption);
+  overlays_[node].assumed.push_back(assumption);
+  overlays_[node].room.reset();
+  assumptions_[assumption].node = node;
+  assumptions_[assumption].footprint = std::move(footprint);
 }
 
 void Transaction::RollBack(const Checkpoint& checkpoint) {
-  for (; evictions_.size() > checkpoint.evictions; evictions_.pop_back()) {
-    Undo(evictions_.back(), &Overlay::evicted);
-  }
+  const auto is_unchanged = [](const auto& entry) {
+    return entry.second.evicted.empty() && entry.second.assumed.empty();
+  };
   for (; assumptions_.size() > checkpoint.assumptions; assumptions_.pop_back()) {
-    Undo(assumptions_.back().node, &Overlay::assumed);
+    Lift(assumptions_.size() - 1);
+    const auto overlay = overlays_.find(assumptions_.back().node);
+    if (is_unchanged(*overlay)) overlays_.erase(overlay);
+  }
+  if (std::exchange(evictions_, checkpoint.evictions) != checkpoint.evictions) {
+    const auto is_later = [&](const Eviction& it) { return it.number >= checkpoint.evictions; };
+    for (auto& [node, overlay] : overlays_) {
+      if (std::erase_if(overlay.evicted, is_later) > 0) overlay.room.reset();
+    }
+    std::erase_if(overlays_, is_unchanged);
   }
   tabs_ = checkpoint.tabs;
 }
@@ -101,11 +122,16 @@ std::optional<Time> Transaction::LacksCreditsUntil(const Tenant& tenant, Credits
   return cost <= account.available() ? std::nullopt : std::optional(account.WhenAvailable(cost));
 }
 
+bool Transaction::IsEvicted(const NodeUsage& usage) const {
+  return Changes(usage.node) &&
+         std::ranges::count(overlays_.at(usage.node).evicted, &usage, &Eviction::usage) > 0;
+}
+
 const Room& Transaction::ChangedRoom(NodeId node) const {
   const Overlay& overlay = overlays_.at(node);
   if (overlay.room) return *overlay.room;
   const auto is_evicted = [&](const NodeUsage& usage) {
-    return std::ranges::find(overlay.evicted, &usage) != overlay.evicted.end();
+    return std::ranges::find(overlay.evicted, &usage, &Eviction::usage) != overlay.evicted.end();
   };
   overlay.room = overlay.evicted.empty() ? BaseRoom(node) : graph_.RoomWithout(node, is_evicted);
   for (const size_t index : overlay.assumed) Occupy(assumptions_[index].footprint, *overlay.room);

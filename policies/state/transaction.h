@@ -13,6 +13,7 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -58,12 +59,29 @@ class Transaction {
   // It is a victim. Only its room comes back, since its quota and credits stay taken until it has
   // gone, and nobody is evicted for a pod that they would keep waiting.
   void Vacate(const Booking& booking);
+  // Takes Vacate back.
+  void Restore(const Booking& booking);
+  // The same for bookings on one node, unless `holds` is then false. Returns whether it has.
+  template <typename Condition>
+  bool RestoreIf(std::span<const Booking* const> bookings, Condition holds) {
+    const NodeId node = bookings[0]->node;
+    Room before = room(node);
+    for (const Booking* booking : bookings) Restore(*booking);
+    if (holds()) return true;
+    for (const Booking* booking : bookings) Vacate(*booking);
+    overlays_.at(node).room = std::move(before);
+    return false;
+  }
   // Its part of its team's guarantee and limit comes back too.
   void Refund(const Booking& booking) { cluster_.guarantees().AddRefund(booking, tabs_.refunds); }
   // For a pod of which a quota has `counted` this much already.
   void Assume(Assignment assignment, const ContainerResources& counted = {});
+  // Takes one of the assumptions off its node, if it is there, until it is put on one again.
+  void Lift(size_t assumption);
+  void Put(size_t assumption, NodeId node, Footprint footprint);
 
-  Checkpoint checkpoint() const { return {evictions_.size(), assumptions_.size(), tabs_}; }
+  // RollBack undoes what has been evicted and assumed since, and nothing else.
+  Checkpoint checkpoint() const { return {evictions_, assumptions_.size(), tabs_}; }
   void RollBack(const Checkpoint& checkpoint);
   // Books what was assumed, in that order. Evictions are the caller's to bring about: until then,
   // the tickets overdraw their nodes.
@@ -75,6 +93,12 @@ class Transaction {
   bool Changes(NodeId node) const { return changes_nodes() && overlays_.contains(node); }
   // Valid until it next changes that node.
   const Room& room(NodeId node) const { return Changes(node) ? ChangedRoom(node) : BaseRoom(node); }
+  bool IsEvicted(const NodeUsage& usage) const;
+  const std::vector<Assignment>& assumptions() const { return assumptions_; }
+  // Indexes into those.
+  std::span<const size_t> AssumedOn(NodeId node) const {
+    return Changes(node) ? overlays_.at(node).assumed : std::span<const size_t>();
+  }
   const Refunds& refunds() const { return tabs_.refunds; }
   Suits needed() const { return emptied_ ? Suits::kOnceRecovered : Suits::kNow; }
   const Reservation* ReservationOn(NodeId node) const {
@@ -91,9 +115,13 @@ class Transaction {
                                         bool yielding = false) const;
 
  private:
+  struct Eviction {
+    const NodeUsage* usage = nullptr;  // Only compared, since it may have gone.
+    size_t number = 0;
+  };
   struct Overlay {
-    std::vector<const NodeUsage*> evicted;  // Only compared, since they may have gone.
-    std::vector<size_t> assumed;            // Indexes into `assumptions_`.
+    std::vector<Eviction> evicted;
+    std::vector<size_t> assumed;  // Indexes into `assumptions_`.
     mutable std::optional<Room> room;
   };
 
@@ -101,13 +129,11 @@ class Transaction {
     return emptied_ ? graph_.kind(node).recovered : graph_.room(node);
   }
   const Room& ChangedRoom(NodeId node) const;
-  template <typename Item>
-  void Undo(NodeId node, std::vector<Item> Overlay::*list);
 
   ClusterState& cluster_;
   const Graph& graph_;
   bool emptied_ = false;
-  std::vector<NodeId> evictions_;
+  size_t evictions_ = 0;  // So far.
   std::vector<Assignment> assumptions_;
   std::unordered_map<NodeId, Overlay> overlays_;
   Tabs tabs_;

@@ -1,4 +1,5 @@
-// Everything but room that can keep one pod from one node.
+// The rules about where one pod may go, besides room. Placing, evicting, reserving, explaining and
+// the expected starts all ask here, so a new rule is written here alone: see docs/architecture.md.
 
 #pragma once
 
@@ -6,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "model/match/fit.h"
 #include "policies/assign/place/team_quota.h"
 
 namespace orslot {
@@ -22,12 +24,18 @@ class Checks {
   FitFailure OnNewNode(const Candidate& candidate);
   // What else bars it from `node`: the worse of the next two.
   FitFailure On(const Candidate& candidate, NodeId node);
-  // By where the node is, and who has a claim to it.
+  // By where the node is, who has a right to it, and what `what_if` has on it.
   FitFailure OnPlace(const Candidate& candidate, NodeId node) const;
   // The same for all nodes of its kind.
   FitFailure OnKind(const Candidate& candidate, NodeId node);
   bool Pass(const Candidate& candidate, NodeId node) {
     return Anywhere(candidate) == FitFailure::kNone && On(candidate, node) == FitFailure::kNone;
+  }
+
+  // Whether it has its room and its place beside what `what_if` has on the node now.
+  bool FitsBeside(const Candidate& candidate, NodeId node) const {
+    return Fits(candidate.demand, what_if_.room(node)) &&
+           OnPlace(candidate, node) == FitFailure::kNone;
   }
 
   // What the node says to the namespace's keywords.

@@ -30,4 +30,51 @@ enum class FitFailure : uint8_t {
   kNone,
 };
 
+// What those who look ahead, or pass over like requests, may take a failure to mean.
+struct FailureTraits {
+  // Which larger requests of a Need::family are sure to fail on that node too: those that ask for
+  // as much of this, whatever else they ask for.
+  enum class Recurs { kUnknown, kAlways, kByBreach, kByAmounts, kByDuration, kByAll };
+
+  Recurs recurs = Recurs::kUnknown;  // Always safe.
+  bool ends_with_pods = false;       // It can end when pods leave the node.
+};
+
+constexpr FailureTraits TraitsOf(FitFailure failure) {
+  using enum FitFailure;
+  using enum FailureTraits::Recurs;
+  switch (failure) {
+    case kUnsuited:
+    case kVetoed:
+    case kUndeliverable:
+    case kTainted:
+    case kOutOfReach:
+    case kUnavailable:
+    case kNotAllowed:
+    case kNone:
+      return {kAlways};
+    case kQuota:
+    case kLimit:
+      return {kByBreach};
+    case kUnguaranteed:
+      return {kByAmounts};
+    case kRoom:
+      return {kByAmounts, /*ends_with_pods=*/true};
+    case kReserved:
+      return {kByDuration};
+    case kBalance:
+      return {kByAll};
+    case kTooLarge:
+    case kPodLimit:
+    case kLimitRange:
+    case kUnspecified:
+    case kBeyondMeans:
+    case kBeyondLimit:
+    case kUnreadyDevices:
+    case kRefused:
+      break;
+  }
+  return {};
+}
+
 }  // namespace orslot

@@ -1,6 +1,7 @@
 #include "policies/assign/place/forecast.h"
 
 #include <algorithm>
+#include <functional>
 #include <queue>
 #include <tuple>
 
@@ -49,16 +50,43 @@ Task<> CompleteUntil(Transaction& what_if, Time horizon, Time now) {
   co_return Done();
 }
 
-Prospect ProspectOfAssignments(const ClusterState& cluster,
-                               const std::vector<Assignment>& assignments, Time horizon) {
+// Empties the node, and fills it again from the last pod to end. The first beside which `fits` is
+// false is the one to wait for. Empty if no wait will do. Leaves `what_if` with nothing evicted.
+template <typename Condition>
+std::optional<Forecast> ForecastOn(Transaction& what_if, NodeId node, Condition fits) {
+  const Time now = what_if.cluster().now();
+  std::vector<std::pair<Time, const NodeUsage*>> ends;
+  ends.reserve(what_if.cluster().graph().node(node).usages.size());
+  for (const NodeUsage* usage : what_if.cluster().graph().node(node).usages) {
+    ends.emplace_back(ExpectedEnd(*usage, now), usage);
+    what_if.Vacate(ClusterState::BookingOf(usage));
+  }
+  std::ranges::stable_sort(ends, std::greater(), [](const auto& end) { return end.first; });
+  const bool ever = fits();
+  const auto awaited = std::ranges::find_if(ends, [&](const auto& end) {
+    what_if.Restore(ClusterState::BookingOf(end.second));
+    return !fits();
+  });
+  what_if.RollBack({});
+  if (!ever || (awaited != ends.end() && awaited->first == kNever)) return std::nullopt;
+  if (awaited == ends.end()) return Forecast{node, now};
+  return Forecast{node, awaited->first, IsDeclared(*awaited->second, now),
+                  static_cast<int>(ends.end() - awaited)};
+}
+
+Prospect ProspectOfAssignments(ClusterState& cluster, const std::vector<Assignment>& assignments,
+                               Time horizon) {
+  Transaction what_if(cluster);
   std::map<NodeId, Demand> demands;
   for (const Assignment& assignment : assignments)
     demands[assignment.node].total += assignment.footprint.total;
   Prospect prospect{{}, cluster.now()};
   std::multimap<Time, NodeId> by_readiness;
-  for (const auto& [node, demand] : demands) {
-    const Forecast forecast = ForecastOn(cluster.graph(), demand, node, cluster.now())
-                                  .value_or(Forecast{node, horizon, false});
+  for (const auto& entry : demands) {
+    const NodeId node = entry.first;
+    const auto fits = [&] { return Fits(entry.second, what_if.room(node)); };
+    const Forecast forecast =
+        ForecastOn(what_if, node, fits).value_or(Forecast{node, horizon, false});
     prospect.nodes.push_back(node);
     prospect.ready = std::max(prospect.ready, forecast.ready);
     prospect.declared &= forecast.declared;
@@ -68,6 +96,25 @@ Prospect ProspectOfAssignments(const ClusterState& cluster,
   return prospect;
 }
 
+template <typename Forecaster>
+std::optional<Prospect> SoonestOfShapes(const Transaction& what_if, const SearchQuery& query,
+                                        Forecaster forecast_of) {
+  const Search search(what_if, query);
+  std::optional<Forecast> soonest;
+  for (const CandidatePtr& candidate : search.candidates()) {
+    const std::optional<Forecast> forecast = forecast_of(*candidate);
+    if (forecast && forecast->ready <= what_if.cluster().now()) return std::nullopt;
+    if (forecast && (!soonest || forecast->ready < soonest->ready)) soonest = forecast;
+  }
+  if (!soonest) return std::nullopt;
+  return Prospect{{soonest->node}, soonest->ready, soonest->declared};
+}
+
+std::optional<Prospect> ProspectOfPod(ClusterState& cluster, const SearchQuery& query) {
+  return SoonestOfShapes(Transaction(cluster), query,
+                         std::bind_front(SoonestFor, std::ref(cluster), std::cref(query)));
+}
+
 }  // namespace
 
 Time ExpectedEnd(const NodeUsage& usage, Time now) {
@@ -75,30 +122,11 @@ Time ExpectedEnd(const NodeUsage& usage, Time now) {
   return usage.endless || usage.daemon ? kNever : now + std::max(now - usage.since, Duration(1));
 }
 
-std::optional<Forecast> ForecastOn(const Graph& graph, const Demand& demand, NodeId node,
-                                   Time now) {
-  Room room = graph.kind(node).empty;
-  if (!Fits(demand, room)) return std::nullopt;
-  std::vector<const NodeUsage*> usages = graph.node(node).usages;
-  std::stable_sort(usages.begin(), usages.end(), [&](const NodeUsage* a, const NodeUsage* b) {
-    return ExpectedEnd(*a, now) > ExpectedEnd(*b, now);
-  });
-
-  // Fill the node from the last pod to end. The first that leaves no room is the one to wait for.
-  const auto awaited = std::find_if(usages.begin(), usages.end(), [&](const NodeUsage* usage) {
-    Graph::Apply(*usage, room);
-    return !Fits(demand, room);
-  });
-  if (awaited == usages.end()) return Forecast{node, now};
-  const Time ready = ExpectedEnd(**awaited, now);
-  if (ready == kNever) return std::nullopt;
-  return Forecast{node, ready, IsDeclared(**awaited, now),
-                  static_cast<int>(usages.end() - awaited)};
-}
-
-std::optional<Forecast> SoonestFor(Search& search, const Candidate& candidate) {
-  if (search.checks().Anywhere(candidate) != FitFailure::kNone) return std::nullopt;
-  const ClusterState& cluster = search.what_if().cluster();
+std::optional<Forecast> SoonestFor(ClusterState& cluster, const SearchQuery& query,
+                                   const Candidate& candidate) {
+  Transaction what_if(cluster);
+  Checks checks(what_if, query);
+  if (checks.Anywhere(candidate) != FitFailure::kNone) return std::nullopt;
   const Graph& graph = cluster.graph();
   cluster.clock().CountSteps(std::ssize(graph.ids()) * kStepsPerNode);
   // Few nodes are forecast, so each is put in order and judged only when its turn comes.
@@ -112,7 +140,7 @@ std::optional<Forecast> SoonestFor(Search& search, const Candidate& candidate) {
     const auto [kind, is_new] = serves.try_emplace(&graph.kind(node));
     if (is_new) {
       kind->second = graph.kind(node).empty.free.Covers(candidate.demand.total) &&
-                     search.checks().OnKind(candidate, node) == FitFailure::kNone;
+                     checks.OnKind(candidate, node) == FitFailure::kNone;
     }
     if (kind->second) nodes.emplace_back(Missing(candidate.demand, graph.room(node)), node);
   }
@@ -122,9 +150,11 @@ std::optional<Forecast> SoonestFor(Search& search, const Candidate& candidate) {
   for (size_t looked_at = 0; !nearest.empty() && (looked_at < kNodesForecast || !soonest);
        nearest.pop()) {
     const NodeId node = nearest.top().second;
-    if (search.checks().OnPlace(candidate, node) != FitFailure::kNone) continue;
+    const FitFailure failure = checks.OnPlace(candidate, node);
+    if (failure != FitFailure::kNone && !TraitsOf(failure).ends_with_pods) continue;
     ++looked_at;
-    const auto forecast = ForecastOn(graph, candidate.demand, node, cluster.now());
+    const auto forecast =
+        ForecastOn(what_if, node, [&] { return checks.FitsBeside(candidate, node); });
     if (forecast && (!soonest || std::tie(forecast->ready, forecast->endings) <
                                      std::tie(soonest->ready, soonest->endings))) {
       soonest = forecast;
@@ -133,26 +163,20 @@ std::optional<Forecast> SoonestFor(Search& search, const Candidate& candidate) {
   return soonest;
 }
 
-std::optional<Prospect> ProspectOfPod(ClusterState& cluster, const SearchQuery& query,
-                                      std::optional<NodeId> only) {
-  const Transaction what_if(cluster);
-  Search search(what_if, query);
-  std::optional<Forecast> soonest;
-  for (const CandidatePtr& candidate : search.candidates()) {
-    std::optional<Forecast> forecast;
-    if (!only) {
-      forecast = SoonestFor(search, *candidate);
-    } else if (search.checks().Pass(*candidate, *only)) {
-      forecast = ForecastOn(cluster.graph(), candidate->demand, *only, cluster.now());
-    }
-    if (forecast && forecast->ready <= cluster.now()) return std::nullopt;
-    if (forecast && (!soonest || forecast->ready < soonest->ready)) soonest = forecast;
-  }
-  if (!soonest) return std::nullopt;
-  return Prospect{{soonest->node}, soonest->ready, soonest->declared};
+std::optional<Prospect> ProspectOn(ClusterState& cluster, const SearchQuery& query, NodeId node) {
+  Transaction what_if(cluster);
+  Checks checks(what_if, query);
+  return SoonestOfShapes(
+      what_if, query, [&](const Candidate& candidate) -> std::optional<Forecast> {
+        if (std::min(checks.Anywhere(candidate), checks.OnKind(candidate, node)) !=
+            FitFailure::kNone)
+          return std::nullopt;
+        return ForecastOn(what_if, node, [&] { return checks.FitsBeside(candidate, node); });
+      });
 }
 
-Task<std::optional<Prospect>> ProspectOfGroup(ClusterState& cluster, WorkloadRequest request) {
+Task<std::optional<Prospect>> ProspectOf(ClusterState& cluster, WorkloadRequest request) {
+  if (request.spec.key.empty()) co_return ProspectOfPod(cluster, request.roles[0].query);
   const Time now = cluster.now();
   const std::vector<Time> ends = ExpectedEnds(cluster.graph(), now);
   cluster.clock().CountSteps(std::ssize(ends) * kStepsPerCheck);

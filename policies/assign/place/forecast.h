@@ -20,12 +20,10 @@ struct Forecast {
   int endings = 0;       // How many pods must end first.
 };
 
-// Empty if `demand` will not fit however long it waits.
-std::optional<Forecast> ForecastOn(const Graph& graph, const Demand& demand, NodeId node, Time now);
-
 // The node that will serve `candidate` first, of those where only room is lacking. In a large
 // cluster it looks at the nodes that are nearest to having room.
-std::optional<Forecast> SoonestFor(Search& search, const Candidate& candidate);
+std::optional<Forecast> SoonestFor(ClusterState& cluster, const SearchQuery& query,
+                                   const Candidate& candidate);
 
 // The nodes that a workload is expected to start on, and when.
 struct Prospect {
@@ -35,11 +33,11 @@ struct Prospect {
   std::vector<NodeId> by_readiness;  // A group's nodes again, the first to be free first.
 };
 
-// The soonest over a pod's shapes, on `only` or anywhere. Empty too if one has room now, since it
-// then waits by its own choice.
-std::optional<Prospect> ProspectOfPod(ClusterState& cluster, const SearchQuery& query,
-                                      std::optional<NodeId> only);
-// Plans a group on the cluster as it is expected to be at a few later times, earliest first.
-Task<std::optional<Prospect>> ProspectOfGroup(ClusterState& cluster, WorkloadRequest request);
+// When a lone pod could start on `node`, in any shape. Empty too if it has room now, since it then
+// waits by its own choice.
+std::optional<Prospect> ProspectOn(ClusterState& cluster, const SearchQuery& query, NodeId node);
+// Where a workload could start soonest. A group is planned on the cluster as it is expected to be
+// at a few later times, earliest first.
+Task<std::optional<Prospect>> ProspectOf(ClusterState& cluster, WorkloadRequest request);
 
 }  // namespace orslot

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "policies/assign/place/checks.h"
 #include "policies/assign/place/group_assigner.h"
 #include "policies/selection/durations.h"
 
@@ -34,22 +35,17 @@ std::vector<Domain> Domains(const Graph& graph, GroupSpec::Within within, const 
   return domains;
 }
 
-// By more than their Makeup.
-bool TellsNodesApart(const SearchQuery& query) {
-  return !query.prepared->complete() || !query.mutability.refused.empty() ||
-         !query.spoken_for.empty() || query.scope || query.granted ||
-         query.within != GroupSpec::Within::kCluster;
-}
-
-// Each node's room, and the candidates that it suits. Once emptied, most racks are made up alike.
-using Makeup = std::pair<std::vector<const Room*>, std::vector<Suits>>;
+// Each node's room, and what the checks say of each candidate there. Once emptied, most racks are
+// made up alike.
+using Makeup = std::pair<std::vector<const Room*>, std::vector<FitFailure>>;
 
 Makeup MakeupOf(const Domain& domain, const PodSet& set, const Transaction& what_if) {
+  const Checks checks(what_if, set.query);
   Makeup makeup;
   for (const NodeId node : domain) {
     makeup.first.push_back(&what_if.room(node));
     for (const CandidatePtr& candidate : set.query.prepared->candidates()) {
-      makeup.second.push_back((*candidate->suitability)[node]);
+      makeup.second.push_back(checks.OnPlace(*candidate, node));
     }
   }
   return makeup;
@@ -213,7 +209,7 @@ class GroupPlanner {
   Task<Assignments> AssignInBestDomain(const PodSets& sets) {
     Assignments best;
     const bool may_repeat = what_if_.emptied() && sets.size() == 1 && domains_.size() > 1 &&
-                            !TellsNodesApart(sets[0].query);
+                            sets[0].query.prepared->complete();
     std::set<Makeup> seen;
     for (const Domain& domain : domains_) {
       if (may_repeat && !seen.insert(MakeupOf(domain, sets[0], what_if_)).second) continue;

@@ -10,8 +10,8 @@ namespace orslot {
 namespace {
 
 // Asks the selection policy whether to pass over `best`. Adds the shapes that it has weighed.
-std::optional<Time> WorthWaitingUntil(Search& search, const Assignment& best, ShapeSet& awaited) {
-  const ClusterState& cluster = search.what_if().cluster();
+std::optional<Time> WorthWaitingUntil(ClusterState& cluster, const Search& search,
+                                      const Assignment& best, ShapeSet& awaited) {
   Alternatives alternatives{cluster.now(), cluster.now() - search.query().key.since,
                             cluster.config().default_duration};
   std::vector<const Candidate*> others;
@@ -21,7 +21,7 @@ std::optional<Time> WorthWaitingUntil(Search& search, const Assignment& best, Sh
     alternatives.mixes.push_back(&other->mix);
   }
   alternatives.opening = [&](size_t mix) -> std::optional<Alternatives::Opening> {
-    const std::optional<Forecast> soonest = SoonestFor(search, *others[mix]);
+    const std::optional<Forecast> soonest = SoonestFor(cluster, search.query(), *others[mix]);
     if (!soonest || !soonest->declared || soonest->ready <= cluster.now()) return std::nullopt;
     awaited |= others[mix]->mix.shapes;
     return Alternatives::Opening{soonest->ready, search.CostOn(*others[mix], soonest->node)};
@@ -51,7 +51,7 @@ std::optional<Time> WorthWaitingUntil(Transaction& what_if, const WorkloadReques
     WorkloadRequest in_mix = request;
     for (Role& role : in_mix.roles) role.query.mutability.allowed &= mix.shapes;
     const std::optional<Prospect> prospect =
-        ProspectOfGroup(what_if.cluster(), std::move(in_mix)).Finish();
+        ProspectOf(what_if.cluster(), std::move(in_mix)).Finish();
     if (!prospect || !prospect->declared || prospect->ready <= cluster.now()) return std::nullopt;
     return Alternatives::Opening{prospect->ready,
                                  selection.GroupCost({.duration = *mix.duration}).value_or(0)};
@@ -63,7 +63,7 @@ WorkloadPlan HoldingOutUntil(Time until) {
   return {.retry = {.tenant_loosens = true, .at = until + Duration(1), .by_choice = true}};
 }
 
-WorkloadPlan PlanPod(const Transaction& what_if, const SearchQuery& query, Shortcut shortcut) {
+WorkloadPlan PlanPod(Transaction& what_if, const SearchQuery& query, Shortcut shortcut) {
   const std::vector<NodeId>& nodes = what_if.cluster().graph().ids();
   std::optional<Assignment> best;
   if (query.mutability.replaceable && !query.mutability.gated) {
@@ -80,7 +80,8 @@ WorkloadPlan PlanPod(const Transaction& what_if, const SearchQuery& query, Short
   if (!best) {
     plan.retry = search.checks().retry();
     plan.lacked_balance = search.checks().lacked_balance();
-  } else if (const std::optional<Time> until = WorthWaitingUntil(search, *best, awaited)) {
+  } else if (const std::optional<Time> until =
+                 WorthWaitingUntil(what_if.cluster(), search, *best, awaited)) {
     plan = HoldingOutUntil(*until);
     plan.retry.awaited = awaited;
   } else {

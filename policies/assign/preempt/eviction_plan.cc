@@ -132,9 +132,13 @@ Task<WorkloadPlan> PlanEviction(ClusterState& cluster, WorkloadRequest request, 
     retry.tenant_loosens |= plan.retry.tenant_loosens;
     if (!IsBetter(plan, to_beat)) co_return WorkloadPlan();
 
-    if (cluster.version() != as_of) evictable = Gather(cluster, request, grounds, retry);
+    if (cluster.version() != as_of) {
+      evictable = Gather(cluster, request, grounds, retry);
+      what_if.RollBack({});
+      VacateAll(what_if, evictable, request.tenant().team());
+    }
     for (const bool anywhere : {request.near.empty(), false}) {
-      auto picked = VictimPicker(cluster, request, evictable).Pick(plan, anywhere);
+      auto picked = VictimPicker(what_if, request, evictable).Pick(plan, anywhere);
       if (picked && CanPay(cluster, request, *picked)) co_return std::move(*picked);
     }
     // Disruption budgets are in the way, which they may not be of another shape.

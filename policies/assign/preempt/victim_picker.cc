@@ -4,7 +4,6 @@
 #include <queue>
 
 #include "model/match/fit.h"
-#include "policies/assign/place/checks.h"
 
 namespace orslot {
 namespace {
@@ -56,10 +55,7 @@ std::optional<WorkloadPlan> VictimPicker::Pick(const WorkloadPlan& plan, bool an
     for (std::span<const Assignment> own = left.first(count); !own.empty();) {
       size_t alike = 1;
       while (anywhere && alike < own.size() && AreAlike(own[0], own[alike])) ++alike;
-      if (!AssignAll(own.first(alike),
-                     anywhere ? NodesFor(role.query, own[0]) : std::vector{own[0].node})) {
-        return std::nullopt;
-      }
+      if (!AssignAll(own.first(alike), Open(role.query, own[0], anywhere))) return std::nullopt;
       own = own.subspan(alike);
     }
     left = left.subspan(count);
@@ -72,43 +68,42 @@ std::optional<WorkloadPlan> VictimPicker::Pick(const WorkloadPlan& plan, bool an
   for (const Victim& victim : victims_) {
     if (!Reprieve(victim)) std::ranges::copy(victim, std::back_inserter(picked.victims));
   }
-  picked.assignments = assignments();
+  picked.assignments = what_if_.assumptions();
   return picked;
 }
 
-// Those that give it the same shape as `like` at no higher a price, in the same zone or rack.
-std::vector<NodeId> VictimPicker::NodesFor(const SearchQuery& asked, const Assignment& like) const {
-  SearchQuery query = asked;
+// With `anywhere`, to all nodes that give the same shape as `like` at no higher a price, in the
+// same zone or rack.
+const VictimPicker::Batch& VictimPicker::Open(SearchQuery query, const Assignment& like,
+                                              bool anywhere) {
   query.prepared = like.prepared;
   query.within = std::max(query.within, request_.spec.within);
   query.beside = like.node;
   query.in_group = !request_.spec.key.empty();
-  query.mutability = {.written = like.applied, .refused = asked.mutability.refused};
-  Transaction what_if(cluster_);
-  const Checks checks(what_if, query);
-  const Resources& need = like.candidate->demand.total;
-  const Rate rate = cluster_.RateOf(need, like.node);
+  Batch& batch = batches_.emplace_back(what_if_, std::move(query));
+  Checks checks(all_gone_, batch.query);
+  const Candidate& candidate = *like.candidate;
+  const Rate rate = cluster_.RateOf(candidate.demand.total, like.node);
   std::map<const NodeKind*, bool> serves;
-  std::vector<NodeId> nodes;
-  for (const NodeId node : graph_.ids()) {
+  for (const NodeId node : anywhere ? graph_.ids() : std::span(&like.node, 1)) {
     const NodeKind& kind = graph_.kind(node);
     const auto [known, is_new] = serves.try_emplace(&kind);
     if (is_new) {
-      known->second = checks.OpinionOn(node) != Opinion::kNo &&
-                      like.prepared->Apply(*like.candidate, kind.supply) == like.applied &&
-                      cluster_.RateOf(need, node) <= rate &&
+      known->second = checks.OnKind(candidate, node) == FitFailure::kNone &&
+                      like.prepared->Apply(candidate, kind.supply) == like.applied &&
+                      cluster_.RateOf(candidate.demand.total, node) <= rate &&
                       cluster_.guarantees().AreAlike(node, like.node);
     }
-    if (known->second && checks.OnPlace(*like.candidate, node) == FitFailure::kNone) {
-      nodes.push_back(node);
-    }
+    if (known->second && checks.OnPlace(candidate, node) == FitFailure::kNone)
+      batch.nodes.push_back(node);
   }
-  return nodes;
+  return batch;
 }
 
-bool VictimPicker::AssignAll(std::span<const Assignment> alike, std::vector<NodeId> nodes) {
-  const Demand& demand = alike[0].candidate->demand;
-  const std::vector<NodeId>& open = open_.emplace_back(std::move(nodes));
+bool VictimPicker::AssignAll(std::span<const Assignment> alike, const Batch& batch) {
+  const Candidate& candidate = *alike[0].candidate;
+  const Demand& demand = candidate.demand;
+  const std::vector<NodeId>& open = batch.nodes;
   using Bid = std::pair<Loss, NodeId>;
   std::priority_queue<Bid, std::vector<Bid>, std::greater<>> bids;
   for (const NodeId node : open) {
@@ -123,7 +118,7 @@ bool VictimPicker::AssignAll(std::span<const Assignment> alike, std::vector<Node
            (!best || (bids.top().first < best->loss && weighed.size() < kMostNodesWeighed))) {
       const NodeId node = bids.top().second;
       bids.pop();
-      std::optional<Choice> choice = Choose(demand, node, alike.size() - i);
+      std::optional<Choice> choice = Choose(batch, candidate, node, alike.size() - i);
       if (!choice) continue;
       weighed[node] = choice->loss;
       if (!best || choice->loss < best->loss) best = std::move(choice);
@@ -135,8 +130,10 @@ bool VictimPicker::AssignAll(std::span<const Assignment> alike, std::vector<Node
       for (const Booking* member : victim) changed.insert(member->node);
       Take(std::move(victim));
     }
-    assigned_.push_back({alike[i], open_.size() - 1});
-    if (!TryAssign(assigned_.size() - 1, best->node)) return false;
+    what_if_.Assume(alike[i]);
+    batch_of_.push_back(&batch);
+    what_if_.Lift(batch_of_.size() - 1);
+    if (!TryAssign(batch_of_.size() - 1, best->node)) return false;
     for (const NodeId node : changed) {
       if (std::ranges::binary_search(open, node)) weighed[node] = Estimate(demand, node);
     }
@@ -148,12 +145,12 @@ bool VictimPicker::AssignAll(std::span<const Assignment> alike, std::vector<Node
 // By one resource alone, and without the rest of any group. Mostly at or below what Choose finds.
 Loss VictimPicker::Estimate(const Demand& demand, NodeId node) const {
   cluster_.clock().CountSteps(std::ssize(evictable_[node]) * kStepsPerNode);
-  const Room& room = RoomOn(node);
+  const Room& room = what_if_.room(node);
   const auto& [resource, need] = Scarcest(demand, room);
   std::vector<std::pair<Loss, Amount>> offers;
   for (const Booking* booking : evictable_[node]) {
     const Amount amount = booking->footprint.total[resource];
-    if (amount == 0 || taken_.contains(booking)) continue;
+    if (amount == 0 || what_if_.IsEvicted(*booking)) continue;
     offers.emplace_back(Per(Loss::Of(*booking, cluster_.now()), amount), amount);
   }
   std::ranges::sort(offers);
@@ -170,20 +167,23 @@ Loss VictimPicker::Estimate(const Demand& demand, NodeId node) const {
 
 // As kube-scheduler does: takes all away, and puts back as many as fit, the dearest first. That is
 // tried by what each would lose in all, and by what it would lose for its size.
-std::optional<VictimPicker::Choice> VictimPicker::Choose(const Demand& demand, NodeId node,
+std::optional<VictimPicker::Choice> VictimPicker::Choose(const Batch& batch,
+                                                         const Candidate& candidate, NodeId node,
                                                          size_t members_left) {
-  if (demand.one_per_node && by_node_.contains(node)) return std::nullopt;
+  const Demand& demand = candidate.demand;
+  if (demand.one_per_node && !what_if_.AssumedOn(node).empty()) return std::nullopt;
   struct Occupant {
     Victim victim;
+    Victim here;  // The part of it that is on this node.
     Loss loss;
     Amount size = 0;
     bool protected_by_budget = false;
   };
-  const std::string resource = Scarcest(demand, RoomOn(node)).name;
+  const std::string resource = Scarcest(demand, what_if_.room(node)).name;
   std::vector<Occupant> occupants;
   std::vector<const Booking*> all;
   for (const Booking* booking : evictable_[node]) {
-    if (taken_.contains(booking) || std::ranges::count(all, booking) > 0) continue;
+    if (what_if_.IsEvicted(*booking) || std::ranges::count(all, booking) > 0) continue;
     Occupant occupant{VictimOf(*booking)};
     if (!allowances_.Allow(occupant.victim)) continue;
     // A group's other nodes may serve the members that are still to be assigned.
@@ -192,37 +192,36 @@ std::optional<VictimPicker::Choice> VictimPicker::Choose(const Demand& demand, N
     for (const Booking* member : occupant.victim) {
       if (member->node != node) continue;
       occupant.size += member->footprint.total[resource];
+      occupant.here.push_back(member);
       all.push_back(member);
     }
     occupant.protected_by_budget = !booking->tenant->pdbs().empty();
     occupants.push_back(std::move(occupant));
   }
   cluster_.clock().CountSteps(std::ssize(occupants) * kStepsPerNode * kStepsPerNode);
-  const Room emptied = RoomWithout(node, all);
-  if (!Fits(demand, emptied)) return std::nullopt;
 
+  const auto fits = [&] { return batch.checks.FitsBeside(candidate, node); };
   std::optional<Choice> best;
   const auto put_back_by = [&](auto dearness) {
     std::ranges::stable_sort(occupants, std::greater(), dearness);
     Choice choice{{}, node};
     Victim going;
-    Room room = emptied;
+    for (const Booking* booking : all) what_if_.Vacate(*booking);
+    const bool serves = fits();
     for (const Occupant& occupant : occupants) {
-      Room fuller = room;
-      for (const Booking* member : occupant.victim) {
-        if (member->node == node) Graph::Apply(*member, fuller);
-      }
-      if (Fits(demand, fuller)) {
-        room = std::move(fuller);
-        continue;
-      }
+      if (serves && what_if_.RestoreIf(occupant.here, fits)) continue;
       choice.loss += occupant.loss;
       choice.victims.push_back(occupant.victim);
       std::ranges::copy(occupant.victim, std::back_inserter(going));
     }
-    if (allowances_.Allow(going) && (!best || choice.loss < best->loss)) best = std::move(choice);
+    for (const Booking* booking : going) {
+      if (booking->node == node) what_if_.Restore(*booking);
+    }
+    if (serves && allowances_.Allow(going) && (!best || choice.loss < best->loss))
+      best = std::move(choice);
+    return serves;
   };
-  put_back_by([](const Occupant& it) { return it.loss; });
+  if (!put_back_by([](const Occupant& it) { return it.loss; })) return std::nullopt;
   put_back_by([](const Occupant& it) { return Per(it.loss, it.size); });
   if (!best)
     put_back_by([](const Occupant& it) { return std::pair(it.protected_by_budget, -it.size); });
@@ -241,7 +240,7 @@ bool VictimPicker::KeepToTeamQuota() {
     }
   }
   return std::ranges::any_of(relatives, [&](const auto& relative) {
-    if (taken_.contains(relative.second)) return false;
+    if (what_if_.IsEvicted(*relative.second)) return false;
     Victim victim = VictimOf(*relative.second);
     if (!allowances_.Allow(victim)) return false;
     Take(std::move(victim));
@@ -251,15 +250,15 @@ bool VictimPicker::KeepToTeamQuota() {
 
 bool VictimPicker::IsWithinTeamQuota() const {
   const SearchQuery& query = request_.roles[0].query;
-  Transaction what_if(cluster_);
-  if (!HasTeamQuota(what_if, query)) return true;
+  Transaction refunded(cluster_);
+  if (!HasTeamQuota(refunded, query)) return true;
   const Team& root = request_.tenant().team().root();
-  for (const NodeUsage* usage : taken_) {
-    const Booking& victim = ClusterState::BookingOf(usage);
-    if (victim.team().IsWithin(root)) what_if.Refund(victim);
+  for (const Victim& victim : victims_) {
+    cluster_.clock().CountSteps(std::ssize(victim) * kStepsPerNode);
+    if (!victim[0]->team().IsWithin(root) || !what_if_.IsEvicted(*victim[0])) continue;
+    for (const Booking* member : victim) refunded.Refund(*member);
   }
-  cluster_.clock().CountSteps(std::ssize(taken_) * kStepsPerNode);
-  return JudgeTeamQuota(what_if, query, assignments()).failure == FitFailure::kNone;
+  return JudgeTeamQuota(refunded, query, what_if_.assumptions()).failure == FitFailure::kNone;
 }
 
 // Leaves it running if the assignments on its nodes fit there still, or where other victims make
@@ -267,14 +266,11 @@ bool VictimPicker::IsWithinTeamQuota() const {
 bool VictimPicker::Reprieve(const Victim& victim) {
   std::map<size_t, Assignment> displaced;
   for (const Booking* member : victim) {
-    taken_.erase(member);
-    rooms_.erase(member->node);
-    for (auto [assignment, last] = by_node_.equal_range(member->node); assignment != last;
-         ++assignment) {
-      displaced.emplace(assignment->second, assigned_[assignment->second].assignment);
-    }
+    what_if_.Restore(*member);
+    for (const size_t index : what_if_.AssumedOn(member->node))
+      displaced.emplace(index, what_if_.assumptions()[index]);
   }
-  for (const auto& [index, assignment] : displaced) Unassign(index);
+  for (const auto& [index, assignment] : displaced) what_if_.Lift(index);
   const auto fits_again = [&](const auto& entry) {
     const auto fits_on = [&](NodeId node) { return TryAssign(entry.first, node); };
     return fits_on(entry.second.node) || std::ranges::any_of(cleared_, fits_on);
@@ -284,48 +280,29 @@ bool VictimPicker::Reprieve(const Victim& victim) {
       ((displaced.empty() && !is_relative) || IsWithinTeamQuota())) {
     return true;
   }
-  for (auto& [index, assignment] : displaced) {
-    Unassign(index);
-    by_node_.emplace(assignment.node, index);
-    assigned_[index].assignment = std::move(assignment);
-  }
-  for (const Booking* member : victim) {
-    taken_.insert(member);
-    rooms_.erase(member->node);
-  }
+  for (auto& [index, was] : displaced) what_if_.Put(index, was.node, std::move(was.footprint));
+  for (const Booking* member : victim) what_if_.Vacate(*member);
   return false;
 }
 
+// For an assumption that has been lifted.
 bool VictimPicker::TryAssign(size_t index, NodeId node) {
-  auto& [assignment, open] = assigned_[index];
-  const Demand& demand = assignment.candidate->demand;
-  if (!std::ranges::binary_search(open_[open], node) ||
-      (demand.one_per_node && by_node_.contains(node)) || !RoomOn(node).free.Covers(demand.total)) {
+  const Batch& batch = *batch_of_[index];
+  const Candidate& candidate = *what_if_.assumptions()[index].candidate;
+  if (!std::ranges::binary_search(batch.nodes, node) || !batch.checks.FitsBeside(candidate, node) ||
+      (candidate.demand.one_per_node && !what_if_.AssumedOn(node).empty())) {
     return false;
   }
-  std::optional<Footprint> footprint = Place(demand, RoomOn(node));
-  if (!footprint) return false;
-  assignment.node = node;
-  assignment.footprint = std::move(*footprint);
-  by_node_.emplace(node, index);
-  rooms_.erase(node);
-  return true;
-}
-
-void VictimPicker::Unassign(size_t index) {
-  const NodeId node = assigned_[index].assignment.node;
-  const auto [first, last] = by_node_.equal_range(node);
-  const auto entry = std::find_if(first, last, [&](const auto& it) { return it.second == index; });
-  if (entry != last) by_node_.erase(entry);
-  rooms_.erase(node);
+  std::optional<Footprint> footprint = Place(candidate.demand, what_if_.room(node));
+  if (footprint) what_if_.Put(index, node, std::move(*footprint));
+  return footprint.has_value();
 }
 
 void VictimPicker::Take(Victim victim) {
   allowances_.Take(victim);
   for (const Booking* member : victim) {
-    taken_.insert(member);
+    what_if_.Vacate(*member);
     cleared_.insert(member->node);
-    rooms_.erase(member->node);
   }
   victims_.push_back(std::move(victim));
 }
@@ -342,30 +319,6 @@ Loss VictimPicker::LossOf(const Victim& victim) const {
   Loss loss;
   for (const Booking* member : victim) loss += Loss::Of(*member, cluster_.now());
   return loss;
-}
-
-const Room& VictimPicker::RoomOn(NodeId node) const {
-  if (!cleared_.contains(node) && !by_node_.contains(node)) return graph_.room(node);
-  const auto [room, is_new] = rooms_.try_emplace(node);
-  if (is_new) room->second = RoomWithout(node, {});
-  return room->second;
-}
-
-Room VictimPicker::RoomWithout(NodeId node, std::span<const Booking* const> also) const {
-  Room room = graph_.RoomWithout(node, [&](const NodeUsage& usage) {
-    return taken_.contains(&usage) || std::ranges::find(also, &usage) != also.end();
-  });
-  for (auto [assignment, last] = by_node_.equal_range(node); assignment != last; ++assignment) {
-    Occupy(assigned_[assignment->second].assignment.footprint, room);
-  }
-  return room;
-}
-
-std::vector<Assignment> VictimPicker::assignments() const {
-  std::vector<Assignment> assignments;
-  assignments.reserve(assigned_.size());
-  for (const Assigned& each : assigned_) assignments.push_back(each.assignment);
-  return assignments;
 }
 
 }  // namespace orslot

@@ -2,13 +2,13 @@
 
 #pragma once
 
-#include <map>
+#include <deque>
 #include <optional>
 #include <set>
 #include <span>
-#include <unordered_set>
 #include <vector>
 
+#include "policies/assign/place/checks.h"
 #include "policies/assign/place/plan.h"
 #include "policies/assign/preempt/eligibility.h"
 
@@ -31,8 +31,9 @@ using Evictable = std::vector<std::vector<const Booking*>>;
 // For one pick. Keeps its arguments, and must not outlive a change to the cluster.
 class VictimPicker {
  public:
-  VictimPicker(ClusterState& cluster, const WorkloadRequest& request, const Evictable& evictable)
-      : cluster_(cluster), graph_(cluster.graph()), request_(request), evictable_(evictable) {}
+  // In `all_gone`, all of the `evictable` have been evicted.
+  VictimPicker(Transaction& all_gone, const WorkloadRequest& request, const Evictable& evictable)
+      : all_gone_(all_gone), request_(request), evictable_(evictable) {}
 
   // Assigns the members in the shapes of `plan`, one by one, each where that loses least. With
   // `anywhere` false, they keep their nodes too. Empty if disruption budgets are in the way.
@@ -46,41 +47,41 @@ class VictimPicker {
     NodeId node = 0;
     std::vector<Victim> victims;
   };
-  struct Assigned {
-    Assignment assignment;
-    size_t open = 0;  // An index into `open_`.
+  // Members that take the same shape.
+  struct Batch {
+    Batch(const Transaction& what_if, SearchQuery asked)
+        : query(std::move(asked)), checks(what_if, query) {}
+
+    const SearchQuery query;
+    const Checks checks;
+    std::vector<NodeId> nodes;  // That they may take. Sorted.
   };
 
-  std::vector<NodeId> NodesFor(const SearchQuery& asked, const Assignment& like) const;
-  bool AssignAll(std::span<const Assignment> alike, std::vector<NodeId> nodes);
+  const Batch& Open(SearchQuery query, const Assignment& like, bool anywhere);
+  bool AssignAll(std::span<const Assignment> alike, const Batch& batch);
   Loss Estimate(const Demand& demand, NodeId node) const;
-  std::optional<Choice> Choose(const Demand& demand, NodeId node, size_t members_left);
+  std::optional<Choice> Choose(const Batch& batch, const Candidate& candidate, NodeId node,
+                               size_t members_left);
   bool KeepToTeamQuota();
   bool IsWithinTeamQuota() const;
   bool Reprieve(const Victim& victim);
 
   bool TryAssign(size_t index, NodeId node);
-  void Unassign(size_t index);
   void Take(Victim victim);
   static Victim VictimOf(const Booking& booking);
   Loss LossOf(const Victim& victim) const;
-  // Without the victims so far, and with the assignments so far.
-  const Room& RoomOn(NodeId node) const;
-  Room RoomWithout(NodeId node, std::span<const Booking* const> also) const;
-  std::vector<Assignment> assignments() const;
 
-  ClusterState& cluster_;
-  const Graph& graph_;
+  Transaction& all_gone_;
+  ClusterState& cluster_ = all_gone_.cluster();
+  const Graph& graph_ = cluster_.graph();
   const WorkloadRequest& request_;
   const Evictable& evictable_;
+  Transaction what_if_{cluster_};  // Without the victims so far, and with the assignments so far.
   Allowances allowances_;
   std::vector<Victim> victims_;
-  std::unordered_set<const NodeUsage*> taken_;  // All their bookings.
-  std::set<NodeId> cleared_;                    // And their nodes.
-  mutable std::map<NodeId, Room> rooms_;        // What RoomOn has worked out.
-  std::vector<Assigned> assigned_;
-  std::multimap<NodeId, size_t> by_node_;  // Indexes into `assigned_`.
-  std::vector<std::vector<NodeId>> open_;  // The nodes that like members may take. Sorted.
+  std::set<NodeId> cleared_;  // Their nodes.
+  std::deque<Batch> batches_;
+  std::vector<const Batch*> batch_of_;  // By assumption.
 };
 
 }  // namespace orslot
