@@ -32,6 +32,15 @@ inline constexpr Duration kBetweenReviews = 250ms;
 inline constexpr Duration kLongestReviewDelay = 5s;
 // Looking for pods to move, or for teams in debt, visits all of them.
 inline constexpr Duration kBetweenSweeps = 1s;
+// Searches that come to nothing get so many steps a millisecond, which is a fiftieth of the time. A
+// smaller part would make one that can succeed wait longer behind them. A second's worth may be
+// taken at once, so a small cluster never waits.
+inline constexpr int64_t kSpareStepsPerMillisecond = 10'000;
+inline constexpr Duration kSpareBurst = 1s;
+// Each part of a review looks at so many nodes for each shape, and at least at one workload.
+inline constexpr size_t kNodesPerReview = 10'000;
+// It then looks at that class again only after a rest, which grows with the cluster.
+constexpr Duration RestInReview(size_t nodes) { return 1s + 5ms * static_cast<int64_t>(nodes); }
 // Each reservation is renewed at each review. Of more than kFewReservations, those whose nodes have
 // not changed wait this long.
 inline constexpr Duration kBetweenRenewals = 10s;
@@ -58,6 +67,8 @@ inline constexpr double kMostRoleStates = 4096;
 inline constexpr size_t kMostNodesWeighed = 32;
 // A sibling that has the right shape saves a replacement, but a Job may have very many.
 inline constexpr int kSiblingsLookedAt = 256;
+// A group with more roles than this is planned at each gain, since sifting it would cost as much.
+inline constexpr size_t kMostRolesSifted = 16;
 // Among so few nodes, a table of the states already judged costs more than it saves.
 inline constexpr size_t kTooFewToShare = 4;
 

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <numeric>
 #include <optional>
@@ -81,6 +82,12 @@ struct WorkloadRequest {
 
   // Whether the plan is to say how many there are. The roles are then only the pods that exist.
   bool chooses_size() const { return spec.sizing == GroupSpec::Sizing::kChosen; }
+  // For such a request. Which of the pods will stay is their controller's choice, so the least
+  // pliable speaks for all.
+  const SearchQuery& QueryOfAny() const {
+    const auto is_pliable = [](const Role& role) { return role.query.mutability.replaceable; };
+    return std::ranges::min_element(roles, {}, is_pliable)->query;
+  }
   // The label that all of a role must take; empty if they are free.
   std::string_view LabelOf(RoleId role) const {
     const auto other = placed.lower_bound({role, ""});
@@ -105,6 +112,9 @@ struct WorkloadRequest {
   void SetYielding(bool yielding) {
     for (Role& role : roles) role.query.yielding = yielding;
   }
+  void SetSpokenFor(const std::vector<NodeId>& nodes) {
+    for (Role& role : roles) role.query.spoken_for = nodes;
+  }
   void SetScope(const std::optional<GuaranteeScope>& scope) {
     for (Role& role : roles) role.query.scope = scope;
   }
@@ -112,21 +122,11 @@ struct WorkloadRequest {
 
 // A refusal, as the events that can undo it. New room on a node always can.
 struct RetryWhen {
-  // Of a lone pod whose balance does not cover some shapes.
-  struct Lack {
-    Credits cost = 0;     // The least that it could not pay.
-    Time until = kNever;  // Also in `at`.
-    ShapeSet shapes = 0;  // Those that nothing else bars.
-  };
-
-  ShapeSet exhausted = 0;       // These shapes need be tried only on nodes that have gained since.
-  bool tenant_loosens = false;  // Its balance or its quota allows more.
+  bool tenant_loosens = false;  // Its balance, its quota or its team's limit allows more.
   bool queue_advances = false;  // A workload ahead of it leaves.
   Time at = kNever;
-  bool by_choice = false;     // It could start, and holds out for a better shape.
-  bool victims_come = false;  // More pods may be evicted.
-  std::optional<Lack> lacking;
-  ShapeSet awaited = 0;  // What a lone pod holds out for.
+  bool by_choice = false;  // It could start, and holds out for a better shape.
+  ShapeSet awaited = 0;    // What a lone pod holds out for.
 };
 
 }  // namespace orslot

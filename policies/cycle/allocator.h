@@ -8,12 +8,8 @@
 #include <optional>
 #include <vector>
 
-#include <deque>
-#include <map>
-#include "policies/assign/place/plan.h"
+#include "policies/cycle/contenders.h"
 #include "policies/cycle/preemptor.h"
-#include "policies/cycle/walk.h"
-#include "policies/order/order.h"
 
 namespace orslot {
 
@@ -27,7 +23,7 @@ class Allocator : CorePart {
         order_(MakeOrder(cluster_)) {}
 
   // Whether a pass is under way, or anything has happened that could let a workload start.
-  bool due() const { return pass_ || queue_.requeuer().due(clock_.now()); }
+  bool due() const { return pass_ || queue_.waitlist().due(); }
   // A slice of one pass. Requires due().
   void Run();
   // How many have begun.
@@ -41,46 +37,45 @@ class Allocator : CorePart {
   std::vector<NodeId> SpokenFor() const;
 
  private:
-  using Right = Preemptor::Right;
-
-  // Why a contender has been pushed.
-  struct Call {
-    bool by_name = false;
-    std::vector<Walk*> walks;  // That stand at it.
+  // One try of a class's first workload.
+  struct Try {
+    Contender contender;
+    Right turn = kByRank;
+    Lineup lineup;
+    uint64_t revision = 0;  // Of the class, and of the graph, as the plan began.
+    uint64_t graph_version = 0;
+    uint64_t run = 0;
   };
+  enum class Check { kHolds, kPlanAgain, kLeave };
 
   Task<> Pass();
-  Task<bool> TakeTurn(Requeuer::Due& due);
-  void BreakOff(const Requeuer::Due& due);
-  void BeginWalks(const std::string& ns);
-  void Follow(Walk& walk);
-  void AwaitCredits(const std::string& ns);
-  // Returns false if the cluster changed under its plan.
-  Task<bool> Serve(const Contender& contender);
-  Task<WorkloadPlan> Plan(const Contender& contender, const WorkloadRequest& request,
-                          bool hopeless);
-  // Returns false if it has no part in this turn.
-  bool Push(ClassId id, bool may_pay, Walk* walk = nullptr);
-  bool IsHopeless(const EquivalenceClass& queued) const;
-  void Refuse(ClassId id, RetryWhen retry);
-  uint64_t TriesOf(ClassId id) const;
-  void Commit(const Lineup& lineup, std::vector<Assignment> assignments);
+  // Empty, and perhaps refused, if the class is not worth a plan in this turn.
+  std::optional<Try> Begin(const Contender& contender, Right turn);
+  Task<WorkloadPlan> Plan(const Try& attempt, std::span<const NodeId> among);
+  Check CheckAgain(const Try& attempt, WorkloadPlan& plan);
+  // Returns false if the pod is left to kube-scheduler's preemption.
+  bool Commit(const Try& attempt, WorkloadPlan& plan);
+  void Requeue(const Try& attempt, const WorkloadPlan& plan, Contenders& contenders);
+
+  void NoteVainLook(const Try& attempt, Waitlist::VainLook vain);
   QueuedPod& Recipient(QueuedPod& pod, const Ticket& ticket) const;
+  // Those of the passes alone, though verbs run in their pauses.
+  int64_t own_steps() const { return clock_.steps() - others_steps_; }
 
   Tickets& tickets_;
   Coscheduler& coscheduler_;
   Preemptor& preemptor_;
+  Waitlist& waitlist_ = queue_.waitlist();
   const std::unique_ptr<QueueOrder> order_;
   uint64_t passes_ = 0;
+  uint64_t runs_ = 0;
+  int64_t others_steps_ = 0;
+  int64_t steps_at_pause_ = 0;
 
   // During a pass.
-  Right turn_ = Right::kGuarantee;
-  std::vector<NodeId> gains_;
+  Waitlist::Due due_;
   std::vector<NodeId> later_gains_;  // They are the next pass's, which starts from the front.
-  std::deque<Walk> walks_;
-  std::map<std::pair<ClassId, bool>, Call> calls_;  // By Contender::id and `funded`.
   int64_t slices_per_run_ = 1;
-  int64_t steps_ = 0;
   std::optional<Task<>> pass_;
 };
 

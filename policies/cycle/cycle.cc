@@ -8,32 +8,33 @@ namespace orslot {
 
 void Cycle::Start() {
   enforcer_.Start();
-  while (marker_.due()) marker_.Run();
+  while (marker_.next_run() <= clock_.now()) marker_.Run();
 }
 
 void Cycle::Run() {
-  if (marker_.due()) marker_.Run();
+  marker_.Run();
   Hear();
   lifecycle_.recovery.Run();
   enforcer_.Run();
   mover_.Tend();
   Settle();
-  const Time review_due = review_ ? last_review_ : next_review_;
-  if (review_due <= clock_.now() - (settled() ? Duration(0) : kLongestReviewDelay)) {
-    RunReview();
+  if (review_.next_run() <= clock_.now() - (settled() ? Duration(0) : kLongestReviewDelay)) {
+    review_.Run();
     Settle();
   }
   reporter_.Run();
-  if (settled() && !review_) mover_.Run();
-  if (settled() && !review_) safety_net_.Run();
+  if (settled() && !review_.running()) mover_.Run();
+  if (settled() && !review_.running()) safety_net_.Run();
 }
 
 Time Cycle::next_run() const {
-  if (!settled() || review_ || marker_.due()) return clock_.now();
-  return std::min({cluster_.next_change(), queue_.next_timer(), queue_.requeuer().next_retry(),
-                   lifecycle_.recovery.next_run(), lifecycle_.preemptions.next_run(),
-                   enforcer_.next_run(), mover_.next_run(), next_review_, reporter_.next_run(),
-                   safety_net_.next_run()});
+  if (!settled()) return clock_.now();
+  return std::max(
+      clock_.now(),
+      std::min({cluster_.next_change(), queue_.next_timer(), queue_.waitlist().next_retry(),
+                lifecycle_.recovery.next_run(), lifecycle_.preemptions.next_run(),
+                enforcer_.next_run(), mover_.next_run(), marker_.next_run(), review_.next_run(),
+                reporter_.next_run(), safety_net_.next_run()}));
 }
 
 void Cycle::Settle() { Settle(true); }
@@ -61,9 +62,7 @@ void Cycle::Settle(bool with_timers) {
   }
   Hear();
   acted |= std::exchange(reviewed_version_, queue_.version()) != queue_.version();
-  if (acted && !queue_.waiting().empty()) {
-    next_review_ = std::min(next_review_, std::max(clock_.now(), last_review_ + kBetweenReviews));
-  }
+  if (acted && !queue_.waiting().empty()) review_.Wake();
 }
 
 void Cycle::Hear() {
@@ -74,31 +73,19 @@ void Cycle::Hear() {
   };
   for (settle(); cluster_.has_changes(); settle()) {
     const ClusterChanges changes = cluster_.TakeChanges();
-    queue_.requeuer().Hear(changes);
+    queue_.waitlist().Hear(changes);
     lifecycle_.rejections.Hear(changes);
     lifecycle_.relocation.Hear(changes);
   }
 }
 
-void Cycle::RunReview() {
-  if (!review_) {
-    last_review_ = clock_.now();
-    next_review_ = kNever;
-    review_.emplace(Review());
-  }
-  if (review_->Run(StepBudget(clock_))) return;
-  next_review_ =
-      std::max(std::min(next_review_, review_->result()), last_review_ + kBetweenReviews);
-  review_.reset();
-}
-
 Task<Time> Cycle::Review() {
-  Time reserve_at = co_await reserver_.Review();
+  const Time reserve_at = co_await reserver_.Review();
   co_yield kPause;
   UntangleQuotas();
-  Time provision_at = co_await provisioner_.Review();
+  const Time provision_at = co_await provisioner_.Review();
   co_yield kPause;
-  Time report_at = co_await reporter_.Review();
+  const Time report_at = co_await reporter_.Review();
   co_return std::min({reserve_at, provision_at, report_at});
 }
 

@@ -42,7 +42,6 @@ class Cycle : CorePart {
  private:
   void Settle(bool with_timers);
   void Hear();
-  void RunReview();
   Task<Time> Review();
   void UntangleQuotas();
 
@@ -57,10 +56,8 @@ class Cycle : CorePart {
   Reporter reporter_{core_};
   SafetyNet safety_net_{core_, allocator_};
 
-  Time last_review_ = Time::min();
-  Time next_review_ = kNever;
   uint64_t reviewed_version_ = 0;
-  std::optional<Task<Time>> review_;
+  Chore review_{clock_, kBetweenReviews, [] { return 0; }, [this] { return Review(); }};
 };
 
 }  // namespace orslot

@@ -17,7 +17,6 @@ void Enforcer::Start() {
 }
 
 void Enforcer::Run() {
-  const Time now = clock_.now();
   bound_.Run();
   retry_at_ = kNever;
   const auto evict_each = [&](const std::set<std::string_view>& uids,
@@ -35,24 +34,21 @@ void Enforcer::Run() {
                                   /*keeps_age=*/false});
   }
 
-  if (std::exchange(debts_version_, cluster_.debts_version()) != cluster_.debts_version()) {
-    next_debt_check_ = std::min(next_debt_check_, last_debt_check_ + kBetweenSweeps);
-  }
-  if (next_debt_check_ <= now) CollectDebts();
+  debts_.Run();
 }
 
 Time Enforcer::next_run() const {
-  return std::min({bound_.next_run(), retry_at_, next_debt_check_});
+  return std::min({bound_.next_run(), retry_at_, debts_.next_run()});
 }
 
-void Enforcer::CollectDebts() {
-  const Time now = last_debt_check_ = clock_.now();
-  next_debt_check_ = kNever;
+Task<Time> Enforcer::CollectDebts() {
+  const Time now = clock_.now();
+  Time next = kNever;
   for (const auto& [name, team] : cluster_.guarantees().teams().by_name()) {
     if (!team->spec().max_debt || !team->mistake.empty()) continue;
     const Time overdrawn = cluster_.AccountOf(*team).WhenOverdrawn();
     if (overdrawn > now) {
-      next_debt_check_ = std::min(next_debt_check_, overdrawn);
+      next = std::min(next, overdrawn);
       continue;
     }
     const Evictions::Cause cause{
@@ -65,11 +61,11 @@ void Enforcer::CollectDebts() {
       }
     }
     for (const std::string& uid : uids) {
-      next_debt_check_ = std::min(next_debt_check_, Evict(*bound_.BookingOf(uid), cause));
+      next = std::min(next, Evict(*bound_.BookingOf(uid), cause));
     }
-    if (!uids.empty()) next_debt_check_ = std::min(next_debt_check_, now + kBetweenEvictionTries);
+    if (!uids.empty()) next = std::min(next, now + kBetweenEvictionTries);
   }
-  next_debt_check_ = std::max(next_debt_check_, now + kBetweenSweeps);
+  co_return next;
 }
 
 Time Enforcer::Evict(const Booking& booking, const Evictions::Cause& cause) {

@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include "policies/cycle/chore.h"
 #include "policies/lifecycle/evictions.h"
 
 namespace orslot {
@@ -17,15 +18,15 @@ class Enforcer : CorePart {
   Time next_run() const;
 
  private:
-  void CollectDebts();
+  // Returns when a team may next be too deep in debt.
+  Task<Time> CollectDebts();
   // With all of its group. Returns when to try again, if it must stay for now.
   Time Evict(const Booking& booking, const Evictions::Cause& cause);
 
   Evictions& evictions_;
   Time retry_at_ = kNever;
-  Time last_debt_check_;
-  Time next_debt_check_ = kNever;
-  uint64_t debts_version_ = 0;
+  Chore debts_{clock_, kBetweenSweeps, [this] { return cluster_.debts_version(); },
+               [this] { return CollectDebts(); }};
 };
 
 }  // namespace orslot

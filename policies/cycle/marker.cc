@@ -4,15 +4,7 @@
 
 namespace orslot {
 
-void Marker::Run() {
-  if (!walk_) {
-    walked_version_ = queue_.directives().version();
-    walk_.emplace(Walk());
-  }
-  if (!walk_->Run(StepBudget(clock_))) walk_.reset();
-}
-
-Task<> Marker::Walk() {
+Task<Time> Marker::Walk() {
   for (Workload::Id id; const Workload* workload = queue_.WorkloadAfter(id);) {
     id = workload->id();
     std::vector<PodSerial> members;
@@ -25,7 +17,7 @@ Task<> Marker::Walk() {
       co_yield kPause;
     }
   }
-  co_return Done();
+  co_return kNever;
 }
 
 }  // namespace orslot

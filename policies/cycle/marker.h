@@ -3,9 +3,8 @@
 
 #pragma once
 
-#include <optional>
+#include "policies/cycle/chore.h"
 #include "policies/lifecycle/reconciler.h"
-#include "policies/task.h"
 
 namespace orslot {
 
@@ -13,16 +12,15 @@ class Marker : CorePart {
  public:
   Marker(Core& core, Reconciler& reconciler) : CorePart(core), reconciler_(reconciler) {}
 
-  bool due() const { return walk_ || walked_version_ != queue_.directives().version(); }
-  // A slice of the walk. Requires due().
-  void Run();
+  void Run() { chore_.Run(); }
+  Time next_run() const { return chore_.next_run(); }
 
  private:
-  Task<> Walk();
+  Task<Time> Walk();
 
   Reconciler& reconciler_;
-  uint64_t walked_version_ = 0;
-  std::optional<Task<>> walk_;
+  Chore chore_{clock_, Duration(0), [this] { return queue_.directives().version(); },
+               [this] { return Walk(); }};
 };
 
 }  // namespace orslot

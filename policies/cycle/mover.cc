@@ -50,22 +50,9 @@ void Mover::Tend() {
   });
 }
 
-void Mover::Run() {
-  if (!sweep_ && next_run() <= clock_.now()) {
-    last_sweep_ = clock_.now();
-    swept_version_ = cluster_.version() + queue_.directives().version();
-    sweep_.emplace(Sweep());
-  }
-  if (!sweep_ || sweep_->Run(StepBudget(clock_))) return;
-  next_sweep_ = sweep_->result();
-  sweep_.reset();
-}
-
-Time Mover::next_run() const {
-  if (sweep_) return clock_.now();
-  if (bound_.movable().empty() && free_since_.empty()) return kNever;
-  const bool changed = swept_version_ != cluster_.version() + queue_.directives().version();
-  return std::max(changed ? clock_.now() : next_sweep_, last_sweep_ + kBetweenSweeps);
+uint64_t Mover::version() const {
+  if (bound_.movable().empty() && free_since_.empty()) return 0;
+  return cluster_.version() + queue_.directives().version();
 }
 
 Task<Time> Mover::Sweep() {

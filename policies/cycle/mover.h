@@ -8,8 +8,8 @@
 #include <set>
 #include <string>
 
+#include "policies/cycle/chore.h"
 #include "policies/lifecycle/lifecycle.h"
-#include "policies/task.h"
 
 namespace orslot {
 
@@ -20,13 +20,14 @@ class Mover : CorePart {
   // Keeps the room of each move that is under way, or gives it back if the eviction was refused.
   void Tend();
   // A slice of a sweep, if one is due.
-  void Run();
-  Time next_run() const;
+  void Run() { chore_.Run(); }
+  Time next_run() const { return chore_.next_run(); }
 
  private:
   // Pods with this request that would take any of these shapes.
   using Wish = std::pair<PreparedPtr, ShapeSet>;
 
+  uint64_t version() const;
   // These return when to look again, if nothing changes.
   Task<Time> Sweep();
   Time Consider(const std::string& uid);
@@ -42,14 +43,12 @@ class Mover : CorePart {
   Lifecycle& lifecycle_;
   std::map<std::string, PodSerial> successors_;  // By the UID of the pod that moves.
   std::map<Wish, Time> free_since_;              // As of the last sweep.
-  Time last_sweep_;
-  Time next_sweep_ = kNever;
-  uint64_t swept_version_ = 0;
 
   // During a sweep.
   std::map<Wish, Time> found_;      // kNever where there is no room.
   std::map<size_t, bool> in_flux_;  // By Disruption::owner.
-  std::optional<Task<Time>> sweep_;
+
+  Chore chore_{clock_, kBetweenSweeps, [this] { return version(); }, [this] { return Sweep(); }};
 };
 
 }  // namespace orslot

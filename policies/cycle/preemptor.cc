@@ -4,21 +4,15 @@
 
 #include <algorithm>
 
-#include "policies/assign/preempt/eviction_plan.h"
 #include "policies/assign/preempt/victims.h"
 
 namespace orslot {
 namespace {
 
-// About fifty times as long as the steps themselves take.
-constexpr int64_t kStepsPerMillisecondOfRest = 10'000;
-// Behind more than this, a first try by rank waits too. One by guarantee never does.
-constexpr Duration kLongestBacklog = std::chrono::seconds(1);
-
-Evictions::Cause CauseOf(const QueuedPod& pod, const WorkloadPlan& plan, Preemptor::Right right) {
+Evictions::Cause CauseOf(const QueuedPod& pod, const WorkloadPlan& plan, Right right) {
   const std::string taker =
       fmt::format("{}{}", pod.workload().is_group() ? "the group of " : "", pod.ref().ToString());
-  if (right == Preemptor::Right::kGuarantee) {
+  if (right == kByGuarantee) {
     return {"Reclaimed",
             fmt::format("it borrowed room that is guaranteed to {}, and {} takes that back",
                         pod.prepared().tenant().team().name(), taker)};
@@ -38,83 +32,24 @@ Evictions::Cause CauseOf(const QueuedPod& pod, const WorkloadPlan& plan, Preempt
 
 }  // namespace
 
-bool Preemptor::MayTry(const EquivalenceClass& queued, Right right) {
-  const PreparedRequest& prepared = queued.head().first().prepared();
-  const bool by_rank = right == Right::kRank;
-  if (!(by_rank ? MayOutrank(cluster_, prepared) : MayBeGuaranteed(cluster_, prepared))) {
-    failures_.erase({queued.id, right});
-    return false;
-  }
-  const auto failure = failures_.find({queued.id, right});
-  Time after = by_rank ? rested_at_ - kLongestBacklog : Time();
-  if (failure != failures_.end()) after = failure->second.try_after;
-  // Or a try by either right would put off one by the other, and the two would never end.
-  if (const auto other = failures_.find({queued.id, Right::kRank}); other != failures_.end()) {
-    after = std::min(after, other->second.try_after);
-  }
-  if (after <= clock_.now()) return true;
-  failures_[{queued.id, right}] = {after, {.at = after}};
-  return false;
+bool Preemptor::LeavesToKubeScheduler(const Lineup& lineup, const WorkloadPlan& plan,
+                                      Right right) const {
+  return right == kByRank && queue_.Find(lineup.pods[0])->preempts_by_kube_scheduler() &&
+         WouldKubeSchedulerPreempt(cluster_, plan);
 }
 
-Task<WorkloadPlan> Preemptor::Plan(ClassId id, const WorkloadRequest& request, Right right) {
-  Task<WorkloadPlan> planning = right == Right::kRank ? PlanByPreemption(cluster_, request)
-                                                      : PlanWithinGuarantee(cluster_, request);
-  int64_t steps = 0;
-  for (bool more = true; more;) {
-    const int64_t before = clock_.steps();
-    more = planning.Step();
-    steps += clock_.steps() - before;
-    if (more) co_yield kPause;
-  }
-  failures_.erase({id, right});
-  if (planning.result().assignments.empty()) {
-    rested_at_ = std::max(rested_at_, clock_.now()) + Duration(steps / kStepsPerMillisecondOfRest);
-    RetryWhen retry = planning.result().retry;
-    retry.victims_come = true;
-    failures_[{id, right}] = {
-        right == Right::kRank ? rested_at_ : std::min(rested_at_, clock_.now() + kLongestBacklog),
-        retry};
-  }
-  co_return std::move(planning.result());
-}
-
-bool Preemptor::Carry(ClassId id, const Lineup& lineup, WorkloadPlan plan, Right right) {
+bool Preemptor::Expose(const Lineup& lineup, const WorkloadPlan& plan) {
   QueuedPod& pod = *queue_.Find(lineup.pods[0]);
-  if (right == Right::kGuarantee || !pod.preempts_by_kube_scheduler() ||
-      !WouldKubeSchedulerPreempt(cluster_, plan)) {
-    const Evictions::Cause cause = CauseOf(pod, plan, right);
-    preemptions_.Begin(lineup, std::move(plan), cause);
-    return true;
-  }
-  const AppliedShape& applied = plan.assignments[0].applied;
-  Failure& pause =
-      failures_[{id, right}] = {clock_.now() + kBetweenExposures, {.victims_come = true}};
-  if (pod.pending().gated || pod.NeedsReplacementFor(applied)) {
-    outbox_.Note(pod.ref(), "may preempt in shape " + plan.assignments[0].candidate->mix.label);
-    tickets_.Expose(pod, applied);
-    pause.retry.at = pause.try_after;
-  }
-  return false;
+  const Assignment& planned = plan.assignments[0];
+  if (!pod.pending().gated && !pod.NeedsReplacementFor(planned.applied)) return false;
+  outbox_.Note(pod.ref(), "may preempt in shape " + planned.candidate->mix.label);
+  tickets_.Expose(pod, planned.applied);
+  return true;
 }
 
-void Preemptor::Amend(ClassId id, RetryWhen& retry) const {
-  for (const Right right : {Right::kGuarantee, Right::kRank}) {
-    const auto failure = failures_.find({id, right});
-    if (failure == failures_.end()) continue;
-    const RetryWhen& more = failure->second.retry;
-    retry.at = std::min(retry.at, more.at);
-    retry.tenant_loosens |= more.tenant_loosens;
-    retry.victims_come |= more.victims_come;
-  }
-}
-
-void Preemptor::Forget() {
-  if (failures_.size() < forget_at_) return;
-  std::erase_if(failures_, [&](const auto& failure) {
-    return queue_.classes().Find(failure.first.first) == nullptr;
-  });
-  forget_at_ = 2 * failures_.size() + 1;
+void Preemptor::Evict(const Lineup& lineup, WorkloadPlan plan, Right right) {
+  const Evictions::Cause cause = CauseOf(*queue_.Find(lineup.pods[0]), plan, right);
+  preemptions_.Begin(lineup, std::move(plan), cause);
 }
 
 }  // namespace orslot

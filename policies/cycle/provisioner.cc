@@ -89,7 +89,7 @@ Task<Time> Provisioner::ShowMore(ClassId id) {
     const uint64_t version = queue_.version();
     next = std::min(next, Show(head, RolesOf(head), /*next_shape=*/false));
     if (queue_.version() == version) {
-      passed_over_[id] = clock_.now() + 1s + 5ms * std::ssize(cluster_.graph().ids());
+      passed_over_[id] = clock_.now() + RestInReview(cluster_.graph().ids().size());
       break;
     }
     co_yield kPause;

@@ -10,9 +10,6 @@
 namespace orslot {
 namespace {
 
-// Nodes times shapes that one review may look at; it always explains one class.
-constexpr size_t kWorkPerReview = 10'000;
-
 bool IsNear(const ExpectedStart& a, const ExpectedStart& b) {
   return a.guess == b.guess && std::max(a.at, b.at) - kForecastSlack <= std::min(a.at, b.at);
 }
@@ -109,7 +106,7 @@ Task<Time> Reporter::Review() {
 
 std::vector<ClassId> Reporter::NextWindow() {
   const auto& classes = queue_.classes().in_order();
-  const uint64_t round = queue_.requeuer().round() + queue_.version();
+  const uint64_t round = queue_.waitlist().round() + queue_.version();
   if (std::exchange(seen_round_, round) != round) unseen_ = classes.size();
   std::vector<ClassId> window;
   auto next = looked_until_ ? classes.upper_bound(*looked_until_) : classes.begin();
@@ -136,14 +133,13 @@ Task<Time> Reporter::RefreshStale(const std::vector<ClassId>& window) {
   std::sort(stale.rbegin(), stale.rend());
 
   for (size_t work = 0; unexplained_.size() > 0 || !stale.empty();) {
-    if (work >= kWorkPerReview) co_return clock_.now();
+    if (work >= kNodesPerReview) co_return clock_.now();
     const bool is_new = unexplained_.size() > 0;
     const ClassId id = is_new ? unexplained_.Take() : stale.back().second;
     if (!is_new) stale.pop_back();
     const EquivalenceClass* queued = classes.Find(id);
     if (queued == nullptr || memos_[id].explain_after > clock_.now()) continue;
-    const size_t shapes = queued->head().first().prepared().request().shapes.size();
-    work += (cluster_.graph().ids().size() + 1) * shapes;
+    work += queued->work(cluster_.graph());
     co_await Refresh(id);
   }
   co_return next;
@@ -213,8 +209,7 @@ void Reporter::CollectUntold() {
 }
 
 Reporter::Version Reporter::VersionOf(const EquivalenceClass& queued) const {
-  const Requeuer::Refusal* refusal = queue_.requeuer().RefusalOf(queued.id);
-  return {queued.revision, refusal != nullptr ? refusal->serial : 0, queue_.requeuer().round()};
+  return {queued.revision, queue_.waitlist().round()};
 }
 
 Task<> Reporter::Refresh(ClassId id) {
@@ -232,7 +227,7 @@ Task<> Reporter::Refresh(ClassId id) {
 
   Memo& memo = memos_[id];
   memo.as_of = as_of;
-  memo.explain_after = clock_.now() + 1s + 5ms * std::ssize(cluster_.graph().ids());
+  memo.explain_after = clock_.now() + RestInReview(cluster_.graph().ids().size());
   if (!memo.answer || *memo.answer != explanation) {
     memo.answer = std::make_shared<Explanation>(std::move(explanation));
     memo.untold_from = queued->head_key();

@@ -13,8 +13,8 @@
 #include <unordered_map>
 #include "model/api/pace.h"
 #include "policies/assign/explain/obstacle.h"
-#include "policies/cycle/turns.h"
 #include "policies/lifecycle/core.h"
+#include "policies/queue/turns.h"
 #include "policies/task.h"
 
 namespace orslot {
@@ -41,8 +41,8 @@ class Reporter : CorePart {
   uint64_t version() const { return version_; }
 
  private:
-  // A class's revision, its refusal's serial, and the Requeuer's round.
-  using Version = std::array<uint64_t, 3>;
+  // A class's revision, and the Waitlist's round.
+  using Version = std::array<uint64_t, 2>;
 
   struct Memo {
     Answer answer;

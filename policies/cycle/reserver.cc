@@ -7,10 +7,6 @@
 namespace orslot {
 namespace {
 
-// Reviews come often, so on a large cluster each searches for fewer workloads: at least one.
-constexpr size_t kSearchesPerReview = 8;
-constexpr size_t kNodesPerReview = 5000;
-
 Duration FirstStay(const SchedulerConfig& config) {
   return std::max(config.starvation_after / 4, kShortestStay);
 }
@@ -19,7 +15,7 @@ Duration FirstStay(const SchedulerConfig& config) {
 
 Task<Time> Reserver::Review() {
   if (config_.reserved_share <= 0) co_return kNever;
-  searches_ = 0;
+  work_ = 0;
   std::erase_if(stays_, [&](const auto& stay) { return queue_.Find(stay.first) == nullptr; });
 
   Time next = kNever;
@@ -70,11 +66,6 @@ std::optional<QueueKey> Reserver::NextStarving(const std::optional<QueueKey>& af
   return std::nullopt;
 }
 
-bool Reserver::has_searched_enough() const {
-  return searches_ >= kSearchesPerReview ||
-         searches_ * cluster_.graph().ids().size() >= kNodesPerReview;
-}
-
 const Workload* Reserver::HeadAt(const QueueKey& key) const {
   const auto queued = queue_.classes().in_order().find(key);
   if (queued == queue_.classes().in_order().end()) return nullptr;
@@ -112,7 +103,7 @@ Task<Time> Reserver::Reconsider(QueueKey key, size_t most_nodes) {
     stay.reserved = false;
   }
   if (stay.until > now || has_searched_enough()) co_return std::max(stay.until, now);
-  ++searches_;
+  work_ += queue_.classes().Of(*workload)->work(graph);
   std::optional<Prospect> found = co_await ProspectOf(cluster_, patient_request());
   const auto has_gone = [&](NodeId node) { return !graph.node(node).present; };
   workload = HeadAt(key);

@@ -36,7 +36,7 @@ class Reserver : CorePart {
 
  private:
   std::optional<QueueKey> NextStarving(const std::optional<QueueKey>& after, Time& next) const;
-  bool has_searched_enough() const;
+  bool has_searched_enough() const { return work_ >= kNodesPerReview; }
   const Workload* HeadAt(const QueueKey& key) const;
   // Returns when to do so again.
   Task<Time> Reconsider(QueueKey key, size_t most_nodes);
@@ -47,7 +47,7 @@ class Reserver : CorePart {
             std::span<const NodeId> open = {});
 
   Stays stays_;
-  size_t searches_ = 0;  // In this review.
+  size_t work_ = 0;  // In this review.
 };
 
 }  // namespace orslot

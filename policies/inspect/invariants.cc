@@ -188,7 +188,7 @@ class Audit {
       const std::string name =
           fmt::format("the class of {}", queued->head().first().ref().ToString());
       Expect(key == queued->head().first().key(), name, "it stands where its first pod does");
-      Expect(!settled_ || queue_.requeuer().RefusalOf(queued->id) != nullptr, name,
+      Expect(!settled_ || queue_.waitlist().IsRefused(queued->id), name,
              "it has been tried, and knows what it waits for");
     }
     for (const auto& [holder, nodes] : cluster_.reservations().by_holder()) {

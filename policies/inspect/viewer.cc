@@ -75,7 +75,7 @@ Time EarliestStart(ClusterState& cluster, const SearchQuery& query, const Obstac
 QueueSummary Summary(const ClusterState& cluster, const Queue& queue) {
   return {cluster.graph().ids().size(), cluster.reservations().count(),
           static_cast<size_t>(queue.tally().ticketed + queue.tally().clearing), queue.pods().size(),
-          std::min(queue.next_timer(), queue.requeuer().next_retry())};
+          std::min(queue.next_timer(), queue.waitlist().next_retry())};
 }
 
 WaitingView Waiting(const ClusterState& cluster, const Queue& queue) {

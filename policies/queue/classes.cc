@@ -16,7 +16,7 @@ void Classes::Refile(const Workload& workload) {
   Close(*before->in);
   if (!after || after->key != before->key) {
     cluster_.Unreserve(before->key);
-    requeuer_.NoteDeparture();
+    waitlist_.NoteDeparture();
   }
 }
 
@@ -52,7 +52,7 @@ Classes::Filing Classes::Enter(const Workload& workload) {
   // An earlier workload may be let onto nodes that were reserved against the old head.
   if (joined.head_key() == key) {
     ++joined.revision;
-    requeuer_.Activate(joined.id);
+    waitlist_.Activate(joined.id);
   }
   return {&joined, key};
 }
@@ -60,10 +60,10 @@ Classes::Filing Classes::Enter(const Workload& workload) {
 void Classes::Close(EquivalenceClass& left) {
   if (!left.workloads.empty()) {
     in_order_[left.head_key()] = &left;
-    requeuer_.Rekey(left.id, left.head_key());
+    waitlist_.Rekey(left.id, left.head_key());
     return;
   }
-  requeuer_.Forget(left.id);
+  waitlist_.Forget(left.id);
   by_id_.erase(left.id);
   by_key_.erase(by_key_.find(*left.key));
 }

@@ -6,7 +6,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "policies/queue/requeuer.h"
+#include "policies/queue/waitlist.h"
 #include "policies/queue/workload.h"
 
 namespace orslot {
@@ -22,6 +22,10 @@ struct EquivalenceClass {
 
   const Workload& head() const { return *workloads.begin()->second; }
   const QueueKey& head_key() const { return workloads.begin()->first; }
+  // What looking at every node for it counts as, against kNodesPerReview.
+  size_t work(const Graph& graph) const {
+    return (graph.ids().size() + 1) * head().first().prepared().request().shapes.size();
+  }
   size_t pods() const { return head().is_group() ? head().queued().size() : workloads.size(); }
 
   // Calls `visit` with each queued pod from `from` on, until it returns false. It must not move
@@ -41,7 +45,7 @@ struct EquivalenceClass {
 
 class Classes {
  public:
-  Classes(ClusterState& cluster, Requeuer& requeuer) : cluster_(cluster), requeuer_(requeuer) {}
+  Classes(ClusterState& cluster, Waitlist& waitlist) : cluster_(cluster), waitlist_(waitlist) {}
 
   // Call after any change to a workload that bears on its plan, and before it is destroyed.
   void Refile(const Workload& workload);
@@ -66,7 +70,7 @@ class Classes {
   void Close(EquivalenceClass& left);
 
   ClusterState& cluster_;
-  Requeuer& requeuer_;
+  Waitlist& waitlist_;
   ClassId last_id_ = 0;
   std::map<EquivalenceClass::Key, EquivalenceClass> by_key_;
   std::unordered_map<ClassId, const EquivalenceClass*> by_id_;

@@ -120,8 +120,8 @@ class Queue {
   Directives& directives() { return directives_; }
   const Directives& directives() const { return directives_; }
   const Classes& classes() const { return classes_; }
-  Requeuer& requeuer() { return requeuer_; }
-  const Requeuer& requeuer() const { return requeuer_; }
+  Waitlist& waitlist() { return waitlist_; }
+  const Waitlist& waitlist() const { return waitlist_; }
   const QueuedPods& with_refusals() const { return with_refusals_; }
   // Of those, the ones that any bound pod's coming or going earns a retry.
   const QueuedPods& awaiting_pods() const { return awaiting_pods_; }
@@ -153,8 +153,8 @@ class Queue {
   std::unordered_map<std::string, Siblings> owners_;
   std::unordered_map<std::string, Declaration> declarations_;
   Directives directives_;
-  Requeuer requeuer_{cluster_.graph()};
-  Classes classes_{cluster_, requeuer_};
+  Waitlist waitlist_{cluster_};
+  Classes classes_{cluster_, waitlist_};
 
   std::unordered_map<std::string, QueuedPod*> by_uid_;
   std::unordered_map<std::string, QueuedPod*> by_admission_;

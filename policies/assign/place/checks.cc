@@ -38,18 +38,18 @@ FitFailure Checks::Anywhere(const Candidate& candidate) {
   if ((candidate.mix.shapes & ~query_.mutability.allowed) != 0) return FitFailure::kNotAllowed;
   FitFailure nearest = FitFailure::kUnsuited;
   for (const auto& [supply, kinds] : graph_.supplies()) {
-    nearest = std::max(nearest, OfApplied(candidate, supply));
+    nearest = std::max(nearest, OnSupply(candidate, supply));
   }
-  return nearest != FitFailure::kNone ? nearest : OfPrice(candidate, candidate.lowest_rate);
+  return Note(nearest != FitFailure::kNone ? nearest : OfPrice(candidate, candidate.lowest_rate));
 }
 
 FitFailure Checks::OnNewNode(const Candidate& candidate) {
   if ((candidate.mix.shapes & ~query_.mutability.allowed) != 0) return FitFailure::kNotAllowed;
-  return OfApplied(candidate, graph_.SupplyOfNewNodes());
+  return OnSupply(candidate, graph_.SupplyOfNewNodes());
 }
 
 FitFailure Checks::On(const Candidate& candidate, NodeId node) {
-  return std::min(OnPlace(candidate, node), OnKind(candidate, node));
+  return std::min(Note(OnPlace(candidate, node)), Note(OnKind(candidate, node)));
 }
 
 FitFailure Checks::OnPlace(const Candidate& candidate, NodeId node) const {
@@ -94,7 +94,7 @@ FitFailure Checks::OnPlace(const Candidate& candidate, NodeId node) const {
 FitFailure Checks::OnKind(const Candidate& candidate, NodeId node) {
   if (OpinionOn(node) == Opinion::kNo) return FitFailure::kVetoed;
   const NodeKind& kind = graph_.kind(node);
-  const FitFailure failure = OfApplied(candidate, kind.supply);
+  const FitFailure failure = OnSupply(candidate, kind.supply);
   const bool has_team_quota = HasTeamQuota(what_if_, query_);
   if (failure != FitFailure::kNone || (!pays_ && !has_team_quota)) return failure;
   // A socket or node that is held whole is paid for whole.
@@ -102,29 +102,26 @@ FitFailure Checks::OnKind(const Candidate& candidate, NodeId node) {
   const std::optional<Footprint> whole =
       demand.exclusive() ? Place(demand, kind.empty) : std::nullopt;
   const Use use{node, whole ? &whole->total : &demand.total, !prepared_.requirements().preemptible};
-  const FitFailure of_team_quota = has_team_quota ? OfTeamQuota(candidate, use) : FitFailure::kNone;
+  const FitFailure of_team_quota = has_team_quota ? OfTeamQuota(use) : FitFailure::kNone;
   if (of_team_quota != FitFailure::kNone) return of_team_quota;
   return OfPrice(candidate, what_if_.cluster().RateOf(*use.held, node));
 }
 
-RetryWhen Checks::retry() const {
-  if (!lack_) return {~barred_, barred_ != 0};
-  return {.exhausted = ~(barred_ | lack_->shapes),
-          .tenant_loosens = true,
-          .at = lack_->until,
-          .lacking = {{lack_->cost, lack_->until, lack_->shapes & ~barred_}}};
+FitFailure Checks::Note(FitFailure failure) {
+  met_unknown_failure_ |= TraitsOf(failure).recurs == FailureTraits::Recurs::kUnknown;
+  return failure;
 }
 
-FitFailure Checks::OfTeamQuota(const Candidate& candidate, const Use& use) {
+FitFailure Checks::OfTeamQuota(const Use& use) {
   const TeamQuotaVerdict verdict = JudgeTeamQuotaOfOne(what_if_, query_, use);
   if (verdict.failure == FitFailure::kNone) return verdict.failure;
   breach_ = verdict.limit;
-  barred_ |= candidate.mix.shapes;
+  retry_.tenant_loosens = true;
   broke_team_quota_ = true;
   return verdict.failure;
 }
 
-FitFailure Checks::OfApplied(const Candidate& candidate, const Supply& supply) {
+FitFailure Checks::OnSupply(const Candidate& candidate, const Supply& supply) {
   for (auto verdict = verdicts_.rbegin(); verdict != verdicts_.rend(); ++verdict) {
     if (verdict->counts == candidate.mix.counts && verdict->device == candidate.mix.device &&
         verdict->supply == supply) {
@@ -173,7 +170,7 @@ FitFailure Checks::JudgeApplied(const Candidate& candidate, const Supply& supply
   }
   if (!breach) return FitFailure::kNone;
   breach_ = *breach;
-  barred_ |= candidate.mix.shapes;
+  retry_.tenant_loosens = true;
   return failure;
 }
 
@@ -184,8 +181,8 @@ FitFailure Checks::OfPrice(const Candidate& candidate, Rate rate) {
       what_if_.LacksCreditsUntil(prepared_.tenant(), cost, query_.yielding);
   if (!until) return FitFailure::kNone;
   if (what_if_.emptied()) return FitFailure::kBeyondMeans;
-  if (!lack_ || cost < lack_->cost) lack_ = {cost, *until, lack_ ? lack_->shapes : 0};
-  lack_->shapes |= candidate.mix.shapes;
+  lacked_balance_ = retry_.tenant_loosens = true;
+  retry_.at = std::min(retry_.at, *until);
   return FitFailure::kBalance;
 }
 

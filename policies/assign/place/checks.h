@@ -28,6 +28,8 @@ class Checks {
   FitFailure OnPlace(const Candidate& candidate, NodeId node) const;
   // The same for all nodes of its kind.
   FitFailure OnKind(const Candidate& candidate, NodeId node);
+  // The part of that which is the same for all kinds with this supply.
+  FitFailure OnSupply(const Candidate& candidate, const Supply& supply);
   bool Pass(const Candidate& candidate, NodeId node) {
     return Anywhere(candidate) == FitFailure::kNone && On(candidate, node) == FitFailure::kNone;
   }
@@ -46,8 +48,10 @@ class Checks {
   // What the checks so far ran into.
 
   // For a search that has found nothing.
-  RetryWhen retry() const;
-  bool lacked_balance() const { return lack_.has_value(); }
+  const RetryWhen& retry() const { return retry_; }
+  bool lacked_balance() const { return lacked_balance_; }
+  // Whether Anywhere or On has failed in a way that a larger request might not.
+  bool met_unknown_failure() const { return met_unknown_failure_; }
   bool broke_team_quota() const { return broke_team_quota_; }
   const Breach& breach() const { return breach_; }
 
@@ -60,9 +64,9 @@ class Checks {
     FitFailure failure = FitFailure::kNone;
   };
 
-  FitFailure OfApplied(const Candidate& candidate, const Supply& supply);
+  FitFailure Note(FitFailure failure);
   FitFailure JudgeApplied(const Candidate& candidate, const Supply& supply);
-  FitFailure OfTeamQuota(const Candidate& candidate, const Use& use);
+  FitFailure OfTeamQuota(const Use& use);
   FitFailure OfPrice(const Candidate& candidate, Rate rate);
 
   const Transaction& what_if_;
@@ -74,8 +78,9 @@ class Checks {
   std::span<const std::string> keywords_;
   std::vector<Verdict> verdicts_;
 
-  ShapeSet barred_ = 0;  // By a ResourceQuota or a TeamQuota, so that they may fit the nodes.
-  std::optional<RetryWhen::Lack> lack_;
+  RetryWhen retry_;
+  bool lacked_balance_ = false;
+  bool met_unknown_failure_ = false;
   bool broke_team_quota_ = false;
   Breach breach_;
 };

@@ -238,6 +238,7 @@ GroupAssigner::Options GroupAssigner::OptionsOf(const PodSet& set, std::span<con
   std::ranges::stable_sort(options.sites, {}, &Options::Site::rank);
 
   findings_.broke_team_quota |= checks.broke_team_quota();
+  findings_.met_unknown_failure |= checks.met_unknown_failure();
   findings_.lacked_balance |= checks.lacked_balance();
   findings_.ran_out_of_credits |= checks.lacked_balance() && after_others;
   findings_.affordable_at = std::min(findings_.affordable_at, checks.retry().at);

@@ -24,6 +24,7 @@ class GroupAssigner {
   struct Findings {
     int most = 0;  // Members that fit at once.
     bool exact = true;
+    bool met_unknown_failure = false;  // As in Checks.
     bool lacked_balance = false;
     bool broke_team_quota = false;
     bool ran_out_of_credits = false;  // On the way, so that other shapes for the first may help.

@@ -144,8 +144,7 @@ class GroupPlanner {
         request_.chooses_size() ? AssignBestFormation() : AssignBest(nullptr, 0);
     plan_.assignments = co_await best;
     plan_.cost = CostOf(plan_.assignments);
-    plan_.retry.tenant_loosens |= plan_.lacked_balance || plan_.over_quota;
-    plan_.retry.exhausted = plan_.retry.tenant_loosens ? 0 : kAllShapes;
+    plan_.retry.tenant_loosens |= plan_.lacked_balance;
     co_return std::move(plan_);
   }
 
@@ -222,6 +221,7 @@ class GroupPlanner {
     beyond_means_ |= found.ran_out_of_credits;
     plan_.most = std::max(plan_.most, found.most);
     plan_.exact &= found.exact;
+    plan_.met_unknown_failure |= found.met_unknown_failure;
     plan_.retry.tenant_loosens |= found.broke_team_quota;
     plan_.lacked_balance |= found.lacked_balance;
     plan_.retry.at = std::min(plan_.retry.at, found.affordable_at);
@@ -262,29 +262,16 @@ class GroupPlanner {
 
   // Whether the teams' quotas, the quota and the balance allow all of the assignments together.
   bool IsWithinMeans(const Assignments& assignments) {
-    const Tenant& tenant = request_.tenant();
-    const SearchQuery& query = request_.roles[0].query;
-    if (TeamQuotaVerdict team_quota = JudgeTeamQuota(what_if_, query, assignments);
-        team_quota.failure != FitFailure::kNone) {
-      plan_.team_quota = std::move(team_quota);
-      beyond_means_ = plan_.retry.tenant_loosens = true;
-      fitting_ = static_cast<int>(assignments.size());
-      return false;
-    }
-    if (!tenant.has_credits() && tenant.constraints().quotas.empty()) return true;
-    const Transaction::Checkpoint start = what_if_.checkpoint();
-    Assume(what_if_, request_, assignments);
-    const bool over_quota = what_if_.OverQuota(*query.prepared).has_value();
-    const std::optional<Time> poor_until = what_if_.LacksCreditsUntil(tenant, 0, query.yielding);
-    what_if_.RollBack(start);
-    if (!over_quota && !poor_until) return true;
-    beyond_means_ = true;
+    const std::optional<Excess> excess = FindExcess(what_if_, request_, assignments);
+    if (!excess) return true;
+    beyond_means_ = plan_.retry.tenant_loosens = true;
     fitting_ = static_cast<int>(assignments.size());
-    plan_.over_quota |= over_quota;
-    if (poor_until && !over_quota) {
+    if (excess->team_quota.failure != FitFailure::kNone) plan_.team_quota = excess->team_quota;
+    plan_.over_quota |= excess->over_quota;
+    if (excess->poor_until) {
       plan_.lacked_balance = true;
       plan_.most = std::max(plan_.most, fitting_);
-      plan_.retry.at = std::min(plan_.retry.at, *poor_until);
+      plan_.retry.at = std::min(plan_.retry.at, *excess->poor_until);
     }
     return false;
   }

@@ -63,19 +63,19 @@ WorkloadPlan HoldingOutUntil(Time until) {
   return {.retry = {.tenant_loosens = true, .at = until + Duration(1), .by_choice = true}};
 }
 
-WorkloadPlan PlanPod(Transaction& what_if, const SearchQuery& query, Shortcut shortcut) {
-  const std::vector<NodeId>& nodes = what_if.cluster().graph().ids();
+WorkloadPlan PlanPod(Transaction& what_if, const SearchQuery& query,
+                     std::span<const NodeId> nodes) {
   std::optional<Assignment> best;
   if (query.mutability.replaceable && !query.mutability.gated) {
     // kube-scheduler can take it as it is, which no better shape is worth a replacement for.
     SearchQuery as_it_is = query;
     as_it_is.mutability.replaceable = false;
-    best = Search(what_if, as_it_is).Best(nodes, shortcut.gains, shortcut.exhausted);
+    best = Search(what_if, as_it_is).Best(nodes);
   }
   Search search(what_if, query);
-  if (!best) best = search.Best(nodes, shortcut.gains, shortcut.exhausted);
+  if (!best) best = search.Best(nodes);
 
-  WorkloadPlan plan;
+  WorkloadPlan plan{.scope = query.scope};
   ShapeSet awaited = 0;
   if (!best) {
     plan.retry = search.checks().retry();
@@ -90,26 +90,15 @@ WorkloadPlan PlanPod(Transaction& what_if, const SearchQuery& query, Shortcut sh
   return plan;
 }
 
-// A group that did not fit still does not, unless some member can use what has been gained.
-bool GainsHelp(const Transaction& what_if, const WorkloadRequest& request,
-               std::span<const NodeId> gains) {
-  return std::ranges::any_of(request.roles, [&](const Role& role) {
-    const SearchQuery any_shape{
-        .prepared = role.query.prepared, .key = role.query.key, .yielding = true, .in_group = true};
-    return Search(what_if, any_shape).Best(gains).has_value();
-  });
-}
-
 }  // namespace
 
 Task<WorkloadPlan> PlanWorkload(Transaction& what_if, const WorkloadRequest& request,
-                                Shortcut shortcut) {
+                                std::span<const NodeId> among) {
   what_if.cluster().clock().CountSteps(kStepsPerPod);
-  if (request.spec.key.empty()) co_return PlanPod(what_if, request.roles[0].query, shortcut);
-  if (shortcut.exhausted == kAllShapes && !GainsHelp(what_if, request, shortcut.gains)) {
-    co_return WorkloadPlan{.retry = {kAllShapes}};
-  }
+  if (among.empty()) among = what_if.cluster().graph().ids();
+  if (request.spec.key.empty()) co_return PlanPod(what_if, request.roles[0].query, among);
   WorkloadPlan plan = co_await PlanGroup(what_if, request);
+  plan.scope = request.roles[0].query.scope;
   if (const auto until = WorthWaitingUntil(what_if, request, plan)) {
     co_return HoldingOutUntil(*until);
   }
@@ -125,6 +114,47 @@ Task<WorkloadPlan> PlanOrYield(Transaction& what_if, WorkloadRequest request) {
       co_return plan;
     }
   }
+}
+
+bool IsStillAllowed(ClusterState& cluster, WorkloadRequest request, const WorkloadPlan& plan) {
+  request.SetScope(plan.scope);
+  Transaction what_if(cluster);
+  for (const Booking* victim : plan.victims)
+    TakeAsEvicted(what_if, *victim, request.tenant().team());
+  const bool in_group = !request.spec.key.empty();
+  std::span<const Assignment> left = plan.assignments;
+  for (auto role = request.roles.begin(); !left.empty(); ++role) {
+    SearchQuery query = request.chooses_size() ? request.QueryOfAny() : role->query;
+    query.in_group = in_group;
+    Checks checks(what_if, query);
+    const size_t count = request.chooses_size() ? left.size() : role->count;
+    for (const Assignment& each : left.first(count)) {
+      if (!checks.Pass(*each.candidate, each.node)) return false;
+    }
+    left = left.subspan(count);
+  }
+  return !in_group || !FindExcess(what_if, request, plan.assignments);
+}
+
+std::optional<Excess> FindExcess(Transaction& what_if, const WorkloadRequest& request,
+                                 const std::vector<Assignment>& assignments) {
+  const Tenant& tenant = request.tenant();
+  const SearchQuery& query = request.roles[0].query;
+  Excess excess{JudgeTeamQuota(what_if, query, assignments)};
+  if (excess.team_quota.failure != FitFailure::kNone) return excess;
+  if (!tenant.has_credits() && tenant.constraints().quotas.empty()) return std::nullopt;
+
+  const Transaction::Checkpoint start = what_if.checkpoint();
+  Assume(what_if, request, assignments);
+  excess.over_quota = what_if.OverQuota(*query.prepared).has_value();
+  if (!excess.over_quota) excess.poor_until = what_if.LacksCreditsUntil(tenant, 0, query.yielding);
+  what_if.RollBack(start);
+  return excess.over_quota || excess.poor_until ? std::optional(excess) : std::nullopt;
+}
+
+void TakeAsEvicted(Transaction& what_if, const Booking& victim, const Team& team) {
+  what_if.Vacate(victim);
+  if (team.bounded && victim.team().IsWithin(team.root())) what_if.Refund(victim);
 }
 
 void Assume(Transaction& what_if, const WorkloadRequest& request,

@@ -13,6 +13,7 @@ namespace orslot {
 struct WorkloadPlan {
   std::vector<Assignment> assignments;  // Role by role; empty if there is no plan.
   double cost = 0;                      // Of a group, by its selection policy.
+  std::optional<GuaranteeScope> scope;  // That of the request which it was made for.
   // Who must go first, with any that are on their way out. Valid until the cluster changes.
   std::vector<const Booking*> victims;
 
@@ -20,23 +21,34 @@ struct WorkloadPlan {
   RetryWhen retry;
   int most = 0;       // How many members of a group were found to fit.
   bool exact = true;  // False if a group's search was bounded, so that a plan may exist.
+  bool met_unknown_failure = false;  // As in Checks.
   bool over_quota = false;
   TeamQuotaVerdict team_quota;  // Of a group as a whole.
   bool lacked_balance = false;
 };
 
-// What an earlier try has ruled out: the `exhausted` shapes have room on no node but `gains`.
-struct Shortcut {
-  ShapeSet exhausted = 0;
-  std::span<const NodeId> gains;
-};
-
-// Leaves `what_if` as it found it. `shortcut` is not used after the first pause.
+// Leaves `what_if` as it found it. A lone pod looks only `among` those nodes, if any are given.
 Task<WorkloadPlan> PlanWorkload(Transaction& what_if, const WorkloadRequest& request,
-                                Shortcut shortcut = {});
+                                std::span<const NodeId> among = {});
 // As PlanWorkload, and then without paying if it lacked only that and its namespace yields.
 Task<WorkloadPlan> PlanOrYield(Transaction& what_if, WorkloadRequest request);
 
+// Whether all the rules still allow a plan that may have paused, taking its room as given. No node
+// of its may have changed since.
+bool IsStillAllowed(ClusterState& cluster, WorkloadRequest request, const WorkloadPlan& plan);
+
+// How a group's assignments, taken together, pass its means. Only one of these is set.
+struct Excess {
+  TeamQuotaVerdict team_quota;
+  bool over_quota = false;
+  std::optional<Time> poor_until;
+};
+std::optional<Excess> FindExcess(Transaction& what_if, const WorkloadRequest& request,
+                                 const std::vector<Assignment>& assignments);
+
+// Takes a victim of the team's as gone: its room, and if it is of the same family, its part of
+// their guarantees and limits.
+void TakeAsEvicted(Transaction& what_if, const Booking& victim, const Team& team);
 // Assumes each of a plan's assignments.
 void Assume(Transaction& what_if, const WorkloadRequest& request,
             std::vector<Assignment> assignments);

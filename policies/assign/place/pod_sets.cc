@@ -117,9 +117,7 @@ PodSets PodSetsOfMembers(const WorkloadRequest& request, bool as_written) {
 
 PodSets PodSetsOfFormation(const WorkloadRequest& request, const Formation& formation, int workers,
                            bool as_written) {
-  // Which of the pods will stay is their controller's choice, so the least pliable speaks for all.
-  const auto is_pliable = [](const Role& role) { return role.query.mutability.replaceable; };
-  const SearchQuery& query = std::ranges::min_element(request.roles, {}, is_pliable)->query;
+  const SearchQuery& query = request.QueryOfAny();
   PodSetMaker maker(request, as_written);
   size_t assignment = 0;
   for (const Formation::Part& part : formation.parts) {

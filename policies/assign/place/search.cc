@@ -66,18 +66,15 @@ Search::Search(const Transaction& what_if, const SearchQuery& query)
   with_written_.insert(with_written_.begin(), std::move(written));
 }
 
-std::optional<Assignment> Search::Best(std::span<const NodeId> nodes, std::span<const NodeId> gains,
-                                       ShapeSet exhausted) {
+std::optional<Assignment> Search::Best(std::span<const NodeId> nodes) {
   Contest contest;
   const Leader& best = contest.best;
-  if (!prepared().complete()) TryMixes(exhausted == kAllShapes ? gains : nodes, contest);
+  if (!prepared().complete()) TryMixes(nodes, contest);
   for (const CandidatePtr& candidate : candidates()) {
     // Listed candidates come in order of preference, so a later one must be cheaper to win.
     if (best.candidate && prepared().complete() && best.cost == 0) break;
     if (best.candidate && candidate->slots < best.candidate->slots) continue;
-    const std::span<const NodeId> worth_trying =
-        (candidate->mix.shapes & ~exhausted) == 0 ? gains : nodes;
-    if (!worth_trying.empty()) TryCandidate(candidate, worth_trying, contest);
+    TryCandidate(candidate, nodes, contest);
   }
   return Finish(contest);
 }

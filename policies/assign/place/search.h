@@ -20,11 +20,7 @@ class Search {
   Search(const Transaction& what_if, SearchQuery&& query) = delete;
 
   std::optional<Assignment> Best() { return Best(graph_.ids()); }
-  std::optional<Assignment> Best(std::span<const NodeId> nodes) { return Best(nodes, {}, 0); }
-  // As Best, given that the `exhausted` shapes found no room when last tried, and that only the
-  // nodes in `gains` can have more since.
-  std::optional<Assignment> Best(std::span<const NodeId> nodes, std::span<const NodeId> gains,
-                                 ShapeSet exhausted);
+  std::optional<Assignment> Best(std::span<const NodeId> nodes);
   // As Best, for one candidate.
   std::optional<Assignment> BestFor(const CandidatePtr& candidate, std::span<const NodeId> nodes);
   // `candidate` on `node`, if it fits and passes the checks.

@@ -58,10 +58,9 @@ bool MayEvict(const ClusterState& cluster, const WorkloadRequest& request) {
 }
 
 bool HasRoomFor(const Team& guarantor, const PreparedRequest& prepared) {
-  return std::ranges::any_of(guarantor.guarantees, [&](const QuotaRule& rule) {
-    return std::ranges::any_of(prepared.candidates(), [&](const CandidatePtr& candidate) {
-      const Amount need = candidate->demand.total[rule.resource];
-      return need > 0 && rule.covered + need <= rule.amount;
+  return std::ranges::any_of(prepared.candidates(), [&](const CandidatePtr& candidate) {
+    return std::ranges::any_of(candidate->demand.total, [&](const Resources::Entry& need) {
+      return need.amount > 0 && need.amount <= guarantor.Uncovered(need.name);
     });
   });
 }
@@ -104,10 +103,7 @@ Evictable Gather(const ClusterState& cluster, const WorkloadRequest& request, Gr
 // Returns whether there are any.
 bool VacateAll(Transaction& what_if, const Evictable& evictable, const Team& team) {
   for (const std::vector<const Booking*>& bookings : evictable) {
-    for (const Booking* booking : bookings) {
-      what_if.Vacate(*booking);
-      if (team.bounded && booking->team().IsWithin(team.root())) what_if.Refund(*booking);
-    }
+    for (const Booking* booking : bookings) TakeAsEvicted(what_if, *booking, team);
   }
   return what_if.changes_nodes();
 }
@@ -229,11 +225,9 @@ Task<WorkloadPlan> PlanWithinGuarantee(ClusterState& cluster, WorkloadRequest re
   co_return WorkloadPlan{.retry = retry};
 }
 
-bool MayOutrank(const ClusterState& cluster, const PreparedRequest& prepared) {
-  const PodRequirements& requirements = prepared.requirements();
-  return (requirements.may_preempt &&
-          requirements.priority > cluster.lowest_priority().value_or(INT32_MAX)) ||
-         (prepared.tenant().allocation() != nullptr && !cluster.borrowers().empty());
+bool MayOutrank(const ClusterState& cluster, const Tenant& tenant, int32_t priority) {
+  return priority > cluster.lowest_priority().value_or(INT32_MAX) ||
+         (tenant.allocation() != nullptr && !cluster.borrowers().empty());
 }
 
 Task<WorkloadPlan> PlanByPreemption(ClusterState& cluster, WorkloadRequest request) {

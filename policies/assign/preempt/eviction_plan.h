@@ -13,8 +13,9 @@ bool MayBeGuaranteed(const ClusterState& cluster, const PreparedRequest& prepare
 // nobody, that. No plan if it could only borrow.
 Task<WorkloadPlan> PlanWithinGuarantee(ClusterState& cluster, WorkloadRequest request);
 
-// At a glance: whether any pod has a lower priority, or may be one that cannot pay.
-bool MayOutrank(const ClusterState& cluster, const PreparedRequest& prepared);
+// At a glance: whether any pod has a lower priority, or may be one that cannot pay. `priority` is
+// as Needs::preempts_below.
+bool MayOutrank(const ClusterState& cluster, const Tenant& tenant, int32_t priority);
 // For a workload that fits nowhere.
 Task<WorkloadPlan> PlanByPreemption(ClusterState& cluster, WorkloadRequest request);
 

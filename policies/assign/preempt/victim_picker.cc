@@ -64,7 +64,7 @@ std::optional<WorkloadPlan> VictimPicker::Pick(const WorkloadPlan& plan, bool an
 
   // One that was taken for a later assignment may have made an earlier one needless.
   std::ranges::stable_sort(victims_, std::greater(), [&](const Victim& it) { return LossOf(it); });
-  WorkloadPlan picked{.cost = plan.cost};
+  WorkloadPlan picked{.cost = plan.cost, .scope = plan.scope};
   for (const Victim& victim : victims_) {
     if (!Reprieve(victim)) std::ranges::copy(victim, std::back_inserter(picked.victims));
   }

@@ -56,6 +56,10 @@ class Guarantees {
   const Pools& pools() const { return pools_; }
   bool Covers(const Team& guarantor, std::span<const Use> uses, Basis basis = Basis::kCovered,
               const Refunds& refunds = {}) const;
+  // As Team::Uncovered, at the best of the team and its ancestors.
+  Amount Uncovered(const Team& team, std::string_view resource) const {
+    return std::max(team.Uncovered(resource), team.parent ? Uncovered(*team.parent, resource) : 0);
+  }
   // The team or its nearest ancestor that Covers them; null if none does.
   const Team* GuarantorFor(const Team& team, std::span<const Use> uses,
                            const Refunds& refunds = {}) const;

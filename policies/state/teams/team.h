@@ -50,6 +50,14 @@ struct Team {
   bool IsWithin(const Team& other) const {
     return this == &other || (parent && parent->IsWithin(other));
   }
+  // The most of the resource that any rule of its own guarantee could still cover.
+  Amount Uncovered(std::string_view resource) const {
+    Amount most = 0;
+    for (const QuotaRule& rule : guarantees) {
+      if (rule.resource == resource) most = std::max(most, rule.amount - rule.covered);
+    }
+    return most;
+  }
   const Team& root() const { return parent ? parent->root() : *this; }
 
   mutable Account account;  // Reading it brings it up to the present.

@@ -9,7 +9,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// More than a pass tries at once of those that it cannot look up.
 constexpr int kWaiting = 200;
 
 class DeepQueueTest : public testing::Test {
@@ -90,7 +89,7 @@ TEST_F(DeepQueueTest, CreditsGoToTheFirstThatTheyCoverAsSoonAsTheyDo) {
   EXPECT_THAT(Running(), testing::ElementsAre("p0", "p199"));
 }
 
-TEST_F(DeepQueueTest, UnderALimitTheForemostGoAtOnceAndTheRestSoonAfter) {
+TEST_F(DeepQueueTest, UnderALimitTheFirstThatFitsGoesAtOnceHoweverFarBack) {
   world_.SetAllocation("team", Limit(4));
   SubmitAll();
   End("p0");
@@ -98,9 +97,23 @@ TEST_F(DeepQueueTest, UnderALimitTheForemostGoAtOnceAndTheRestSoonAfter) {
   EXPECT_THAT(Running(), testing::ElementsAre("p1"));
 
   world_.SetAllocation("team", Limit(5));
-  world_.RunFor(1s);
+  world_.RunFor();
   EXPECT_THAT(Running(), testing::ElementsAre("p1", "p199"));
   EXPECT_THAT(world_.offences(), testing::IsEmpty());
+}
+
+TEST_F(DeepQueueTest, AGroupBehindHundredsThatDoNotFitGoesBeforeAYoungerPod) {
+  const std::string small = world_.BindForeign("n", 2);
+  world_.BindForeign("n", 6);
+  for (int i = 0; i < kWaiting; ++i) {
+    SubmitGroup(world_, {fmt::format("g{}", i), Only(i == kWaiting - 1 ? "cpu: 1" : "cpu: 2")}, 2);
+    world_.RunFor(1ms);
+  }
+  world_.Submit({"younger", Only("cpu: 2")});
+  world_.RunFor(1s);
+  world_.End(small);
+  world_.RunFor();
+  EXPECT_THAT(Running(), testing::ElementsAre("", "g199-0", "g199-1"));
 }
 
 TEST(VainSearchesForVictims, CeaseOnceNothingChanges) {

@@ -1,6 +1,6 @@
 // A pass, a plan or an explanation lets the verbs in, and is none the worse for it.
 
-#include "tests/unit/cluster/scenario.h"
+#include "tests/unit/cluster/teams.h"
 
 namespace orslot {
 namespace {
@@ -74,6 +74,36 @@ TEST_F(Slices, APlanWhoseNodeFillsMeanwhileIsMadeAgain) {
       {.ref = {"other", "late", "late"}, .node = "n", .requests = {{"cpu", 2 * kUnit}}});
   EXPECT_GT(RunToRest(), 0);
   EXPECT_EQ(world_.tickets(), 0);
+}
+
+// The newcomer takes another node than the plan does, at each of the plan's pauses in turn.
+TEST(APlanThatHasPaused, NeverCommitsPastALimitAQuotaOrABalance) {
+  for (const std::string bound : {"limit: {cpu: 12}", "initial: 2", "quota"}) {
+    for (int slices = 0, tickets = 0; tickets == 0; ++slices) {
+      Scenario world({.steps_per_slice = 1});
+      Scheduler& scheduler = world.scheduler();
+      const std::string busy = world.AddFullNode("n", 10);
+      world.AddFullNode("gpus", 1, 2);
+      world.SetNode(NodeWith("other", 4));
+      bound == "quota" ? world.SetQuota("team", {{"cpu", 12 * kUnit}})
+                       : SetTeam(world, "team", bound);
+      for (const char* name : {"w0", "w1"}) {
+        PodTemplate member = Member(name,
+                                    "{select: cheapest, slots: [{label: cpu, resources: {cpu: 5}},"
+                                    " {label: gpu, resources: {gpu: 1}, duration: 1m}]}",
+                                    2, kJob);
+        member.annotations["orslot.io/group-mix"] = "false";
+        world.Apply(member);
+      }
+
+      scheduler.RemovePod(busy);
+      for (int i = 0; i < slices; ++i) scheduler.Run();
+      tickets = static_cast<int>(world.tickets());
+      const bool admitted = !world.TryInVain({"newcomer", Only("cpu: 4")}, /*dry_run=*/false).gated;
+      scheduler.RunToRest();
+      ASSERT_EQ(world.tickets(), admitted ? 1 : 2) << bound << ", after " << slices;
+    }
+  }
 }
 
 }  // namespace

@@ -83,7 +83,6 @@ TEST_F(ChecksTest, AQuotaWaitsForItsTenantAndALimitRangeIsFinal) {
   LimitCores(5);
   EXPECT_EQ(Check(), kQuota);
   EXPECT_TRUE(retry_.tenant_loosens);
-  EXPECT_EQ(retry_.exhausted, ~ShapeBit(1));
   query_.in_group = true;
   EXPECT_EQ(Check(), kNone);
   cluster_.SetLimitRange({.ns = "team", .container_max = {{"cpu", 5 * kUnit}}});

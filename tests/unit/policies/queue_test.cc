@@ -114,32 +114,50 @@ TEST_F(QueueTest, AWorkloadHasTheRolesAndSizeOfItsLiveMembers) {
 }
 
 TEST_F(QueueTest, ARefusalIsUndoneJustByTheEventsThatItNames) {
-  Requeuer requeuer(cluster_.graph());
-  const auto refuse = [&](ClassId id, const RetryWhen& retry, const std::string& ns = "team") {
-    requeuer.Refuse(id, {retry, ns, {.serial = id}, /*restless=*/!retry.queue_advances});
+  using testing::ElementsAre;
+  Waitlist waitlist(cluster_);
+  const auto refuse = [&](ClassId id, const RetryWhen& retry, const std::string& ns) {
+    waitlist.Refuse(ns, {{.serial = id}, id}, retry);
   };
-  refuse(1, {.exhausted = kAllShapes});
-  refuse(2, {.tenant_loosens = true});
-  refuse(3, {.tenant_loosens = true}, "other");
-  refuse(4, {.queue_advances = true});
-  refuse(5, {.at = now() + 1s});
-  EXPECT_FALSE(requeuer.due(now()));
+  refuse(1, {}, "a");
+  refuse(2, {.tenant_loosens = true}, "b");
+  refuse(3, {.queue_advances = true}, "c");
+  refuse(4, {.tenant_loosens = true, .at = now() + 1s}, "d");
+  EXPECT_FALSE(waitlist.due());
 
-  requeuer.Hear({.loosened = {"team"}});
-  EXPECT_THAT(requeuer.TakeDue(now()).classes, testing::ElementsAre(2));
-  EXPECT_THAT(requeuer.TakeDue(now() + 1s).classes, testing::ElementsAre(5));
-  requeuer.NoteDeparture();
-  EXPECT_THAT(requeuer.TakeDue(now()).classes, testing::ElementsAre(4));
-  requeuer.Hear({.gained = {node_}});
-  EXPECT_THAT(requeuer.TakeDue(now()).classes, testing::UnorderedElementsAre(1, 3));
+  waitlist.Hear({.loosened = {"b"}});
+  EXPECT_THAT(waitlist.TakeDue().namespaces, ElementsAre("b"));
+  SetTime(waitlist.next_retry());
+  EXPECT_THAT(waitlist.TakeDue().namespaces, ElementsAre("d"));
+  waitlist.NoteDeparture();
+  EXPECT_THAT(waitlist.TakeDue().active, ElementsAre(3));
+  waitlist.Hear({.gained = {node_}});
+  EXPECT_THAT(waitlist.TakeDue().namespaces, ElementsAre("a", "b", "d"));
 }
 
-TEST_F(QueueTest, APassCostsNoMoreBehindALongQueue) {
+TEST_F(QueueTest, OneNamespacesVainLooksKeepNoOtherFromItsFirstOrItsNext) {
+  Waitlist waitlist(cluster_);
+  const int64_t a_second = kSpareStepsPerMillisecond * 1000;
+  for (ClassId id = 1; id <= 100; ++id) {
+    if (waitlist.MayLook("greedy", id, kByRank))
+      waitlist.NoteVainLook("greedy", id, kByRank, {a_second});
+    waitlist.Refuse("greedy", {{.serial = id}, id}, {});
+  }
+  EXPECT_FALSE(waitlist.MayLook("greedy", 100, kByRank));
+  EXPECT_TRUE(waitlist.MayLook("other", 101, kByGuarantee));
+  waitlist.NoteVainLook("other", 101, kByGuarantee, {a_second});
+  waitlist.Refuse("other", {{.serial = 101}, 101}, {});
+
+  waitlist.Hear({.victims = true});
+  EXPECT_THAT(waitlist.TakeDue().active, testing::ElementsAre(1, 101));
+}
+
+TEST_F(QueueTest, APassOnlyGlancesAtThoseThatTheRoomCannotServe) {
   Lifecycle parts{core_};
   Preemptor preemptor(core_, parts.tickets, parts.preemptions);
   Allocator allocator(core_, parts.tickets, parts.coscheduler, preemptor);
   const auto settle = [&] {
-    queue_.requeuer().Hear(cluster_.TakeChanges());
+    queue_.waitlist().Hear(cluster_.TakeChanges());
     const int64_t before = core_.clock.steps();
     while (allocator.due()) allocator.Run();
     return core_.clock.steps() - before;
@@ -157,7 +175,7 @@ TEST_F(QueueTest, APassCostsNoMoreBehindALongQueue) {
     steps.push_back(settle());
     EXPECT_EQ(queue_.tally().ticketed, steps.size());
   }
-  EXPECT_LE(steps[1], steps[0]);
+  EXPECT_LE(steps[1], steps[0] + 990 * kStepsPerNode);
 }
 
 TEST_F(QueueTest, TheSafetyNetFindsAndCountsWhatNoEventHasWoken) {

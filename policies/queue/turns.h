@@ -29,6 +29,13 @@ class Turns {
     return taken;
   }
 
+  void Remove(const std::string& ns, PodSerial pod) {
+    const auto lane = lanes_.find(ns);
+    if (lane == lanes_.end()) return;
+    size_ -= lane->second.pods.erase(pod);
+    if (lane->second.pods.empty()) lanes_.erase(lane);
+  }
+
   template <typename Predicate>
   void RemoveIf(Predicate gone) {
     for (auto& [ns, lane] : lanes_) size_ -= std::erase_if(lane.pods, gone);

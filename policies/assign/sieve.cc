@@ -1,0 +1,257 @@
+#include "policies/assign/sieve.h"
+
+#include <algorithm>
+
+#include "policies/assign/place/search.h"
+
+namespace orslot {
+namespace {
+
+using Recurs = FailureTraits::Recurs;
+
+template <typename... Values>
+void Stir(size_t& hash, const Values&... values) {
+  ((hash = (hash ^ hash >> 29 ^ std::hash<Values>()(values)) * 0x9e3779b97f4a7c15 + 1), ...);
+}
+
+// Only such a demand fits wherever a larger one does.
+bool IsPlain(const Demand& demand) {
+  return demand.parts.empty() && demand.fractions.empty() && !demand.whole_node &&
+         !demand.one_per_node && demand.total[demand.gpu_resource] % kUnit == 0;
+}
+
+size_t FamilyOf(const Candidate& candidate, const SearchQuery& query, Checks& checks,
+                const Graph& graph) {
+  const PodRequirements& pod = query.prepared->requirements();
+  size_t family = 0;
+  Stir(family, candidate.suitability.get(), candidate.mix.duration.has_value(), query.in_group,
+       query.prepared->complete(), pod.preemptible, pod.advisory, pod.priority_class,
+       pod.has_deadline);
+  const bool has_quotas = !query.prepared->tenant().constraints().quotas.empty();
+  const Resources counted = has_quotas ? query.Counted().requests : Resources();
+  for (const auto& [name, amount] : candidate.demand.total) {
+    Stir(family, name, amount > 0, counted[name] > 0, pod.claimed[name] > 0);
+  }
+  Stir(family, has_quotas);
+  for (const auto& [supply, kinds] : graph.supplies()) {
+    const FitFailure failure = checks.OnSupply(candidate, supply);
+    Stir(family, failure == FitFailure::kUndeliverable || failure == FitFailure::kOutOfReach);
+  }
+  return family;
+}
+
+// Raises the floor to those of the candidate's `amounts` that the failure is due to. Returns false
+// if no larger request is sure to fail too.
+bool Blame(FitFailure failure, const Checks& checks, const SearchQuery& query,
+           const Candidate& candidate, std::span<const Amount> amounts,
+           std::vector<Amount>& floor) {
+  const Recurs recurs = TraitsOf(failure).recurs;
+  const Resources& total = candidate.demand.total;
+  const std::string& breached = checks.breach().resource;
+  size_t i = 0;
+  for (const auto& [name, amount] : total) {
+    if (recurs == Recurs::kByAmounts || recurs == Recurs::kByAll ||
+        (recurs == Recurs::kByBreach && name == breached)) {
+      floor[i] = amounts[i];
+    }
+    ++i;
+  }
+  if (recurs == Recurs::kByDuration || recurs == Recurs::kByAll) floor[i] = amounts[i];
+  // A ResourceQuota counts limits too, and only what a pod does not have already.
+  const bool counts_otherwise =
+      failure == FitFailure::kQuota &&
+      (!IsExtended(breached) || !total.Has(breached) || query.Counted().requests[breached] > 0);
+  return recurs != Recurs::kUnknown && !counts_otherwise && !candidate.demand.exclusive() &&
+         query.within == GroupSpec::Within::kCluster;
+}
+
+}  // namespace
+
+int32_t PreemptsBelow(const WorkloadRequest& request) {
+  const PodRequirements& first = request.roles[0].query.prepared->requirements();
+  return first.may_preempt ? first.priority : INT32_MIN;
+}
+
+Needs NeedsOf(ClusterState& cluster, const WorkloadRequest& request, ShapeSet shapes) {
+  Needs needs{.preempts_below = PreemptsBelow(request),
+              .unsifted = request.roles.size() > kMostRolesSifted};
+  if (needs.unsifted) return needs;
+  const Transaction what_if(cluster);
+  size_t group = 0;
+  Stir(group, request.spec.mix, request.spec.within, request.spec.sizing, request.near);
+  for (uint32_t role = 0; role < request.roles.size(); ++role) {
+    SearchQuery query = request.roles[role].query;
+    query.in_group = !request.spec.key.empty();
+    const PreparedRequest& prepared = *query.prepared;
+    Search search(what_if, query);
+    for (const CandidatePtr& candidate : search.candidates()) {
+      if ((candidate->mix.shapes & ~(query.mutability.allowed & shapes)) != 0) continue;
+      const Demand& demand = candidate->demand;
+      // Where the mixes are too many to list, each has one slot of some shape at least.
+      const int slots = prepared.complete() ? 1 : candidate->slots;
+      for (const auto& [name, amount] : demand.total) needs.amounts.push_back(amount / slots);
+      needs.amounts.push_back(candidate->mix.duration.value_or(Duration(0)).count());
+      needs.amounts.push_back(request.roles[role].count);
+      const size_t family = FamilyOf(*candidate, query, search.checks(), cluster.graph());
+      needs.each.push_back(
+          {family, candidate, role, static_cast<uint32_t>(demand.total.size() + 2)});
+      const bool is_plain = IsPlain(demand) && prepared.request().formations.empty() &&
+                            prepared.request().max_slots == 1;
+      Stir(group, role, family, is_plain ? nullptr : &prepared);
+    }
+    // Roles that have one request take one shape, if the group does not mix.
+    if (request.roles.size() > 1 && !request.spec.mix) Stir(group, &prepared);
+  }
+  if (!request.spec.key.empty()) needs.group_family = group;
+  return needs;
+}
+
+Sieve::Sieve(ClusterState& cluster, std::shared_ptr<const Tenant> tenant,
+             std::span<const NodeId> gains, Aim aim)
+    : cluster_(cluster), tenant_(std::move(tenant)), gains_(gains), aim_(aim) {}
+
+// A group that did not fit still does not, unless some member could use what has been gained.
+bool Sieve::MayStart(Needs& needs, const std::function<WorkloadRequest()>& request) {
+  if (!needs.barred && gains_.empty()) return false;
+  if (needs.unsifted) return true;
+  // A tenant that yields is barred only by what its last chance finds.
+  const bool has_last_word = aim_ == (tenant_->yields() ? Aim::kYielding : Aim::kPaying);
+  if (const Floor* floor =
+          needs.group_family != 0 ? FloorUnder(needs.group_family, needs.amounts, true) : nullptr) {
+    needs.barred |= floor->barred;
+    return false;
+  }
+  bool barred = false;
+  std::optional<WorkloadRequest> asked;
+  std::span<const Amount> left = needs.amounts;
+  for (const Need& need : needs.each) {
+    const std::span<const Amount> amounts = left.first(need.size);
+    left = left.subspan(need.size);
+    if (const Floor* floor = FloorUnder(need.family, amounts, needs.barred)) {
+      barred |= floor->barred;
+      continue;
+    }
+    if (!asked) asked = request();
+    SearchQuery query = asked->roles[need.role].query;
+    query.in_group = !asked->spec.key.empty();
+    std::optional<Floor> floor = Ask(std::move(query), *need.candidate, amounts, needs.barred);
+    if (!floor) return true;
+    barred |= floor->barred;
+    if (floor->recurs) families_[need.family].floors.push_back(std::move(*floor));
+  }
+  if (has_last_word) needs.barred = barred;
+  return false;
+}
+
+bool Sieve::MayBeGuaranteed(const Needs& needs) {
+  const Amount* amounts = needs.amounts.data();
+  for (const Need& need : needs.each) {
+    Family& family = families_[need.family];
+    if (std::exchange(family.uncovered_as_of, cluster_.version()) != cluster_.version()) {
+      family.uncovered.clear();
+      for (const auto& [name, amount] : need.candidate->demand.total) {
+        family.uncovered.push_back(cluster_.guarantees().Uncovered(tenant_->team(), name));
+      }
+    }
+    for (size_t i = 0; i < family.uncovered.size(); ++i) {
+      if (amounts[i] > 0 && amounts[i] <= family.uncovered[i]) return true;
+    }
+    amounts += need.size;
+  }
+  return needs.unsifted;
+}
+
+void Sieve::NoteRefusal(const Needs& needs, const WorkloadRequest& request,
+                        const WorkloadPlan& plan) {
+  const bool is_confined = !request.placed.empty() || !request.near.empty() ||
+                           request.roles[0].query.within != GroupSpec::Within::kCluster;
+  if (needs.group_family == 0 || is_confined || !plan.exact || plan.met_unknown_failure ||
+      plan.over_quota || plan.retry.by_choice) {
+    return;
+  }
+  families_[needs.group_family].floors.push_back({needs.amounts, true, plan.retry.tenant_loosens});
+}
+
+const Sieve::Floor* Sieve::FloorUnder(size_t family, std::span<const Amount> amounts,
+                                      bool everywhere) {
+  const std::vector<Floor>& floors = families_[family].floors;
+  // A later floor is lower in something, and so is the likelier to hold.
+  const auto found = std::find_if(floors.rbegin(), floors.rend(), [&](const Floor& floor) {
+    return (floor.everywhere || !everywhere) &&
+           std::ranges::equal(floor.least, amounts, std::less_equal());
+  });
+  return found != floors.rend() ? &*found : nullptr;
+}
+
+std::optional<Sieve::Floor> Sieve::Ask(SearchQuery query, const Candidate& candidate,
+                                       std::span<const Amount> amounts, bool everywhere) {
+  Floor floor{std::vector<Amount>(amounts.size()), everywhere};
+  query.yielding = aim_ == Aim::kYielding;
+  if (aim_ != Aim::kGuarantee) {
+    return FindsNode(query, candidate, amounts, floor) ? std::nullopt
+                                                       : std::optional(std::move(floor));
+  }
+  for (TeamPtr team = tenant_->shared_team(); team; team = team->parent) {
+    query.scope = GuaranteeScope{team};
+    if (!team->guarantees.empty() && FindsNode(query, candidate, amounts, floor))
+      return std::nullopt;
+  }
+  return floor;
+}
+
+bool Sieve::FindsNode(const SearchQuery& query, const Candidate& candidate,
+                      std::span<const Amount> amounts, Floor& floor) {
+  const Graph& graph = cluster_.graph();
+  const std::span<const NodeId> nodes = floor.everywhere ? graph.ids() : gains_;
+  cluster_.clock().CountSteps(kStepsPerPod + std::ssize(nodes) * kStepsPerNode);
+  const bool listed = query.prepared->complete();
+  const Suitability& suits =
+      listed ? *candidate.suitability : query.prepared->suitability(candidate.mix.first_shape);
+  Resources need;
+  for (const Amount* amount = amounts.data(); const auto& [name, whole] : candidate.demand.total)
+    need.Set(name, *amount++);
+  const Graph::Glance glance = graph.GlanceAt(need);
+  const Transaction what_if(cluster_);
+  Checks checks(what_if, query);
+  const auto fails = [&](FitFailure failure) {
+    if (failure == FitFailure::kNone) return false;
+    floor.recurs &= Blame(failure, checks, query, candidate, amounts, floor.least);
+    return true;
+  };
+
+  Graph::Glance lacked;
+  std::unordered_map<const NodeKind*, bool> barred_kinds;
+  for (const NodeId node : nodes) {
+    if (suits[node] != Suits::kNow) continue;
+    if (!graph.MayHaveRoom(node, glance)) {
+      graph.MayHaveRoom(node, {0, glance.gpus}) ? lacked.cores = glance.cores
+                                                : lacked.gpus = glance.gpus;
+      continue;
+    }
+    const auto kind = barred_kinds.find(&graph.kind(node));
+    if (kind != barred_kinds.end() && kind->second) continue;
+    const Room& room = graph.room(node);
+    const auto scarce =
+        std::ranges::find_if(need, [&](const auto& it) { return room.free[it.name] < it.amount; });
+    if (scarce != need.end()) {
+      floor.least[scarce - need.begin()] = scarce->amount;
+    } else if (!listed) {
+      return true;
+    } else if (!fails(checks.OnPlace(candidate, node)) &&
+               (kind != barred_kinds.end() ||
+                !(barred_kinds[&graph.kind(node)] = fails(checks.OnKind(candidate, node))))) {
+      if (Fits(candidate.demand, room)) return true;
+      floor.recurs = false;  // By its sockets or its cards.
+    }
+  }
+  for (Amount* least = floor.least.data(); const auto& [name, amount] : need) {
+    if (name == kCpu) *least = std::max(*least, lacked.cores);
+    if (name == graph.options().gpu_resource) *least = std::max(*least, lacked.gpus);
+    ++least;
+  }
+  floor.barred |= checks.retry().tenant_loosens;
+  affordable_at_ = std::min(affordable_at_, checks.retry().at);
+  return false;
+}
+
+}  // namespace orslot

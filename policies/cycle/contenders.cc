@@ -1,0 +1,127 @@
+#include "policies/cycle/contenders.h"
+
+#include <algorithm>
+
+#include "policies/assign/preempt/eviction_plan.h"
+
+namespace orslot {
+
+Contenders::Contenders(Core& core, QueueOrder& order, const Waitlist::Due& due,
+                       const std::vector<NodeId>& spoken_for, Right turn)
+    : CorePart(core), order_(order), due_(due), spoken_for_(spoken_for), turn_(turn) {
+  if (turn == kByGuarantee && cluster_.guarantees().pools().empty()) {
+    unpushed_ = {};
+    return;
+  }
+  for (const std::string& ns : due.namespaces) {
+    if (waitlist_.EntriesOf(ns) == nullptr) continue;
+    const std::shared_ptr<Tenant>& tenant = cluster_.TenantNamed(ns);
+    const auto open = [&](Sieve::Aim aim) {
+      idle_.push_back(
+          &cursors_.emplace_back(Cursor{tenant, Sieve(cluster_, tenant, due.gains, aim)}));
+    };
+    if (turn == kByGuarantee && tenant->team().bounded) open(Sieve::Aim::kGuarantee);
+    if (turn == kByRank) open(Sieve::Aim::kPaying);
+    if (turn == kByRank && tenant->yields()) open(Sieve::Aim::kYielding);
+  }
+}
+
+Contenders::~Contenders() {
+  while (order_.Pop()) {
+  }
+}
+
+Task<std::optional<Contender>> Contenders::Pop() {
+  for (; !unpushed_.empty(); unpushed_ = unpushed_.subspan(1)) {
+    clock_.CountSteps(kStepsPerGlance);
+    Push(unpushed_.front(), /*may_pay=*/true, nullptr);
+    co_yield kPause;
+  }
+  if (Cursor* const last = std::exchange(popped_, {}).cursor) idle_.push_back(last);
+  for (;;) {
+    while (!idle_.empty()) {
+      if (Advance(*idle_.back())) idle_.pop_back();
+      co_yield kPause;
+    }
+    std::optional<Contender> next = order_.Pop();
+    if (!next) co_return next;
+    const auto [id, cursor] = calls_[next->id];
+    // Others have been tried since it was pushed, and may have taken what it needs.
+    const EquivalenceClass* queued = queue_.classes().Find(id);
+    const bool has_moved = queued == nullptr || queued->head_key() != next->key;
+    Waitlist::Entry* const entry = has_moved ? nullptr : waitlist_.Find(id);
+    if (cursor != nullptr ? entry != nullptr && IsWorthATry(*cursor, *entry) : !has_moved) {
+      popped_ = {next->id = id, cursor};
+      co_return next;
+    }
+    cursor != nullptr ? idle_.push_back(cursor) : Push(id, next->funded, nullptr);
+  }
+}
+
+std::span<const NodeId> Contenders::among() const {
+  const Waitlist::Entry* entry = popped_.cursor != nullptr ? waitlist_.Find(popped_.id) : nullptr;
+  if (entry == nullptr || entry->needs.barred || entry->holds_out) return {};
+  return due_.gains;
+}
+
+// A refused class comes again by itself, at its new place or at the cursor of those that yield.
+void Contenders::Again(const Contender& contender, bool may_pay) {
+  if (popped_.cursor == nullptr) Push(contender.id, may_pay, nullptr);
+}
+
+void Contenders::NoteRefusal(const Needs& needs, const WorkloadRequest& request,
+                             const WorkloadPlan& plan) {
+  if (popped_.cursor != nullptr) popped_.cursor->sieve.NoteRefusal(needs, request, plan);
+}
+
+void Contenders::Push(ClassId id, bool may_pay, Cursor* cursor) {
+  const EquivalenceClass* queued = queue_.classes().Find(id);
+  if (queued == nullptr) return;
+  const PreparedRequest& prepared = queued->head().first().prepared();
+  if (turn_ == kByGuarantee && !MayBeGuaranteed(cluster_, prepared) && cursor == nullptr) return;
+  order_.Push({calls_.size(), queued->head_key(), prepared.shared_tenant(),
+               may_pay && prepared.tenant().allocation() != nullptr});
+  calls_.push_back({id, cursor});
+}
+
+bool Contenders::Advance(Cursor& cursor) {
+  const std::string& ns = cursor.tenant->name();
+  Waitlist::Entries* const entries = waitlist_.EntriesOf(ns);
+  if (entries == nullptr) return true;
+  auto entry = cursor.key ? std::ranges::upper_bound(*entries, *cursor.key, std::less(),
+                                                     &Waitlist::Entry::key)
+                          : entries->begin();
+  for (const StepBudget slice(clock_); entry != entries->end(); ++entry) {
+    clock_.CountSteps(kStepsPerNode);
+    cursor.key = entry->key;
+    if (IsWorthATry(cursor, *entry)) {
+      Push(entry->id, cursor.sieve.aim() != Sieve::Aim::kYielding, &cursor);
+      break;
+    }
+    if (slice.spent()) return false;
+  }
+  waitlist_.AwaitCredits(ns, cursor.sieve.TakeAffordableAt());
+  return true;
+}
+
+bool Contenders::IsWorthATry(Cursor& cursor, Waitlist::Entry& entry) {
+  const Tenant& tenant = *cursor.tenant;
+  const auto may_look = [&] { return waitlist_.MayLook(tenant.name(), entry.id, turn_); };
+  if (turn_ == kByGuarantee && !cursor.sieve.MayBeGuaranteed(entry.needs)) {
+    entry.has_looked[kByGuarantee] = false;  // It gets its first look again when that changes.
+    return false;
+  }
+  const bool may_evict =
+      turn_ == kByGuarantee || MayOutrank(cluster_, tenant, entry.needs.preempts_below);
+  if (may_evict && !entry.has_looked[turn_] && may_look()) return true;
+  const auto request = [&] {
+    WorkloadRequest asked =
+        queue_.classes().Find(entry.id)->head().NextLineup(cluster_.graph()).request;
+    asked.SetSpokenFor(spoken_for_);
+    return asked;
+  };
+  const bool is_look = turn_ == kByGuarantee || entry.holds_out;
+  return cursor.sieve.MayStart(entry.needs, request) && (!is_look || may_look());
+}
+
+}  // namespace orslot

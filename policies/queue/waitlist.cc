@@ -1,0 +1,217 @@
+#include "policies/queue/waitlist.h"
+
+#include <algorithm>
+
+namespace orslot {
+
+void Waitlist::Activate(ClassId id) {
+  Unfile(id);
+  active_.insert(id);
+}
+
+void Waitlist::Refuse(const std::string& ns, Entry entry, const RetryWhen& retry) {
+  const ClassId id = entry.id;
+  Unfile(id);
+  active_.erase(id);
+  called_.erase(id);
+  if (const auto look = looks_.find(id); look != looks_.end()) {
+    for (const Right right : {kByGuarantee, kByRank})
+      entry.has_looked[right] |= look->second.by[right];
+  }
+  entry.needs.barred = retry.tenant_loosens && !retry.by_choice;
+  entry.holds_out = retry.by_choice;
+  if (retry.queue_advances) behind_others_[entry.key] = id;
+  const auto lane = lanes_.try_emplace(ns).first;
+  filed_[id] = {lane, entry.key};
+  Entries& entries = lane->second.entries;
+  entries.insert(Position(entries, entry.key), std::move(entry));
+  if (!retry.by_choice) AwaitCredits(ns, retry.at);
+}
+
+void Waitlist::Rekey(ClassId id, const QueueKey& key) {
+  const auto filed = filed_.find(id);
+  if (filed == filed_.end() || filed->second.key == key) return;
+  const auto [lane, before] = filed->second;
+  if (behind_others_.contains(before)) behind_others_[key] = id;
+  Entry entry = *Unfile(id);
+  filed_[id] = {lane, entry.key = key};
+  lane->second.entries.insert(Position(lane->second.entries, key), std::move(entry));
+}
+
+void Waitlist::Forget(ClassId id) {
+  if (const auto filed = filed_.find(id); filed != filed_.end()) {
+    auto& [ns, lane] = *filed->second.lane;
+    if (lane.entries.size() == 1)
+      credit_timers_.erase({std::exchange(lane.affordable_at, kNever), ns});
+  }
+  Unfile(id);
+  active_.erase(id);
+  called_.erase(id);
+  content_.erase(id);
+  if (const auto look = looks_.extract(id)) {
+    look_timers_.erase({look.mapped().at, id});
+    line_.Remove(look.mapped().ns, id);
+  }
+}
+
+Waitlist::Entry* Waitlist::Find(ClassId id) {
+  const auto filed = filed_.find(id);
+  if (filed == filed_.end()) return nullptr;
+  return &*Position(filed->second.lane->second.entries, filed->second.key);
+}
+
+Waitlist::Entries* Waitlist::EntriesOf(const std::string& ns) {
+  const auto lane = lanes_.find(ns);
+  return lane != lanes_.end() ? &lane->second.entries : nullptr;
+}
+
+bool Waitlist::MayLook(const std::string& ns, ClassId id, Right right) {
+  const Time now = cluster_.now();
+  const auto look = looks_.find(id);
+  const auto lane = lanes_.find(ns);
+  const bool rests = look != looks_.end() && look->second.after > now;
+  if (called_.contains(id) ||
+      (!rests && (lane == lanes_.end() || lane->second.ration.next() <= now))) {
+    return true;
+  }
+  Look& deferred = LookOf(ns, id, right);
+  deferred.rest = std::max(deferred.rest, last_rest_);
+  line_.Add(ns, id);
+  return false;
+}
+
+void Waitlist::NoteVainLook(const std::string& ns, ClassId id, Right right, const VainLook& vain) {
+  const Time now = cluster_.now();
+  const Duration rest = Ration::RestAfter(vain.steps);
+  Look& look = LookOf(ns, id, right);
+  if (vain.rationed && !called_.contains(id)) lanes_[ns].ration.Spend(now, rest);
+  // The line waits for no look longer than a burst. The class itself sits out the remainder.
+  last_rest_ = look.rest = std::min(look.rest + rest, kSpareBurst);
+  look.after = std::max(vain.after, now + rest - kSpareBurst);
+  if (vain.at < look.at) SetTimer(id, look, std::max(vain.at, now + Duration(1)));
+  content_.insert(id);
+}
+
+void Waitlist::Hear(const ClusterChanges& changes) {
+  if (!changes.gained.empty()) {
+    std::vector<NodeId> all;
+    std::ranges::set_union(gains_, changes.gained, std::back_inserter(all));
+    gains_ = std::move(all);
+  }
+  loosened_.insert(changes.loosened.begin(), changes.loosened.end());
+  if (!changes.gained.empty() || !changes.loosened.empty() || changes.victims || changes.nodes) {
+    for (const ClassId id : std::exchange(content_, {})) line_.Add(looks_.at(id).ns, id);
+  }
+  if (!changes.nodes) return;
+
+  std::vector<Supply> supplies;
+  for (const auto& [supply, kinds] : cluster_.graph().supplies()) supplies.push_back(supply);
+  if (std::exchange(supplies_, supplies) != supplies) {
+    for (const auto& [id, filing] : std::exchange(filed_, {})) active_.insert(id);
+    behind_others_.clear();
+    for (auto& [ns, lane] : lanes_) lane.entries.clear();
+  }
+  // Which racks there are, and which of them a group is tied to, can change with any node.
+  for (auto& [ns, lane] : lanes_) {
+    for (Entry& entry : lane.entries) {
+      if (entry.needs.group_family == 0 && !entry.needs.unsifted) continue;
+      entry.needs.barred = true;
+      loosened_.insert(ns);
+    }
+  }
+}
+
+// If the first of them may not go either, none may. If it starts, it departs in its turn.
+void Waitlist::NoteDeparture() {
+  if (!behind_others_.empty()) Activate(ClassId(behind_others_.begin()->second));
+}
+
+void Waitlist::AwaitCredits(const std::string& ns, Time when) {
+  const auto lane = lanes_.find(ns);
+  if (lane == lanes_.end() || when >= lane->second.affordable_at) return;
+  when = std::max(when, cluster_.now() + Duration(1));
+  credit_timers_.erase({std::exchange(lane->second.affordable_at, when), ns});
+  credit_timers_.emplace(when, ns);
+}
+
+Time Waitlist::next_retry() const {
+  return std::min({look_timers_.empty() ? kNever : look_timers_.begin()->first,
+                   credit_timers_.empty() ? kNever : credit_timers_.begin()->first,
+                   line_.size() == 0 ? kNever : line_ration_.next()});
+}
+
+Waitlist::Due Waitlist::TakeDue() {
+  const Time now = cluster_.now();
+  while (!credit_timers_.empty() && credit_timers_.begin()->first <= now) {
+    const std::string ns = credit_timers_.extract(credit_timers_.begin()).value().second;
+    lanes_.at(ns).affordable_at = kNever;
+    loosened_.insert(ns);
+  }
+  CallTheLine();
+  Due due{.active = {active_.begin(), active_.end()}, .gains = std::exchange(gains_, {})};
+  const auto loosened = std::exchange(loosened_, {});
+  if (due.gains.empty()) due.namespaces.assign(loosened.begin(), loosened.end());
+  for (auto lane = lanes_.begin(); !due.gains.empty() && lane != lanes_.end();) {
+    auto& [ns, its] = *lane;
+    if (!its.entries.empty()) due.namespaces.push_back(ns);
+    const bool unused = its.entries.empty() && its.ration.next() + kSpareBurst <= now;
+    if (unused) credit_timers_.erase({its.affordable_at, ns});
+    lane = unused ? lanes_.erase(lane) : std::next(lane);
+  }
+  if (!due.namespaces.empty()) ++round_;
+  return due;
+}
+
+void Waitlist::PutBack(const Due& due) {
+  Hear({.gained = due.gains, .loosened = {due.namespaces.begin(), due.namespaces.end()}});
+}
+
+Waitlist::Entries::iterator Waitlist::Position(Entries& entries, const QueueKey& key) {
+  return std::ranges::lower_bound(entries, key, std::less(), &Entry::key);
+}
+
+std::optional<Waitlist::Entry> Waitlist::Unfile(ClassId id) {
+  const auto filed = filed_.extract(id);
+  if (!filed) return std::nullopt;
+  auto& [lane, key] = filed.mapped();
+  behind_others_.erase(key);
+  const auto position = Position(lane->second.entries, key);
+  Entry entry = std::move(*position);
+  lane->second.entries.erase(position);
+  return entry;
+}
+
+Waitlist::Look& Waitlist::LookOf(const std::string& ns, ClassId id, Right right) {
+  if (Entry* entry = Find(id)) entry->has_looked[right] = true;
+  Look& look = looks_.try_emplace(id, Look{ns}).first->second;
+  look.by[right] = true;
+  return look;
+}
+
+void Waitlist::SetTimer(ClassId id, Look& look, Time at) {
+  look_timers_.erase({std::exchange(look.at, at), id});
+  if (at != kNever) look_timers_.emplace(at, id);
+}
+
+// Each pays in advance what its last look has cost, so that those of one pass go in order.
+void Waitlist::CallTheLine() {
+  const Time now = cluster_.now();
+  while (!look_timers_.empty() && look_timers_.begin()->first <= now) {
+    const ClassId id = look_timers_.begin()->second;
+    SetTimer(id, looks_.at(id), kNever);
+    line_.Add(looks_.at(id).ns, id);
+  }
+  while (line_.size() > 0 && line_ration_.next() <= now) {
+    const ClassId id = line_.Take();
+    Look& look = looks_.at(id);
+    content_.erase(id);
+    SetTimer(id, look, look.after > now ? look.after : kNever);
+    if (look.after > now) continue;
+    line_ration_.Spend(now, std::exchange(look.rest, {}));
+    look.by = {};
+    called_.insert(id);
+    Activate(id);
+  }
+}
+
+}  // namespace orslot
