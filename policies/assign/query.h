@@ -80,13 +80,20 @@ struct WorkloadRequest {
   // A node label in whose value they should agree, since some have an affinity by it.
   std::string near;
 
+  bool is_group() const { return !spec.key.empty(); }
+  // For one member of the role. A group's quota is checked for all its members together.
+  SearchQuery QueryOf(const Role& role) const {
+    SearchQuery query = role.query;
+    query.in_group = is_group();
+    return query;
+  }
   // Whether the plan is to say how many there are. The roles are then only the pods that exist.
   bool chooses_size() const { return spec.sizing == GroupSpec::Sizing::kChosen; }
   // For such a request. Which of the pods will stay is their controller's choice, so the least
   // pliable speaks for all.
-  const SearchQuery& QueryOfAny() const {
+  const Role& LeastPliable() const {
     const auto is_pliable = [](const Role& role) { return role.query.mutability.replaceable; };
-    return std::ranges::min_element(roles, {}, is_pliable)->query;
+    return *std::ranges::min_element(roles, {}, is_pliable);
   }
   // The label that all of a role must take; empty if they are free.
   std::string_view LabelOf(RoleId role) const {

@@ -80,8 +80,7 @@ Needs NeedsOf(ClusterState& cluster, const WorkloadRequest& request, ShapeSet sh
   size_t group = 0;
   Stir(group, request.spec.mix, request.spec.within, request.spec.sizing, request.near);
   for (uint32_t role = 0; role < request.roles.size(); ++role) {
-    SearchQuery query = request.roles[role].query;
-    query.in_group = !request.spec.key.empty();
+    const SearchQuery query = request.QueryOf(request.roles[role]);
     const PreparedRequest& prepared = *query.prepared;
     Search search(what_if, query);
     for (const CandidatePtr& candidate : search.candidates()) {
@@ -102,7 +101,7 @@ Needs NeedsOf(ClusterState& cluster, const WorkloadRequest& request, ShapeSet sh
     // Roles that have one request take one shape, if the group does not mix.
     if (request.roles.size() > 1 && !request.spec.mix) Stir(group, &prepared);
   }
-  if (!request.spec.key.empty()) needs.group_family = group;
+  if (request.is_group()) needs.group_family = group;
   return needs;
 }
 
@@ -132,8 +131,7 @@ bool Sieve::MayStart(Needs& needs, const std::function<WorkloadRequest()>& reque
       continue;
     }
     if (!asked) asked = request();
-    SearchQuery query = asked->roles[need.role].query;
-    query.in_group = !asked->spec.key.empty();
+    SearchQuery query = asked->QueryOf(asked->roles[need.role]);
     std::optional<Floor> floor = Ask(std::move(query), *need.candidate, amounts, needs.barred);
     if (!floor) return true;
     barred |= floor->barred;

@@ -9,7 +9,7 @@ namespace orslot {
 
 void Coscheduler::Settle() {
   while (const Workload* workload = queue_.TakeChanged()) {
-    if (workload->is_group()) recovery_.Follow(*workload);
+    recovery_.Follow(*workload);
     const Tally& tally = workload->tally();
     const std::optional<Workload::Choice>& choice = workload->circumstances().choice;
     const bool has_begun = workload->started() > 0 || tally.binding > 0;

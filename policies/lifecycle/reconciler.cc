@@ -6,7 +6,7 @@ namespace orslot {
 
 Duration BindTimeout(const QueuedPod& pod, const SchedulerConfig& config) {
   if (pod.pending().binds_slowly) return kSlowBind;
-  if (pod.workload().is_group()) return config.ticket_timeout;  // It waits for the others.
+  if (pod.workload().has_peers()) return config.ticket_timeout;
   return std::min(kBindFollowsFilter, config.ticket_timeout);
 }
 

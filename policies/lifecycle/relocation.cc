@@ -49,7 +49,7 @@ bool Relocation::MoveAmong(QueuedPod& pod, std::span<const NodeId> nodes, bool a
 }
 
 bool Relocation::SwapAmong(QueuedPod& pod, std::span<const NodeId> nodes) {
-  if (!pod.workload().is_group()) return false;
+  if (pod.workload().tally().ticketed < 2) return false;
   for (const NodeId node : nodes) {
     for (const PodSerial holder : HoldersOn(node)) {
       QueuedPod& other = *queue_.Find(holder);

@@ -15,7 +15,7 @@ constexpr std::string_view kNotBound = "kube-scheduler did not bind the pod in t
 // A group's deadlines move on while its members keep passing filter, so size alone never stops it.
 Time DeadlineByProgress(const QueuedPod& pod, const SchedulerConfig& config) {
   const Workload& workload = pod.workload();
-  return workload.is_group() ? workload.last_progress() + config.ticket_timeout : Time();
+  return workload.has_peers() ? workload.last_progress() + config.ticket_timeout : Time();
 }
 
 // For the members that are still to be created. One that trickles in must not hold room for good.
@@ -126,7 +126,7 @@ void Timeouts::OfAssigned(QueuedPod& pod) {
 bool Timeouts::AwaitsOthers(QueuedPod& pod, state::Offered::Progress progress) {
   const Workload& group = pod.workload();
   const Time now = clock_.now();
-  if (!group.is_group() || !IsRefusedForAffinity(pod.pending())) return false;
+  if (!group.has_peers() || !IsRefusedForAffinity(pod.pending())) return false;
   if (group.last_progress() > progress.retried) {
     outbox_.Emit(action::Wake{pod.ref()});
     progress.retried = now;

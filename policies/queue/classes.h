@@ -26,7 +26,7 @@ struct EquivalenceClass {
   size_t work(const Graph& graph) const {
     return (graph.ids().size() + 1) * head().first().prepared().request().shapes.size();
   }
-  size_t pods() const { return head().is_group() ? head().queued().size() : workloads.size(); }
+  size_t pods() const { return workloads.size() * head().queued().size(); }
 
   // Calls `visit` with each queued pod from `from` on, until it returns false. It must not move
   // any.

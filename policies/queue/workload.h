@@ -42,6 +42,8 @@ class Workload {
 
   const Id& id() const { return id_; }
   bool is_group() const { return !id_.first.empty(); }
+  // Whether each member waits for others. A group of one does not.
+  bool has_peers() const { return size() > 1; }
   // With its size() as given, once that is known. Where members disagree, the larger count and the
   // stricter rule are the safe ones.
   GroupSpec spec() const;

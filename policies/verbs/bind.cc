@@ -45,7 +45,7 @@ bool IsAwaitedBound(const QueuedPod& pod) {
 // again at a pod that it has refused for an affinity only when the other pod is bound.
 bool MayBind(const QueuedPod& pod, Time now) {
   const Workload& group = pod.workload();
-  if (!group.is_group() || group.may_bind()) return true;
+  if (!group.has_peers() || group.may_bind()) return true;
   const Tally& tally = group.tally();
   const auto* permitted = pod.as<state::Permitted>();
   if (permitted == nullptr || !group.ready()) return false;
@@ -69,7 +69,7 @@ BindDecision Bind(const VerbContext& context, const std::string& uid, const std:
   QueuedPod* const pod = context.queue.FindPod(uid);
   if (pod == nullptr || pod->is<state::Unclaimed>()) return {Kind::kUnknown};
   // A group that has given its room back starts again from filter.
-  if (pod->ticket() == nullptr && !pod->workload().is_group()) {
+  if (pod->ticket() == nullptr && !pod->workload().has_peers()) {
     context.SeekTicket(*pod);
     context.outbox.CancelWake(uid);
   }
@@ -87,7 +87,7 @@ BindDecision Bind(const VerbContext& context, const std::string& uid, const std:
     return {Kind::kWait, "not every member of its group has passed filter"};
   }
   const Workload& workload = pod->workload();
-  if (!workload.may_bind() && workload.is_group() &&
+  if (!workload.may_bind() && workload.tally().passed > 1 &&
       workload.started() + workload.tally().binding == 0) {
     context.outbox.Emit(action::ResumeBinds{});
   }

@@ -31,7 +31,7 @@ struct VerbContext {
   // A pod without a ticket is decided by the queue's own rules. It need not sit out a backoff when
   // kube-scheduler has come back to it, unless it would take a group along.
   void SeekTicket(QueuedPod& pod) const {
-    if (pod.is<state::Backoff>() && !pod.workload().is_group()) queue.Move(pod, state::Queued{});
+    if (pod.is<state::Backoff>() && !pod.workload().has_peers()) queue.Move(pod, state::Queued{});
     cycle.Allocate();
   }
 

@@ -98,7 +98,8 @@ void Permit(const VerbContext& context, QueuedPod& pod, const Filtered& filtered
   const bool elsewhere = std::ranges::count(filtered.verdicts, Filtered::kPasses) > 1;
   context.queue.Move(pod, state::Permitted{deadline, now, elsewhere});
   const Workload& workload = pod.workload();
-  if (workload.is_group() && workload.may_bind()) context.outbox.Emit(action::ResumeBinds{});
+  if (workload.tally().passed > 1 && workload.may_bind())
+    context.outbox.Emit(action::ResumeBinds{});
 }
 
 }  // namespace

@@ -157,7 +157,7 @@ namespace {
 Task<Explanation> ExplainAnywhere(ClusterState& cluster, WorkloadRequest request) {
   Transaction what_if(cluster);
   request.SetYielding(request.tenant().yields());
-  if (!request.spec.key.empty()) {
+  if (request.is_group()) {
     const std::optional<Impossibility> never = co_await FindImpossibility(cluster, request);
     if (never && never->certain) {
       const FitFailure failure =

@@ -176,7 +176,7 @@ std::optional<Prospect> ProspectOn(ClusterState& cluster, const SearchQuery& que
 }
 
 Task<std::optional<Prospect>> ProspectOf(ClusterState& cluster, WorkloadRequest request) {
-  if (request.spec.key.empty()) co_return ProspectOfPod(cluster, request.roles[0].query);
+  if (!request.is_group()) co_return ProspectOfPod(cluster, request.roles[0].query);
   const Time now = cluster.now();
   const std::vector<Time> ends = ExpectedEnds(cluster.graph(), now);
   cluster.clock().CountSteps(std::ssize(ends) * kStepsPerCheck);

@@ -96,7 +96,7 @@ Task<WorkloadPlan> PlanWorkload(Transaction& what_if, const WorkloadRequest& req
                                 std::span<const NodeId> among) {
   what_if.cluster().clock().CountSteps(kStepsPerPod);
   if (among.empty()) among = what_if.cluster().graph().ids();
-  if (request.spec.key.empty()) co_return PlanPod(what_if, request.roles[0].query, among);
+  if (!request.is_group()) co_return PlanPod(what_if, request.roles[0].query, among);
   WorkloadPlan plan = co_await PlanGroup(what_if, request);
   plan.scope = request.roles[0].query.scope;
   if (const auto until = WorthWaitingUntil(what_if, request, plan)) {
@@ -121,11 +121,10 @@ bool IsStillAllowed(ClusterState& cluster, WorkloadRequest request, const Worklo
   Transaction what_if(cluster);
   for (const Booking* victim : plan.victims)
     TakeAsEvicted(what_if, *victim, request.tenant().team());
-  const bool in_group = !request.spec.key.empty();
   std::span<const Assignment> left = plan.assignments;
   for (auto role = request.roles.begin(); !left.empty(); ++role) {
-    SearchQuery query = request.chooses_size() ? request.QueryOfAny() : role->query;
-    query.in_group = in_group;
+    const SearchQuery query =
+        request.QueryOf(request.chooses_size() ? request.LeastPliable() : *role);
     Checks checks(what_if, query);
     const size_t count = request.chooses_size() ? left.size() : role->count;
     for (const Assignment& each : left.first(count)) {
@@ -133,7 +132,7 @@ bool IsStillAllowed(ClusterState& cluster, WorkloadRequest request, const Worklo
     }
     left = left.subspan(count);
   }
-  return !in_group || !FindExcess(what_if, request, plan.assignments);
+  return !request.is_group() || !FindExcess(what_if, request, plan.assignments);
 }
 
 std::optional<Excess> FindExcess(Transaction& what_if, const WorkloadRequest& request,

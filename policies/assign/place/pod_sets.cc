@@ -117,7 +117,7 @@ PodSets PodSetsOfMembers(const WorkloadRequest& request, bool as_written) {
 
 PodSets PodSetsOfFormation(const WorkloadRequest& request, const Formation& formation, int workers,
                            bool as_written) {
-  const SearchQuery& query = request.QueryOfAny();
+  const SearchQuery& query = request.LeastPliable().query;
   PodSetMaker maker(request, as_written);
   size_t assignment = 0;
   for (const Formation::Part& part : formation.parts) {

@@ -55,7 +55,11 @@ std::optional<WorkloadPlan> VictimPicker::Pick(const WorkloadPlan& plan, bool an
     for (std::span<const Assignment> own = left.first(count); !own.empty();) {
       size_t alike = 1;
       while (anywhere && alike < own.size() && AreAlike(own[0], own[alike])) ++alike;
-      if (!AssignAll(own.first(alike), Open(role.query, own[0], anywhere))) return std::nullopt;
+      if (!AssignAll(
+              own.first(alike),
+              Open(request_.QueryOf(request_.chooses_size() ? request_.LeastPliable() : role),
+                   own[0], anywhere)))
+        return std::nullopt;
       own = own.subspan(alike);
     }
     left = left.subspan(count);
@@ -79,7 +83,6 @@ const VictimPicker::Batch& VictimPicker::Open(SearchQuery query, const Assignmen
   query.prepared = like.prepared;
   query.within = std::max(query.within, request_.spec.within);
   query.beside = like.node;
-  query.in_group = !request_.spec.key.empty();
   Batch& batch = batches_.emplace_back(what_if_, std::move(query));
   Checks checks(all_gone_, batch.query);
   const Candidate& candidate = *like.candidate;
