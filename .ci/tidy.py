@@ -79,7 +79,9 @@ def main() -> int:
         return True
 
     # The long ones first, so that no core idles at the end.
-    checks = sorted(read_checks(build, wanted or [ROOT]), key=lambda check: check.command[0] == "clang++")
+    checks = sorted(
+        read_checks(build, wanted or [ROOT]), key=lambda check: check.command[0] == "clang++"
+    )
     if not checks:
         sys.exit("The build has no such sources.")
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

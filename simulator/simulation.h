@@ -23,7 +23,7 @@ class Simulation {
 
   Simulation(const Cluster& cluster, SchedulerConfig config, Endings endings = Endings::kOnTime);
   // Goes on from there. The first fates() are those of its waiting pods. Its running ones do come
-  // back after an eviction, asking for just what they had. `situation` must outlive the Simulation.
+  // back after an eviction, asking for just what they had. `snapshot` must outlive the Simulation.
   Simulation(const Snapshot& snapshot, SchedulerConfig config);
 
   // Creates `pod`, which is the job's own or a rewritten one, now. `job` must outlive the

@@ -1,5 +1,5 @@
-// Keeps the expected starts current: whenever the cluster has changed, it rehearses the queue on a
-// thread of its own, and tells the Scheduler what came of that.
+// Keeps the expected starts current: whenever the cluster has changed, it runs a snapshot forward
+// on a thread of its own, and tells the Scheduler what came of that.
 
 #pragma once
 

@@ -1,4 +1,6 @@
 // The part of a Snapshot that only a Scheduler can read. Nothing in it points into one.
+// tests/python/test_snapshot.py fails for any state that is neither copied nor known to be left
+// out.
 
 #pragma once
 
@@ -39,7 +41,7 @@ struct Snapshot::Inside {
   std::vector<Node> nodes;
   std::vector<Namespace> namespaces;
   std::vector<Allocation> allocations;
-  std::map<std::string, bool> covered;  // By UID: whether it is at home too.
+  std::map<std::string, BoundPods::Memory> memories;  // By UID.
   std::vector<Place> places;
   PodSerial next_serial = 0;
   std::map<std::string, Declaration> declarations;  // By group.

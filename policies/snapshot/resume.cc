@@ -75,7 +75,7 @@ void ResumeObjects(const Snapshot& snapshot, const VerbContext& context, Ledger&
 void ResumeMemory(const Snapshot& snapshot, const VerbContext& context, BoundPods& bound) {
   const Snapshot::Inside& inside = *snapshot.inside;
   ClusterState& cluster = context.cluster;
-  for (const auto& [uid, at_home] : inside.covered) bound.RecallCover(uid, at_home);
+  for (const auto& [uid, memory] : inside.memories) bound.Recall(uid, memory);
   for (const Snapshot::Inside::Namespace& ns : inside.namespaces) {
     Account& account = cluster.TenantNamed(ns.name)->team().account;
     account.Advance(snapshot.now);

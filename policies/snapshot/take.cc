@@ -255,7 +255,9 @@ class SnapshotTaker {
       cluster_.clock().CountSteps(kStepsPerPod);
       snapshot_.running.push_back({PodOf(booking, name, queue_), ending.at, ending.guess});
       const Standing& standing = cluster_.guarantees().StandingOf(booking);
-      if (standing.guarantor != nullptr) inside_.covered.emplace(booking.uid, standing.at_home);
+      const BoundPods::Memory memory{standing.guarantor != nullptr, standing.at_home,
+                                     booking.shares_claim, booking.spared_until};
+      if (memory != BoundPods::Memory()) inside_.memories.emplace(booking.uid, memory);
     }
     if (!lump.empty()) snapshot_.running.push_back({std::move(lump).On(name, cluster_.now())});
   }

@@ -198,9 +198,11 @@ void BoundPods::Spare(const std::string& uid, Time until) {
   });
 }
 
-void BoundPods::RecallCover(const std::string& uid, bool at_home) {
+void BoundPods::Recall(const std::string& uid, const Memory& memory) {
   Booking& booking = *pods_.at(uid).booking;
-  booking.standing = {&booking.team(), at_home};
+  booking.standing = {memory.covered ? &booking.team() : nullptr, memory.at_home};
+  booking.shares_claim = memory.shares_claim;
+  booking.spared_until = memory.spared_until;
 }
 
 const Booking* BoundPods::BookingOf(const std::string& uid) const {

@@ -52,8 +52,16 @@ class BoundPods {
   void Doom(const std::string& uid);
   void Spare(const std::string& uid, Time until);
 
-  // Just after StartMeters: a guarantee covered it in another Scheduler, and still will if it can.
-  void RecallCover(const std::string& uid, bool at_home);
+  // What another Scheduler knew of a pod, and its object does not tell.
+  struct Memory {
+    bool covered = false;  // It still will be, if it can.
+    bool at_home = false;
+    bool shares_claim = false;
+    Time spared_until;
+    bool operator==(const Memory&) const = default;
+  };
+  // Call just after StartMeters.
+  void Recall(const std::string& uid, const Memory& memory);
 
   // A group's member that has succeeded stays known, since it still counts for its group.
   bool Has(const std::string& uid) const { return pods_.contains(uid); }

@@ -66,6 +66,7 @@ class TeamsRun {
       asked_.clear();
       for (const std::string& group : PartlyRunning()) Fail(group + " runs in part");
       for (const auto& [uid, object] : world_.objects()) ExpectNotOwed(object);
+      ExpectASnapshotToRestToo();
     }
     world_.on_evict = nullptr;
   }
@@ -118,6 +119,22 @@ class TeamsRun {
       evictions = Evictions();
       world_.RunFor(6min);
     }
+  }
+
+  // If a second Scheduler would start or evict anybody, the snapshot has left out what forbids it.
+  void ExpectASnapshotToRestToo() {
+    std::optional<Snapshot> snapshot;
+    while (!snapshot) snapshot = world_.scheduler().TakeSnapshot();
+    if (snapshot->waiting.empty()) return;
+    Scheduler second(world_.scheduler().config());
+    second.Resume(*snapshot);
+    for (const Action& action : second.RunToRest()) {
+      if (std::holds_alternative<action::Ungate>(action) ||
+          std::holds_alternative<action::Evict>(action)) {
+        Fail("a Scheduler that goes on from a snapshot does not rest");
+      }
+    }
+    Require(second.CheckInvariants());
   }
 
   std::set<std::string> PartlyRunning() const {
