@@ -32,10 +32,10 @@ inline constexpr Duration kBetweenReviews = 250ms;
 inline constexpr Duration kLongestReviewDelay = 5s;
 // Looking for pods to move, or for teams in debt, visits all of them.
 inline constexpr Duration kBetweenSweeps = 1s;
-// Searches that come to nothing get so many steps a millisecond, which is a fiftieth of the time. A
-// smaller part would make one that can succeed wait longer behind them. A second's worth may be
+// Searches that come to nothing get so many steps a millisecond, which is a hundredth of the time.
+// A smaller part would make one that can succeed wait longer behind them. A second's worth may be
 // taken at once, so a small cluster never waits.
-inline constexpr int64_t kSpareStepsPerMillisecond = 10'000;
+inline constexpr int64_t kSpareStepsPerMillisecond = 5'000;
 inline constexpr Duration kSpareBurst = 1s;
 // Each part of a review looks at so many nodes for each shape, and at least at one workload.
 inline constexpr size_t kNodesPerReview = 10'000;
@@ -69,6 +69,8 @@ inline constexpr size_t kMostNodesWeighed = 32;
 inline constexpr int kSiblingsLookedAt = 256;
 // A group with more roles than this is planned at each gain, since sifting it would cost as much.
 inline constexpr size_t kMostRolesSifted = 16;
+// A namespace whose waiting pods are of more families than this has no quick summary of its needs.
+inline constexpr size_t kMostFamiliesSummed = 64;
 // Among so few nodes, a table of the states already judged costs more than it saves.
 inline constexpr size_t kTooFewToShare = 4;
 

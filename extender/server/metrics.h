@@ -22,7 +22,7 @@ struct Reading {
   bool counts = false;  // It is a counter, which the Scheduler keeps.
 };
 
-// From the Scheduler at each scrape, so that none can drift or outlive its top owner.
+// From the Scheduler at each scrape, so that none can drift or outlive what it measures.
 // Quick enough for the engine's thread.
 std::vector<Reading> TakeReadings(const Scheduler& scheduler);
 

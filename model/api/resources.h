@@ -52,7 +52,8 @@ class Resources {
   Resources(std::initializer_list<Entry> entries);
 
   // Zero where absent.
-  Amount operator[](std::string_view name) const {
+  // GCC would not inline it in a large unit, which doubles the time of a search.
+  [[gnu::always_inline]] Amount operator[](std::string_view name) const {
     for (const Entry& entry : entries_) {
       if (entry.name == name) return entry.amount;
     }

@@ -145,7 +145,7 @@ class Arrangement {
            !(CardsHaveSockets() && std::ranges::any_of(room_.cards, taken));
   }
 
-  // Dimensions: the divided resources, tenancy, identity, and an assignment for each spread pod.
+  // Dimensions: the divided resources, tenancy, identity, and a place for each spread pod.
   std::vector<Extent> SocketBins() {
     sockets_.resize(room_.sockets.size());
     std::iota(sockets_.begin(), sockets_.end(), 0);

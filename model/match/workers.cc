@@ -1,5 +1,5 @@
 // The plan is made in two steps. First each site takes as many as it can of the first choice, then
-// of the second, and so on. Nothing can prefer the earlier choices more, so if that assignments
+// of the second, and so on. Nothing can prefer the earlier choices more, so if that places
 // everyone it is the answer. Otherwise some sites must trade early choices for more workers: each
 // lists its best filling for every number of workers, and a dynamic program picks one for each
 // site.
@@ -35,7 +35,7 @@ class WorkerPlanner {
     int seated = FillGreedily();
     if (seated < workers_) seated += Trade(workers_ - seated);
     if (seated < workers_) return {.most = seated, .exact = effort_.exact()};
-    return Assignment();
+    return Assign();
   }
 
  private:
@@ -108,7 +108,7 @@ class WorkerPlanner {
     return knapsack.CountsAt(program.best());
   }
 
-  // Fillings of one site that assignment more workers than the greedy one, the fullest last.
+  // Fillings of one site that take more workers than the greedy one, the fullest last.
   using Trades = std::vector<KindCounts>;
   using Traders = std::vector<std::pair<size_t, Trades*>>;  // With their sites.
 
@@ -152,7 +152,7 @@ class WorkerPlanner {
   }
 
   // A multiple-choice knapsack. best[n] is the best change in each choice's total, compared in
-  // listed order, with which the sites so far assignment at least n more workers.
+  // listed order, with which the sites so far take at least n more workers.
   bool TradeBest(const Traders& traders, int missing) {
     int64_t steps = 0;
     for (const auto& [site, trades] : traders) steps += std::ssize(*trades);
@@ -195,13 +195,13 @@ class WorkerPlanner {
     }
   }
 
-  // Returns how many more workers the site now assignments.
+  // Returns how many more workers the site now takes.
   int Adopt(size_t site, const KindCounts& filling) {
     return Sum(filling) - Sum(std::exchange(filling_[site], filling));
   }
 
-  // Where there are assignments to spare, those of the latest choices and sites stay empty.
-  WorkerPlan Assignment() {
+  // Where there is room to spare, that of the latest choices and sites stays empty.
+  WorkerPlan Assign() {
     int wanted = workers_;
     for (size_t choice = 0; choice < choices_.size(); ++choice) {
       for (KindCounts& filling : filling_) {

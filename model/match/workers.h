@@ -29,7 +29,7 @@ struct WorkerPlan {
   bool exact = true;  // False if a bounded search gave up, so that a plan may exist.
 };
 
-// Assignments `workers` pods, each taking one of `choices` (at most 64, best first; each a whole
+// Places `workers` pods, each taking one of `choices` (at most 64, best first; each a whole
 // pod's demand). Finds a plan if there is one, and of those the one with the most of the earlier
 // choices. Ties go to earlier sites. Plans for one decision should share an `effort`.
 WorkerPlan PlanWorkers(std::span<const Demand> choices, std::span<const WorkerSite> sites,

@@ -133,7 +133,7 @@ struct RetryWhen {
   bool queue_advances = false;  // A workload ahead of it leaves.
   Time at = kNever;
   bool by_choice = false;  // It could start, and holds out for a better shape.
-  ShapeSet awaited = 0;    // What a lone pod holds out for.
+  ShapeSet awaited = 0;    // What it holds out for.
 };
 
 }  // namespace orslot

@@ -27,12 +27,10 @@ size_t FamilyOf(const Candidate& candidate, const SearchQuery& query, Checks& ch
   Stir(family, candidate.suitability.get(), candidate.mix.duration.has_value(), query.in_group,
        query.prepared->complete(), pod.preemptible, pod.advisory, pod.priority_class,
        pod.has_deadline);
-  const bool has_quotas = !query.prepared->tenant().constraints().quotas.empty();
-  const Resources counted = has_quotas ? query.Counted().requests : Resources();
+  const Resources counted = query.Counted().requests;
   for (const auto& [name, amount] : candidate.demand.total) {
     Stir(family, name, amount > 0, counted[name] > 0, pod.claimed[name] > 0);
   }
-  Stir(family, has_quotas);
   for (const auto& [supply, kinds] : graph.supplies()) {
     const FitFailure failure = checks.OnSupply(candidate, supply);
     Stir(family, failure == FitFailure::kUndeliverable || failure == FitFailure::kOutOfReach);
@@ -66,6 +64,24 @@ bool Blame(FitFailure failure, const Checks& checks, const SearchQuery& query,
 }
 
 }  // namespace
+
+void Needs::LowerTo(const Needs& other) {
+  unsifted |= other.unsifted;
+  barred |= other.barred;
+  const Amount* theirs = other.amounts.data();
+  for (auto need = other.each.begin(); need != other.each.end() && !unsifted; ++need) {
+    size_t at = 0;
+    const auto same = std::ranges::find_if(
+        each, [&](const Need& it) { return it.family == need->family || (at += it.size, false); });
+    if (same == each.end()) {
+      each.push_back(*need);
+      amounts.insert(amounts.end(), theirs, theirs + need->size);
+    }
+    for (uint32_t i = 0; i < need->size; ++i)
+      amounts[at + i] = std::min(amounts[at + i], *theirs++);
+    unsifted = each.size() > kMostFamiliesSummed;
+  }
+}
 
 int32_t PreemptsBelow(const WorkloadRequest& request) {
   const PodRequirements& first = request.roles[0].query.prepared->requirements();
@@ -113,15 +129,12 @@ Sieve::Sieve(ClusterState& cluster, std::shared_ptr<const Tenant> tenant,
 bool Sieve::MayStart(Needs& needs, const std::function<WorkloadRequest()>& request) {
   if (!needs.barred && gains_.empty()) return false;
   if (needs.unsifted) return true;
-  // A tenant that yields is barred only by what its last chance finds.
-  const bool has_last_word = aim_ == (tenant_->yields() ? Aim::kYielding : Aim::kPaying);
   if (const Floor* floor =
           needs.group_family != 0 ? FloorUnder(needs.group_family, needs.amounts, true) : nullptr) {
     needs.barred |= floor->barred;
     return false;
   }
   bool barred = false;
-  std::optional<WorkloadRequest> asked;
   std::span<const Amount> left = needs.amounts;
   for (const Need& need : needs.each) {
     const std::span<const Amount> amounts = left.first(need.size);
@@ -130,21 +143,29 @@ bool Sieve::MayStart(Needs& needs, const std::function<WorkloadRequest()>& reque
       barred |= floor->barred;
       continue;
     }
-    if (!asked) asked = request();
-    SearchQuery query = asked->QueryOf(asked->roles[need.role]);
-    std::optional<Floor> floor = Ask(std::move(query), *need.candidate, amounts, needs.barred);
+    const std::optional<Floor> floor = Ask(request(), need, amounts, needs.barred);
     if (!floor) return true;
     barred |= floor->barred;
-    if (floor->recurs) families_[need.family].floors.push_back(std::move(*floor));
+    if (floor->recurs) families_[need.family].floors.push_back(*floor);
   }
-  if (has_last_word) needs.barred = barred;
+  if (has_last_word()) needs.barred = barred;
   return false;
+}
+
+bool Sieve::RulesOut(const Needs& least) {
+  if (!least.barred && gains_.empty()) return true;
+  std::span<const Amount> left = least.amounts;
+  return !least.unsifted && std::ranges::all_of(least.each, [&](const Need& need) {
+    const Floor* floor = FloorUnder(need.family, left.first(need.size), least.barred);
+    left = left.subspan(need.size);
+    return floor != nullptr && !(floor->barred && has_last_word());
+  });
 }
 
 bool Sieve::MayBeGuaranteed(const Needs& needs) {
   const Amount* amounts = needs.amounts.data();
   for (const Need& need : needs.each) {
-    Family& family = families_[need.family];
+    Family& family = FamilyNamed(need.family);
     if (std::exchange(family.uncovered_as_of, cluster_.version()) != cluster_.version()) {
       family.uncovered.clear();
       for (const auto& [name, amount] : need.candidate->demand.total) {
@@ -167,23 +188,27 @@ void Sieve::NoteRefusal(const Needs& needs, const WorkloadRequest& request,
       plan.over_quota || plan.retry.by_choice) {
     return;
   }
-  families_[needs.group_family].floors.push_back({needs.amounts, true, plan.retry.tenant_loosens});
+  families_[needs.group_family].floors.push_back(
+      {{needs.amounts.begin(), needs.amounts.end()}, true, plan.retry.tenant_loosens});
 }
 
-const Sieve::Floor* Sieve::FloorUnder(size_t family, std::span<const Amount> amounts,
-                                      bool everywhere) {
-  const std::vector<Floor>& floors = families_[family].floors;
+inline const Sieve::Floor* Sieve::FloorUnder(size_t family, std::span<const Amount> amounts,
+                                             bool everywhere) {
+  const std::vector<Floor>& floors = FamilyNamed(family).floors;
   // A later floor is lower in something, and so is the likelier to hold.
-  const auto found = std::find_if(floors.rbegin(), floors.rend(), [&](const Floor& floor) {
-    return (floor.everywhere || !everywhere) &&
-           std::ranges::equal(floor.least, amounts, std::less_equal());
-  });
-  return found != floors.rend() ? &*found : nullptr;
+  for (auto floor = floors.rbegin(); floor != floors.rend(); ++floor) {
+    bool holds = (floor->everywhere || !everywhere) && floor->least.size() == amounts.size();
+    for (size_t i = 0; holds && i < amounts.size(); ++i) holds = floor->least[i] <= amounts[i];
+    if (holds) return &*floor;
+  }
+  return nullptr;
 }
 
-std::optional<Sieve::Floor> Sieve::Ask(SearchQuery query, const Candidate& candidate,
+std::optional<Sieve::Floor> Sieve::Ask(const WorkloadRequest& request, const Need& need,
                                        std::span<const Amount> amounts, bool everywhere) {
   Floor floor{std::vector<Amount>(amounts.size()), everywhere};
+  const Candidate& candidate = *need.candidate;
+  SearchQuery query = request.QueryOf(request.roles[need.role]);
   query.yielding = aim_ == Aim::kYielding;
   if (aim_ != Aim::kGuarantee) {
     return FindsNode(query, candidate, amounts, floor) ? std::nullopt

@@ -7,7 +7,9 @@
 
 #pragma once
 
+#include <array>
 #include <functional>
+#include <memory_resource>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -28,14 +30,20 @@ struct Need {
 
 // What a refused workload would need, in a form that is quick to read.
 struct Needs {
-  std::vector<Need> each;
+  std::pmr::vector<Need> each;
   // Need by need: each resource of its demand, its duration, and how many pods have its role.
-  std::vector<Amount> amounts;
+  std::pmr::vector<Amount> amounts;
   size_t group_family = 0;             // As Need::family, for a whole group. 0 for a lone pod.
   int32_t preempts_below = INT32_MIN;  // Its priority, unless it may not preempt.
   bool unsifted = false;               // It has too many roles, and `each` is empty.
   // Its tenant's means have kept it from room, so more nodes than those that have gained may serve.
   bool barred = false;
+
+  // Makes these stand for `other` too: for each family, the least of each amount.
+  void LowerTo(const Needs& other);
+  Needs CopyInto(std::pmr::memory_resource& pool) const {
+    return {{each, &pool}, {amounts, &pool}, group_family, preempts_below, unsifted, barred};
+  }
 };
 
 // As Needs::preempts_below.
@@ -57,6 +65,8 @@ class Sieve {
   // Whether a plan on free room might succeed. `request` is called only if no floor tells. Brings
   // Needs::barred up to date if it says no.
   bool MayStart(Needs& needs, const std::function<WorkloadRequest()>& request);
+  // Whether floors show that MayStart would refuse, and bar none of, those that `least` stands for.
+  bool RulesOut(const Needs& least);
   // As ::MayBeGuaranteed.
   bool MayBeGuaranteed(const Needs& needs);
   // A group has been planned in vain, which may tell of larger ones.
@@ -77,10 +87,17 @@ class Sieve {
     uint64_t uncovered_as_of = 0;
   };
 
+  // A tenant that yields is barred only by what its last chance finds.
+  bool has_last_word() const { return aim_ == (tenant_->yields() ? Aim::kYielding : Aim::kPaying); }
+  Family& FamilyNamed(size_t family) {
+    auto& [name, found] = recent_[family % recent_.size()];
+    if (found == nullptr || name != family) found = &families_[name = family];
+    return *found;
+  }
   // Null if none holds.
   const Floor* FloorUnder(size_t family, std::span<const Amount> amounts, bool everywhere);
   // Empty if some node serves.
-  std::optional<Floor> Ask(SearchQuery query, const Candidate& candidate,
+  std::optional<Floor> Ask(const WorkloadRequest& request, const Need& need,
                            std::span<const Amount> amounts, bool everywhere);
   bool FindsNode(const SearchQuery& query, const Candidate& candidate,
                  std::span<const Amount> amounts, Floor& floor);
@@ -90,6 +107,7 @@ class Sieve {
   const std::span<const NodeId> gains_;
   const Aim aim_;
   std::unordered_map<size_t, Family> families_;
+  std::array<std::pair<size_t, Family*>, 64> recent_{};  // Of those. It halves the time of a scan.
   Time affordable_at_ = kNever;
 };
 

@@ -33,7 +33,7 @@ Task<> Allocator::Pass() {
         break;
       }
       // Room that a start has freed, as by ending its reservation, is for the front of the queue.
-      if (cluster_.graph().has_gains()) {
+      if (start_over_ || cluster_.graph().has_gains()) {
         waitlist_.PutBack(due_);
         co_return Done();
       }
@@ -46,14 +46,20 @@ Task<> Allocator::Pass() {
 void Allocator::Run() {
   if (!pass_) {
     ++passes_;
+    slices_per_run_ = std::exchange(start_over_, false) ? 2 * slices_per_run_ : 1;
+    has_revivals_ = false;
     due_ = waitlist_.TakeDue();
     pass_.emplace(Pass());
+  } else {
+    has_revivals_ |= waitlist_.revivals() != revivals_at_pause_;
   }
   ++runs_;
   later_gains_ = waitlist_.gains();
   others_steps_ += clock_.steps() - steps_at_pause_;
-  const bool unfinished = pass_->Run(StepBudget(clock_, slices_per_run_));
+  const bool unfinished =
+      pass_->Run(StepBudget(clock_, std::max(slices_per_run_, slices_per_plan_)));
   steps_at_pause_ = clock_.steps();
+  revivals_at_pause_ = waitlist_.revivals();
   if (unfinished) return;
   pass_.reset();
   due_ = {};
@@ -101,7 +107,7 @@ Task<WorkloadPlan> Allocator::Plan(const Try& attempt, std::span<const NodeId> a
   const Contender& contender = attempt.contender;
   const WorkloadRequest& request = attempt.lineup.request;
   WorkloadPlan plan;
-  int64_t began = own_steps();
+  const int64_t began = own_steps();
   if (attempt.turn == kByRank) {
     const bool is_first_try = waitlist_.IsActive(contender.id);
     Transaction what_if(cluster_);
@@ -116,7 +122,6 @@ Task<WorkloadPlan> Allocator::Plan(const Try& attempt, std::span<const NodeId> a
         !waitlist_.MayLook(contender.tenant->name(), contender.id, kByRank)) {
       co_return plan;
     }
-    began = own_steps();
   }
   Task<WorkloadPlan> looking = attempt.turn == kByRank ? PlanByPreemption(cluster_, request)
                                                        : PlanWithinGuarantee(cluster_, request);
@@ -129,8 +134,13 @@ Task<WorkloadPlan> Allocator::Plan(const Try& attempt, std::span<const NodeId> a
 }
 
 Allocator::Check Allocator::CheckAgain(const Try& attempt, WorkloadPlan& plan) {
-  const int64_t slices = std::exchange(slices_per_run_, 1);
+  const int64_t slices = std::exchange(slices_per_plan_, 1);
   const EquivalenceClass* queued = queue_.classes().Find(attempt.contender.id);
+  // Room that has come during a pause may spare the victims. And a class that was revived then may
+  // be ahead of this one, though the pass gives way to such only once, or a stream could stall it.
+  start_over_ = (!plan.victims.empty() && !later_gains_.empty()) ||
+                (!plan.assignments.empty() && has_revivals_ && slices_per_run_ == 1);
+  if (start_over_) return Check::kLeave;
   // A class that has changed is active again, and the next pass has it.
   if (queued == nullptr || queued->revision != attempt.revision) return Check::kLeave;
   const WorkloadRequest& request = attempt.lineup.request;
@@ -143,8 +153,7 @@ Allocator::Check Allocator::CheckAgain(const Try& attempt, WorkloadPlan& plan) {
        IsStillAllowed(cluster_, request, plan))) {
     return Check::kHolds;
   }
-  // On a busy cluster a long plan could be overtaken for ever, so each next one gets twice as long.
-  slices_per_run_ = 2 * slices;
+  slices_per_plan_ = 2 * slices;
   return Check::kPlanAgain;
 }
 

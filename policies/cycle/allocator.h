@@ -75,6 +75,12 @@ class Allocator : CorePart {
   // During a pass.
   Waitlist::Due due_;
   std::vector<NodeId> later_gains_;  // They are the next pass's, which starts from the front.
+  uint64_t revivals_at_pause_ = 0;
+  bool has_revivals_ = false;
+  bool start_over_ = false;
+  // On a busy cluster a long plan, or a pass that starts over, could be overtaken for ever. So each
+  // next one runs twice as long before it pauses.
+  int64_t slices_per_plan_ = 1;
   int64_t slices_per_run_ = 1;
   std::optional<Task<>> pass_;
 };

@@ -1,6 +1,7 @@
 #include "policies/cycle/contenders.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "policies/assign/preempt/eviction_plan.h"
 
@@ -60,7 +61,7 @@ Task<std::optional<Contender>> Contenders::Pop() {
 
 std::span<const NodeId> Contenders::among() const {
   const Waitlist::Entry* entry = popped_.cursor != nullptr ? waitlist_.Find(popped_.id) : nullptr;
-  if (entry == nullptr || entry->needs.barred || entry->holds_out) return {};
+  if (entry == nullptr || entry->needs.barred) return {};
   return due_.gains;
 }
 
@@ -91,7 +92,9 @@ bool Contenders::Advance(Cursor& cursor) {
   auto entry = cursor.key ? std::ranges::upper_bound(*entries, *cursor.key, std::less(),
                                                      &Waitlist::Entry::key)
                           : entries->begin();
+  size_t read = 0;
   for (const StepBudget slice(clock_); entry != entries->end(); ++entry) {
+    if (std::has_single_bit(++read) && IsDone(cursor)) break;
     clock_.CountSteps(kStepsPerNode);
     cursor.key = entry->key;
     if (IsWorthATry(cursor, *entry)) {
@@ -104,11 +107,23 @@ bool Contenders::Advance(Cursor& cursor) {
   return true;
 }
 
+// Once the gains or the guarantee are used up, a few floors rule out the whole array.
+bool Contenders::IsDone(Cursor& cursor) {
+  const Waitlist::Summary& all = waitlist_.SummaryOf(cursor.tenant->name());
+  if (turn_ == kByGuarantee) {
+    return !all.has_looked_by_guarantee && !cursor.sieve.MayBeGuaranteed(all.least);
+  }
+  return !(all.preempts_below && MayOutrank(cluster_, *cursor.tenant, *all.preempts_below)) &&
+         cursor.sieve.RulesOut(all.least);
+}
+
 bool Contenders::IsWorthATry(Cursor& cursor, Waitlist::Entry& entry) {
   const Tenant& tenant = *cursor.tenant;
   const auto may_look = [&] { return waitlist_.MayLook(tenant.name(), entry.id, turn_); };
   if (turn_ == kByGuarantee && !cursor.sieve.MayBeGuaranteed(entry.needs)) {
-    entry.has_looked[kByGuarantee] = false;  // It gets its first look again when that changes.
+    // It gets its first look again when that changes.
+    if (std::exchange(entry.has_looked[kByGuarantee], false))
+      waitlist_.NoteChange(tenant.name(), entry);
     return false;
   }
   const bool may_evict =
@@ -120,8 +135,12 @@ bool Contenders::IsWorthATry(Cursor& cursor, Waitlist::Entry& entry) {
     asked.SetSpokenFor(spoken_for_);
     return asked;
   };
-  const bool is_look = turn_ == kByGuarantee || entry.holds_out;
-  return cursor.sieve.MayStart(entry.needs, request) && (!is_look || may_look());
+  // Room for one member in the shape that a group holds out for is seldom room for all.
+  const bool is_look = turn_ == kByGuarantee || (entry.holds_out && entry.needs.group_family != 0);
+  const bool was_barred = entry.needs.barred;
+  const bool may_start = cursor.sieve.MayStart(entry.needs, request);
+  if (entry.needs.barred != was_barred) waitlist_.NoteChange(tenant.name(), entry);
+  return may_start && (!is_look || may_look());
 }
 
 }  // namespace orslot

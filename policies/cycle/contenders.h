@@ -47,6 +47,7 @@ class Contenders : CorePart {
   void Push(ClassId id, bool may_pay, Cursor* cursor);
   // Pushes the next that is worth a try, if there is one. Returns false if it has to pause first.
   bool Advance(Cursor& cursor);
+  bool IsDone(Cursor& cursor);
   bool IsWorthATry(Cursor& cursor, Waitlist::Entry& entry);
 
   QueueOrder& order_;

@@ -21,17 +21,17 @@ Task<> SafetyNet::Sweep() {
   for (const ClassId id : queue_.classes().Ids()) {
     const EquivalenceClass* queued = queue_.classes().Find(id);
     if (queued == nullptr || allocator_.Hindrance(*queued)) continue;
+    const Waitlist::Entry* refused = queue_.waitlist().Find(id);
+    if (refused != nullptr && refused->holds_out) continue;  // Its patience has a timer.
     const uint64_t passes = allocator_.passes();
     const PodRef pod = queued->head().first().ref();
-    const Waitlist::Entry* refused = queue_.waitlist().Find(id);
-    const bool by_choice = refused != nullptr && refused->holds_out;
 
     Transaction what_if(cluster_);
     WorkloadPlan plan =
         co_await PlanOrYield(what_if, queued->head().NextLineup(cluster_.graph()).request);
     if (!plan.assignments.empty() && queue_.classes().Find(id) != nullptr) {
       // After a pass in between, the plan may rest on room that has been given away since.
-      if (!by_choice && allocator_.passes() == passes) outbox_.Emit(action::MissedWakeup{pod});
+      if (allocator_.passes() == passes) outbox_.Emit(action::MissedWakeup{pod});
       queue_.waitlist().Activate(id);
     }
     co_yield kPause;

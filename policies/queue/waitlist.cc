@@ -5,12 +5,15 @@
 namespace orslot {
 
 void Waitlist::Activate(ClassId id) {
-  Unfile(id);
+  revivals_ += Unfile(id).has_value() || active_.contains(id);
   active_.insert(id);
 }
 
-void Waitlist::Refuse(const std::string& ns, Entry entry, const RetryWhen& retry) {
-  const ClassId id = entry.id;
+void Waitlist::Refuse(const std::string& ns, const Entry& refused, const RetryWhen& retry) {
+  const ClassId id = refused.id;
+  const auto lane = lanes_.try_emplace(ns).first;
+  Entry entry{refused.key, id, refused.needs.CopyInto(lane->second.pool), retry.by_choice,
+              refused.has_looked};
   Unfile(id);
   active_.erase(id);
   called_.erase(id);
@@ -19,9 +22,8 @@ void Waitlist::Refuse(const std::string& ns, Entry entry, const RetryWhen& retry
       entry.has_looked[right] |= look->second.by[right];
   }
   entry.needs.barred = retry.tenant_loosens && !retry.by_choice;
-  entry.holds_out = retry.by_choice;
   if (retry.queue_advances) behind_others_[entry.key] = id;
-  const auto lane = lanes_.try_emplace(ns).first;
+  lane->second.summary.Cover(entry);
   filed_[id] = {lane, entry.key};
   Entries& entries = lane->second.entries;
   entries.insert(Position(entries, entry.key), std::move(entry));
@@ -65,6 +67,29 @@ Waitlist::Entries* Waitlist::EntriesOf(const std::string& ns) {
   return lane != lanes_.end() ? &lane->second.entries : nullptr;
 }
 
+const Waitlist::Summary& Waitlist::SummaryOf(const std::string& ns) {
+  Lane& lane = lanes_.at(ns);
+  if (2 * lane.outdated > lane.entries.size()) {
+    lane.summary = {};
+    lane.outdated = 0;
+    for (const Entry& entry : lane.entries) lane.summary.Cover(entry);
+  }
+  return lane.summary;
+}
+
+void Waitlist::NoteChange(const std::string& ns, const Entry& entry) {
+  Lane& lane = lanes_.at(ns);
+  lane.summary.Cover(entry);
+  ++lane.outdated;
+}
+
+void Waitlist::Summary::Cover(const Entry& entry) {
+  least.LowerTo(entry.needs);
+  has_looked_by_guarantee |= entry.has_looked[kByGuarantee];
+  if (entry.has_looked[kByRank]) return;
+  preempts_below = std::max(preempts_below.value_or(INT32_MIN), entry.needs.preempts_below);
+}
+
 bool Waitlist::MayLook(const std::string& ns, ClassId id, Right right) {
   const Time now = cluster_.now();
   const auto look = looks_.find(id);
@@ -89,7 +114,7 @@ void Waitlist::NoteVainLook(const std::string& ns, ClassId id, Right right, cons
   last_rest_ = look.rest = std::min(look.rest + rest, kSpareBurst);
   look.after = std::max(vain.after, now + rest - kSpareBurst);
   if (vain.at < look.at) SetTimer(id, look, std::max(vain.at, now + Duration(1)));
-  content_.insert(id);
+  has_heard_ ? line_.Add(ns, id) : void(content_.insert(id));
 }
 
 void Waitlist::Hear(const ClusterChanges& changes) {
@@ -99,7 +124,9 @@ void Waitlist::Hear(const ClusterChanges& changes) {
     gains_ = std::move(all);
   }
   loosened_.insert(changes.loosened.begin(), changes.loosened.end());
+  revivals_ += changes.loosened.size();
   if (!changes.gained.empty() || !changes.loosened.empty() || changes.victims || changes.nodes) {
+    has_heard_ = true;
     for (const ClassId id : std::exchange(content_, {})) line_.Add(looks_.at(id).ns, id);
   }
   if (!changes.nodes) return;
@@ -109,13 +136,16 @@ void Waitlist::Hear(const ClusterChanges& changes) {
   if (std::exchange(supplies_, supplies) != supplies) {
     for (const auto& [id, filing] : std::exchange(filed_, {})) active_.insert(id);
     behind_others_.clear();
-    for (auto& [ns, lane] : lanes_) lane.entries.clear();
+    for (auto& [ns, lane] : lanes_) {
+      lane.outdated += lane.entries.size();
+      lane.entries.clear();
+    }
   }
   // Which racks there are, and which of them a group is tied to, can change with any node.
   for (auto& [ns, lane] : lanes_) {
     for (Entry& entry : lane.entries) {
       if (entry.needs.group_family == 0 && !entry.needs.unsifted) continue;
-      entry.needs.barred = true;
+      entry.needs.barred = lane.summary.least.barred = true;
       loosened_.insert(ns);
     }
   }
@@ -148,6 +178,7 @@ Waitlist::Due Waitlist::TakeDue() {
     loosened_.insert(ns);
   }
   CallTheLine();
+  has_heard_ = false;
   Due due{.active = {active_.begin(), active_.end()}, .gains = std::exchange(gains_, {})};
   const auto loosened = std::exchange(loosened_, {});
   if (due.gains.empty()) due.namespaces.assign(loosened.begin(), loosened.end());
@@ -178,11 +209,14 @@ std::optional<Waitlist::Entry> Waitlist::Unfile(ClassId id) {
   const auto position = Position(lane->second.entries, key);
   Entry entry = std::move(*position);
   lane->second.entries.erase(position);
+  ++lane->second.outdated;
   return entry;
 }
 
 Waitlist::Look& Waitlist::LookOf(const std::string& ns, ClassId id, Right right) {
-  if (Entry* entry = Find(id)) entry->has_looked[right] = true;
+  if (Entry* entry = Find(id); entry != nullptr && !std::exchange(entry->has_looked[right], true)) {
+    NoteChange(ns, *entry);
+  }
   Look& look = looks_.try_emplace(id, Look{ns}).first->second;
   look.by[right] = true;
   return look;

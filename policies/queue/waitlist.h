@@ -13,6 +13,7 @@
 #include <array>
 #include <deque>
 #include <map>
+#include <memory_resource>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -32,7 +33,9 @@ enum Right { kByGuarantee, kByRank };
 // The part of the Scheduler's time that looks in vain may take.
 class Ration {
  public:
-  static Duration RestAfter(int64_t steps) { return Duration(steps / kSpareStepsPerMillisecond); }
+  static Duration RestAfter(int64_t steps) {
+    return Duration(1 + steps / kSpareStepsPerMillisecond);
+  }
 
   Time next() const { return rested_at_ - kSpareBurst; }
   void Spend(Time now, Duration rest) { rested_at_ = std::max(rested_at_, now) + rest; }
@@ -50,7 +53,16 @@ class Waitlist {
     bool holds_out = false;
     std::array<bool, 2> has_looked{};  // By Right. Or it is in line for that.
   };
-  using Entries = std::deque<Entry>;
+  using Entries = std::pmr::deque<Entry>;
+  // Of one array, so that a pass need not read to its end. It may still count some that have left.
+  struct Summary {
+    void Cover(const Entry& entry);
+
+    Needs least;
+    // The highest of those that are yet to look for victims.
+    std::optional<int32_t> preempts_below;
+    bool has_looked_by_guarantee = false;  // Any of them.
+  };
   // What one pass is to try.
   struct Due {
     std::vector<ClassId> active;
@@ -62,7 +74,7 @@ class Waitlist {
 
   // It is to be tried in full, whatever was found before.
   void Activate(ClassId id);
-  void Refuse(const std::string& ns, Entry entry, const RetryWhen& retry);
+  void Refuse(const std::string& ns, const Entry& refused, const RetryWhen& retry);
   // Its first workload is now a later one.
   void Rekey(ClassId id, const QueueKey& key);
   void Forget(ClassId id);
@@ -71,6 +83,10 @@ class Waitlist {
   // Both give null if there is none, and are good until a class is activated or refused.
   Entry* Find(ClassId id);
   Entries* EntriesOf(const std::string& ns);
+  // Requires entries.
+  const Summary& SummaryOf(const std::string& ns);
+  // The entry has been changed in place.
+  void NoteChange(const std::string& ns, const Entry& entry);
 
   // Whether the class may have a look now. If not, it is in line for one.
   bool MayLook(const std::string& ns, ClassId id, Right right);
@@ -98,6 +114,8 @@ class Waitlist {
   const std::vector<NodeId>& gains() const { return gains_; }
   // Grows with each pass that reads an array.
   uint64_t round() const { return round_; }
+  // Grows when a class that was waiting is to be tried again, for another cause than a gain.
+  uint64_t revivals() const { return revivals_; }
   Due TakeDue();
   // For a pass that has not finished with it.
   void PutBack(const Due& due);
@@ -105,7 +123,11 @@ class Waitlist {
  private:
   // One namespace's refused classes.
   struct Lane {
-    Entries entries;
+    // The array is read several times faster if it and its Needs lie close together.
+    std::pmr::unsynchronized_pool_resource pool;
+    Entries entries{&pool};
+    Summary summary;
+    size_t outdated = 0;  // How many of those that it covers have left or changed.
     Time affordable_at = kNever;
     Ration ration;
   };
@@ -148,6 +170,8 @@ class Waitlist {
   std::set<std::string, std::less<>> loosened_;
   std::vector<Supply> supplies_;  // That the Needs were worked out for.
   uint64_t round_ = 0;
+  uint64_t revivals_ = 0;
+  bool has_heard_ = false;  // Of a change since the pass began, which its looks may not have seen.
 };
 
 }  // namespace orslot

@@ -64,20 +64,20 @@ Lineup Workload::NextLineup(const Graph& graph) const {
   Lineup lineup{{.spec = spec()}};
   std::vector<Role>& roles = lineup.request.roles;
   std::map<std::reference_wrapper<const Likeness>, size_t, std::less<Likeness>> role_of;
-  std::vector<std::pair<size_t, PodSerial>> cast;
+  std::vector<std::pair<size_t, PodSerial>> members;
   const int wanted = missing();
-  for (auto member = queued_.begin(); std::ssize(cast) < wanted; ++member) {
+  for (auto member = queued_.begin(); std::ssize(members) < wanted; ++member) {
     const QueuedPod* const pod = member->second;
     const Likeness& likeness = pod->membership().place->likeness;
     const auto [role, is_new] = role_of.try_emplace(likeness, roles.size());
     if (is_new)
       roles.push_back({{pod->observed().prepared, likeness.mutability, first().key()}, 0});
     ++roles[role->second].count;
-    cast.emplace_back(role->second, pod->serial());
+    members.emplace_back(role->second, pod->serial());
     if (lineup.request.near.empty()) lineup.request.near = pod->pending().affinity->topology_key;
   }
-  if (roles.size() > 1) std::ranges::stable_sort(cast, {}, &std::pair<size_t, PodSerial>::first);
-  for (const auto& [role, serial] : cast) lineup.pods.push_back(serial);
+  if (roles.size() > 1) std::ranges::stable_sort(members, {}, &std::pair<size_t, PodSerial>::first);
+  for (const auto& [role, serial] : members) lineup.pods.push_back(serial);
   Confine(lineup.request, graph);
   return lineup;
 }

@@ -36,6 +36,9 @@ struct Booking : NodeUsage {
   Gang* gang = nullptr;  // Null for a lone pod.
   Standing standing;
   uint32_t index = 0;  // Among its tenant's.
+  // A search for victims reads these of every booking, so they lie beside what else it reads.
+  bool doomed = false;        // We have asked for its eviction.
+  bool shares_claim = false;  // As PaidDevices::shared.
 
   // Of a bound pod.
   std::string_view uid;
@@ -44,10 +47,7 @@ struct Booking : NodeUsage {
   RunTimeKey run_time_key{};
   std::optional<Resources> differing_requests;  // Most are the footprint's, and are not kept twice.
   bool repels = false;                          // As Pod::repels.
-  bool shares_claim = false;                    // As PaidDevices::shared.
-
-  bool doomed = false;  // We have asked for its eviction.
-  Time spared_until;    // That was refused.
+  Time spared_until;                            // Its eviction was refused.
 
   const Team& team() const { return tenant->team(); }
   bool awaits_victims() const { return ticket && holder == 0; }

@@ -151,37 +151,12 @@ void LargestWait(benchmark::State& state, std::string_view count) {
 
 // The first member's admission plans the whole group and books a ticket for each. Letting those
 // expire again is not timed.
-void Workers(benchmark::State& state, Load load) {
-  constexpr int kWorkers = 512;
-  const std::unique_ptr<Scheduler> scheduler = TwoSocketCluster(load);
-  // On the crowded cluster, these fit only if many nodes give up their best shape.
-  const Pod pod = PodAsking(R"([
-      {label: a, resources: {cpu: 12, gpu: 1}}, {label: b, resources: {cpu: 10, memory: 8Gi}},
-      {label: c, resources: {cpu: 7, gpu: 1}}, {label: d, resources: {cpu: 5, memory: 16Gi}}])",
-                            {"group", kWorkers});
-  for (auto _ : state) {
-    scheduler->Admit(pod, {"id"});
-    state.PauseTiming();
-    const size_t seated = scheduler->Summary().tickets;
-    scheduler->SetTime(scheduler->now() + std::chrono::hours(1));
-    scheduler->RunToRest();
-    state.ResumeTiming();
-    if (seated != kWorkers || scheduler->Summary().tickets != 0) {
-      state.SkipWithError("every worker must get a ticket, and lose it again");
-      break;
-    }
-  }
-}
+constexpr int kWorkers = 512;
 
-// A launcher, and two kinds of worker. The time is that of the pass which gives them tickets.
-void ThreeRoles(benchmark::State& state, Load load) {
-  constexpr int kWorkers = 512;
+// The time is that of the pass which gives tickets to so many pods with each request.
+void StartGroup(benchmark::State& state, Load load,
+                const std::vector<std::pair<int, std::string>>& roles) {
   const std::unique_ptr<Scheduler> scheduler = TwoSocketCluster(load);
-  const std::array<std::pair<int, std::string>, 3> roles = {
-      {{1, "[{label: launcher, resources: {cpu: 2}}]"},
-       {383,
-        "[{label: a, resources: {cpu: 8, gpu: 1}}, {label: b, resources: {cpu: 10, memory: 8Gi}}]"},
-       {128, "[{label: c, resources: {cpu: 7, memory: 16Gi}}, {label: d, resources: {cpu: 5}}]"}}};
   std::vector<Pod> pods;
   for (const auto& [count, request] : roles) {
     Pod pod = PodAsking(request, {"group", kWorkers});
@@ -201,16 +176,33 @@ void ThreeRoles(benchmark::State& state, Load load) {
     state.ResumeTiming();
     scheduler->RunToRest();
     state.PauseTiming();
-    const size_t seated = scheduler->Summary().tickets;
+    const size_t tickets = scheduler->Summary().tickets;
     for (const Pod& pod : pods) scheduler->RemovePod(pod.ref.uid);
     scheduler->SetTime(scheduler->now() + std::chrono::hours(1));
     scheduler->RunToRest();
     state.ResumeTiming();
-    if (seated != kWorkers) {
+    if (tickets != kWorkers) {
       state.SkipWithError("every worker must get a ticket");
       break;
     }
   }
+}
+
+// On the crowded cluster, these fit only if many nodes give up their best shape.
+void Workers(benchmark::State& state, Load load) {
+  StartGroup(state, load, {{kWorkers, R"([
+      {label: a, resources: {cpu: 12, gpu: 1}}, {label: b, resources: {cpu: 10, memory: 8Gi}},
+      {label: c, resources: {cpu: 7, gpu: 1}}, {label: d, resources: {cpu: 5, memory: 16Gi}}])"}});
+}
+
+// A launcher, and two kinds of worker.
+void ThreeRoles(benchmark::State& state, Load load) {
+  StartGroup(
+      state, load,
+      {{1, "[{label: launcher, resources: {cpu: 2}}]"},
+       {383,
+        "[{label: a, resources: {cpu: 8, gpu: 1}}, {label: b, resources: {cpu: 10, memory: 8Gi}}]"},
+       {128, "[{label: c, resources: {cpu: 7, memory: 16Gi}}, {label: d, resources: {cpu: 5}}]"}});
 }
 
 constexpr auto kMs = benchmark::kMillisecond;

@@ -49,7 +49,7 @@ void Match(const Request& request, const Selection& policy, const Room& room) {
   }
   const std::vector<WorkerSite> sites(2, {&room, kAllShapes});
   const WorkerPlan plan = PlanWorkers(choices, sites, 5);
-  Check(plan.seats.empty() ? plan.most < 5 : plan.seats.size() == 5);
+  Check(plan.assignments.empty() ? plan.most < 5 : plan.assignments.size() == 5);
 }
 
 }  // namespace

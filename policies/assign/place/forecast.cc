@@ -61,6 +61,7 @@ std::optional<Forecast> ForecastOn(Transaction& what_if, NodeId node, Condition 
     ends.emplace_back(ExpectedEnd(*usage, now), usage);
     what_if.Vacate(ClusterState::BookingOf(usage));
   }
+  what_if.cluster().clock().CountSteps(2 * std::ssize(ends) * kStepsPerCheck);
   std::ranges::stable_sort(ends, std::greater(), [](const auto& end) { return end.first; });
   const bool ever = fits();
   const auto awaited = std::ranges::find_if(ends, [&](const auto& end) {

@@ -36,7 +36,7 @@ class GroupAssigner {
       : what_if_(what_if), by_cost_(by_cost) {}
 
   // An assignment for each member, or none. Exact for one pod set, and for several if they are
-  // small. Large ones are assigned pod set by pod set, in several orders.
+  // small. Large ones are assigned one pod set at a time, in several orders.
   Task<Assignments> Assign(const PodSets& sets, std::span<const NodeId> nodes);
 
   Findings TakeFindings() { return std::exchange(findings_, {}); }

@@ -106,7 +106,7 @@ std::vector<PodSets> Unmixed(const PodSets& sets, bool& all) {
   return ways_to_try;
 }
 
-// The pod sets without its slower shapes, for each duration but the longest.
+// The pod sets without their slower shapes, for each duration but the longest.
 std::vector<PodSets> Quicker(const PodSets& sets) {
   std::set<Duration> durations;
   for (const PodSet& set : sets) {
@@ -260,7 +260,7 @@ class GroupPlanner {
     return costing_->GroupCost(offer).value_or(0);
   }
 
-  // Whether the teams' quotas, the quota and the balance allow all of the assignments together.
+  // Whether the TeamQuota, the ResourceQuotas and the balance allow the assignments together.
   bool IsWithinMeans(const Assignments& assignments) {
     const std::optional<Excess> excess = FindExcess(what_if_, request_, assignments);
     if (!excess) return true;

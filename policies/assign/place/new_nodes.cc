@@ -66,7 +66,7 @@ std::vector<CandidatePtr> NewNodes::ShapesFor(const SearchQuery& query, int coun
   std::multimap<std::pair<int, double>, CandidatePtr> ranked;
   for (const CandidatePtr& candidate : open) {
     if (NeedsWhatOnlyWeCount(*candidate) || !IsWithinMeans(query, *candidate, count) ||
-        Seat(*candidate, count + rivals, false)) {
+        Pack(*candidate, count + rivals, false)) {
       continue;
     }
     ranked.emplace(std::pair(-candidate->slots, SelectionCost(cluster_, prepared, *candidate)),
@@ -80,7 +80,7 @@ std::vector<CandidatePtr> NewNodes::ShapesFor(const SearchQuery& query, int coun
 
 void NewNodes::Assume(const PreparedRequest& prepared, const Candidate& candidate, int count) {
   promised_ += CostOnNewNode(cluster_, prepared, candidate) * count;
-  Seat(candidate, count, true);
+  Pack(candidate, count, true);
 }
 
 bool NewNodes::IsWithinMeans(const SearchQuery& query, const Candidate& candidate, int count) {
@@ -116,21 +116,21 @@ bool NewNodes::NeedsWhatOnlyWeCount(const Candidate& candidate) const {
 }
 
 // It knows nothing of sockets, racks, keywords or reservations.
-bool NewNodes::Seat(const Candidate& candidate, int count, bool keep) {
+bool NewNodes::Pack(const Candidate& candidate, int count, bool keep) {
   const Graph& graph = cluster_.graph();
   const Resources& requests = candidate.usage.requests;
   cluster_.clock().CountSteps(std::ssize(graph.ids()) * kStepsPerNode);
   for (const NodeId node : graph.ids()) {
     if ((*candidate.suitability)[node] != Suits::kNow) continue;
     const auto taken = taken_.find(node);
-    Amount seats = count;
+    Amount packed = count;
     for (const auto& [name, amount] : requests) {
       Amount free = graph.kind(node).supply.OnlyWeCount(name) ? 0 : graph.room(node).free[name];
       if (taken != taken_.end()) free -= taken->second[name];
-      if (amount > 0) seats = std::min(seats, free / amount);
+      if (amount > 0) packed = std::min(packed, free / amount);
     }
-    for (Amount seat = 0; keep && seat < seats; ++seat) taken_[node] += requests;
-    count -= static_cast<int>(seats);
+    for (Amount i = 0; keep && i < packed; ++i) taken_[node] += requests;
+    count -= static_cast<int>(packed);
     if (count == 0) return true;
   }
   return false;

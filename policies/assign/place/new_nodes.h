@@ -38,8 +38,8 @@ class NewNodes {
  private:
   bool IsWithinMeans(const SearchQuery& query, const Candidate& candidate, int count);
   bool NeedsWhatOnlyWeCount(const Candidate& candidate) const;
-  // As an autoscaler seats them. Returns whether all found room.
-  bool Seat(const Candidate& candidate, int count, bool keep);
+  // As an autoscaler places them. Returns whether all found room.
+  bool Pack(const Candidate& candidate, int count, bool keep);
 
   const ClusterState& cluster_;
   const Transaction what_if_;

@@ -32,7 +32,7 @@ std::optional<Time> WorthWaitingUntil(ClusterState& cluster, const Search& searc
 
 // The same for a group whose members are alike and have not begun.
 std::optional<Time> WorthWaitingUntil(Transaction& what_if, const WorkloadRequest& request,
-                                      const WorkloadPlan& plan) {
+                                      const WorkloadPlan& plan, ShapeSet& awaited) {
   const SearchQuery& query = request.roles[0].query;
   const auto is_alike = [&](const Role& role) { return role.query.prepared == query.prepared; };
   if (plan.assignments.empty() || query.key.rejoins ||
@@ -53,14 +53,18 @@ std::optional<Time> WorthWaitingUntil(Transaction& what_if, const WorkloadReques
     const std::optional<Prospect> prospect =
         ProspectOf(what_if.cluster(), std::move(in_mix)).Finish();
     if (!prospect || !prospect->declared || prospect->ready <= cluster.now()) return std::nullopt;
+    awaited |= mix.shapes;
     return Alternatives::Opening{prospect->ready,
                                  selection.GroupCost({.duration = *mix.duration}).value_or(0)};
   };
   return selection.WorthWaitingUntil(query.prepared->request(), plan.cost, alternatives);
 }
 
-WorkloadPlan HoldingOutUntil(Time until) {
-  return {.retry = {.tenant_loosens = true, .at = until + Duration(1), .by_choice = true}};
+WorkloadPlan HoldingOutUntil(Time until, ShapeSet awaited) {
+  return {.retry = {.tenant_loosens = true,
+                    .at = until + Duration(1),
+                    .by_choice = true,
+                    .awaited = awaited}};
 }
 
 WorkloadPlan PlanPod(Transaction& what_if, const SearchQuery& query,
@@ -82,8 +86,7 @@ WorkloadPlan PlanPod(Transaction& what_if, const SearchQuery& query,
     plan.lacked_balance = search.checks().lacked_balance();
   } else if (const std::optional<Time> until =
                  WorthWaitingUntil(what_if.cluster(), search, *best, awaited)) {
-    plan = HoldingOutUntil(*until);
-    plan.retry.awaited = awaited;
+    plan = HoldingOutUntil(*until, awaited);
   } else {
     plan.assignments.push_back(std::move(*best));
   }
@@ -99,8 +102,9 @@ Task<WorkloadPlan> PlanWorkload(Transaction& what_if, const WorkloadRequest& req
   if (!request.is_group()) co_return PlanPod(what_if, request.roles[0].query, among);
   WorkloadPlan plan = co_await PlanGroup(what_if, request);
   plan.scope = request.roles[0].query.scope;
-  if (const auto until = WorthWaitingUntil(what_if, request, plan)) {
-    co_return HoldingOutUntil(*until);
+  ShapeSet awaited = 0;
+  if (const auto until = WorthWaitingUntil(what_if, request, plan, awaited)) {
+    co_return HoldingOutUntil(*until, awaited);
   }
   co_return plan;
 }

@@ -92,6 +92,12 @@ Evictable Gather(const ClusterState& cluster, const WorkloadRequest& request, Gr
     cluster.clock().CountSteps(std::ssize(graph.node(node).usages) * kStepsPerNode);
     for (const NodeUsage* usage : graph.node(node).usages) {
       const Booking& booking = ClusterState::BookingOf(usage);
+      __builtin_prefetch(&booking.tenant);
+      __builtin_prefetch(&booking.disruption);
+      __builtin_prefetch(&booking.doomed);
+    }
+    for (const NodeUsage* usage : graph.node(node).usages) {
+      const Booking& booking = ClusterState::BookingOf(usage);
       if ((serves || booking.team().IsWithin(team.root())) && eligibility.Admits(booking))
         evictable[node].push_back(&booking);
     }

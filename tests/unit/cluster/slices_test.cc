@@ -106,5 +106,76 @@ TEST(APlanThatHasPaused, NeverCommitsPastALimitAQuotaOrABalance) {
   }
 }
 
+// Has `act` happen at each pause in turn, up to the first ticket, of the pass that `arrange`
+// begins.
+template <typename Arrange, typename Act>
+void AtEachPause(Arrange arrange, Act act) {
+  for (int slices = 0, ended = 0; ended == 0; ++slices) {
+    SCOPED_TRACE(slices);
+    Scenario world({.steps_per_slice = 1});
+    arrange(world);
+    Scheduler& scheduler = world.scheduler();
+    for (int i = 0; i < slices; ++i) scheduler.Run();
+    ended = scheduler.next_run() > scheduler.now() || world.tickets() > 0;
+    if (ended == 0) act(world);
+  }
+}
+
+TEST(APassThatHasPaused, ServesAnOlderWorkloadWhoseQuotaIsRaisedMeanwhile) {
+  AtEachPause(
+      [](Scenario& world) {
+        const std::string busy = world.AddFullNode("n", 8, 2);
+        SetTeam(world, "a", "limit: {gpu: 2}");
+        world.Apply(Gpus("a-older", 2));
+        SetTeam(world, "a", "limit: {gpu: 1}");
+        world.Apply(Gpus("b-younger", 2));
+        world.scheduler().RemovePod(busy);
+      },
+      [](Scenario& world) {
+        Allocation raised = world.allocations().at("a");
+        raised.spec.team_quota.limit.clear();
+        world.scheduler().SetAllocation(raised);
+        world.scheduler().RunToRest();
+        EXPECT_TRUE(world.scheduler().TicketOf(world.PodOf("a-older").ref.uid));
+      });
+}
+
+class AnUrgentPod : public testing::Test {
+ protected:
+  // It waits, since the pod "high" is in its way. A pod of low priority has `low` of that node's
+  // 8 cores, and the node "other" is full too. The pass that follows the end of "high" then begins.
+  void Arrange(Scenario& world, int low, int cores) {
+    world.SetNode(NodeWith("n", 8));
+    world.Apply({.name = "low", .request = Only(fmt::format("cpu: {}", low)), .owner = kJob});
+    for (const char* name : {"high", "higher"}) {
+      world.Apply(
+          {.name = name, .request = Only(fmt::format("cpu: {}", (8 - low) / 2)), .priority = 9});
+    }
+    world.SetNode(NodeWith("other", 8));
+    world.Apply({.name = "elsewhere", .request = Only("cpu: 8"), .priority = 9});
+    world.Apply({.name = "urgent", .request = Only(fmt::format("cpu: {}", cores)), .priority = 5});
+    world.scheduler().RemovePod(world.PodOf("high").ref.uid);
+  }
+  static int EvictionsAfterTheEndOf(Scenario& world, const std::string& work) {
+    world.scheduler().RemovePod(world.PodOf(work).ref.uid);
+    return static_cast<int>(std::ranges::count_if(
+        world.scheduler().RunToRest(),
+        [](const Action& it) { return std::holds_alternative<action::Evict>(it); }));
+  }
+};
+
+TEST_F(AnUrgentPod, EvictsNobodyIfRoomComesWhileItLooksForVictims) {
+  AtEachPause([&](Scenario& world) { Arrange(world, 4, 6); },
+              [](Scenario& world) {
+                EXPECT_EQ(EvictionsAfterTheEndOf(world, "elsewhere"), 0);
+                EXPECT_EQ(world.tickets(), 1);
+              });
+}
+
+TEST_F(AnUrgentPod, LooksAgainIfAnEndComesWhileItLooksInVain) {
+  AtEachPause([&](Scenario& world) { Arrange(world, 4, 8); },
+              [](Scenario& world) { EXPECT_EQ(EvictionsAfterTheEndOf(world, "higher"), 1); });
+}
+
 }  // namespace
 }  // namespace orslot

@@ -128,10 +128,11 @@ class TeamsRun {
     if (snapshot->waiting.empty()) return;
     Scheduler second(world_.scheduler().config());
     second.Resume(*snapshot);
-    for (const Action& action : second.RunToRest()) {
+    const std::vector<Action> actions = second.RunToRest();
+    for (const Action& action : actions) {
       if (std::holds_alternative<action::Ungate>(action) ||
           std::holds_alternative<action::Evict>(action)) {
-        Fail("a Scheduler that goes on from a snapshot does not rest");
+        Fail("a Scheduler that goes on from a snapshot does not rest:\n" + World::Words(actions));
       }
     }
     Require(second.CheckInvariants());

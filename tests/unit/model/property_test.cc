@@ -226,7 +226,7 @@ INSTANTIATE_TEST_SUITE_P(Each, SelectionProperty,
                          testing::Values("preferred", "densest", "cheapest", "fastest"),
                          [](const auto& info) { return info.param; });
 
-// Every total of workers by choice that the sites can assignment.
+// Every total of workers by choice that the sites can take.
 std::set<Counts> AllPlans(const std::vector<Demand>& choices,
                           const std::vector<WorkerSite>& sites) {
   std::set<Counts> plans = {Counts(choices.size())};

@@ -137,7 +137,7 @@ TEST_F(QueueTest, ARefusalIsUndoneJustByTheEventsThatItNames) {
 
 TEST_F(QueueTest, OneNamespacesVainLooksKeepNoOtherFromItsFirstOrItsNext) {
   Waitlist waitlist(cluster_);
-  const int64_t a_second = kSpareStepsPerMillisecond * 1000;
+  const int64_t a_second = kSpareStepsPerMillisecond * 1000 - 1;
   for (ClassId id = 1; id <= 100; ++id) {
     if (waitlist.MayLook("greedy", id, kByRank))
       waitlist.NoteVainLook("greedy", id, kByRank, {a_second});

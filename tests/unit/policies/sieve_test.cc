@@ -114,6 +114,7 @@ TEST_P(QuickChecks, NeverRefuseWhatTheFullChecksAccept) {
   Sieve yielding(cluster_, tenant_, gains_, Sieve::Aim::kYielding);
   Sieve guaranteed(cluster_, tenant_, gains_, Sieve::Aim::kGuarantee);
   int by_floors = 0;
+  Needs last;
   for (PodSerial serial = 0; serial < 150; ++serial) {
     SCOPED_TRACE(serial);
     const WorkloadRequest request = RandomRequest(serial);
@@ -134,9 +135,14 @@ TEST_P(QuickChecks, NeverRefuseWhatTheFullChecksAccept) {
       const bool passes = sieve->MayStart(needs, [&] { return asked = true, request; });
       by_floors += !passes && !asked;
       ASSERT_TRUE(passes || !starts);
+      Needs least = last;
+      least.LowerTo(needs);
+      ASSERT_TRUE(!starts || !sieve->RulesOut(least));
+      if (!passes) last = needs;
       if (!starts && sieve != &guaranteed) sieve->NoteRefusal(needs, aimed, plan);
       if (starts && sieve == &guaranteed) {
-        ASSERT_TRUE(sieve->MayBeGuaranteed(needs) && MayBeGuaranteed(cluster_, prepared));
+        ASSERT_TRUE(sieve->MayBeGuaranteed(needs) && sieve->MayBeGuaranteed(least) &&
+                    MayBeGuaranteed(cluster_, prepared));
       }
       ASSERT_TRUE(!starts || IsStillAllowed(cluster_, aimed, plan));
     }

@@ -23,28 +23,6 @@ std::string Essence(const std::string& pod) {
   return ApplyMergePatch(pod, R"({"status": null, "metadata": {"resourceVersion": null}})");
 }
 
-std::string Words(std::span<const Action> actions) {
-  std::string words;
-  for (const Action& action : actions) {
-    std::visit(
-        [&]<typename Kind>(const Kind& kind) {
-          words += "\n" + boost::core::demangle(typeid(Kind).name());
-          if constexpr (requires { kind.pod; }) words += " " + kind.pod.ToString();
-          if constexpr (requires { kind.claim; }) words += " " + kind.claim.ToString();
-          if constexpr (requires { kind.pods; }) {
-            for (const PodRef& pod : kind.pods) words += " " + pod.ToString();
-          }
-          if constexpr (requires { kind.shape; }) words += " " + kind.shape;
-          if constexpr (requires { kind.node; }) words += " " + kind.node;
-          if constexpr (requires { kind.waited; }) words += " " + FormatDuration(kind.waited);
-          if constexpr (requires { kind.text; }) words += ": " + kind.text;
-          if constexpr (requires { kind.message; }) words += ": " + kind.message;
-        },
-        action);
-  }
-  return words;
-}
-
 }  // namespace
 
 World::World(SchedulerConfig config, uint64_t seed) : config_(std::move(config)), random_(seed) {
@@ -258,7 +236,27 @@ void World::RunFor(Duration time) {
   }
 }
 
-std::string World::Transcript() const { return Words(actions_); }
+std::string World::Words(std::span<const Action> actions) {
+  std::string words;
+  for (const Action& action : actions) {
+    std::visit(
+        [&]<typename Kind>(const Kind& kind) {
+          words += "\n" + boost::core::demangle(typeid(Kind).name());
+          if constexpr (requires { kind.pod; }) words += " " + kind.pod.ToString();
+          if constexpr (requires { kind.claim; }) words += " " + kind.claim.ToString();
+          if constexpr (requires { kind.pods; }) {
+            for (const PodRef& pod : kind.pods) words += " " + pod.ToString();
+          }
+          if constexpr (requires { kind.shape; }) words += " " + kind.shape;
+          if constexpr (requires { kind.node; }) words += " " + kind.node;
+          if constexpr (requires { kind.waited; }) words += " " + FormatDuration(kind.waited);
+          if constexpr (requires { kind.text; }) words += ": " + kind.text;
+          if constexpr (requires { kind.message; }) words += ": " + kind.message;
+        },
+        action);
+  }
+  return words;
+}
 
 std::string World::LastWords() const {
   constexpr size_t kShown = 90;

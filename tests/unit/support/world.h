@@ -114,7 +114,8 @@ class World {
   const std::vector<std::string>& offences() const { return offences_; }
   const std::vector<Action>& actions() const { return actions_; }
   // A line for each, which two runs can be compared by.
-  std::string Transcript() const;
+  std::string Transcript() const { return Words(actions_); }
+  static std::string Words(std::span<const Action> actions);
   // The last of what the Scheduler has said, a line each, for a failed test.
   std::string LastWords() const;
   const Pod& PodOf(const std::string& work) const { return objects_.at(works_.at(work).uid).pod; }
