@@ -7,10 +7,12 @@ namespace orslot {
 void Waitlist::Activate(ClassId id) {
   revivals_ += Unfile(id).has_value() || active_.contains(id);
   active_.insert(id);
+  woken_.insert(id);
 }
 
 void Waitlist::Refuse(const std::string& ns, const Entry& refused, const RetryWhen& retry) {
   const ClassId id = refused.id;
+  if (woken_.contains(id)) return;
   const auto lane = lanes_.try_emplace(ns).first;
   Entry entry{refused.key, id, refused.needs.CopyInto(lane->second.pool), retry.by_choice,
               refused.has_looked};
@@ -179,6 +181,7 @@ Waitlist::Due Waitlist::TakeDue() {
   }
   CallTheLine();
   has_heard_ = false;
+  woken_.clear();
   Due due{.active = {active_.begin(), active_.end()}, .gains = std::exchange(gains_, {})};
   const auto loosened = std::exchange(loosened_, {});
   if (due.gains.empty()) due.namespaces.assign(loosened.begin(), loosened.end());

@@ -74,6 +74,7 @@ class Waitlist {
 
   // It is to be tried in full, whatever was found before.
   void Activate(ClassId id);
+  // One that was activated during the pass stays active, since it may have missed the first turn.
   void Refuse(const std::string& ns, const Entry& refused, const RetryWhen& retry);
   // Its first workload is now a later one.
   void Rekey(ClassId id, const QueueKey& key);
@@ -153,6 +154,7 @@ class Waitlist {
 
   const ClusterState& cluster_;
   std::set<ClassId> active_;
+  std::set<ClassId> woken_;  // Since the pass began.
   Lanes lanes_;
   std::unordered_map<ClassId, Filing> filed_;
   std::map<QueueKey, ClassId> behind_others_;

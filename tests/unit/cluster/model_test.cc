@@ -300,7 +300,14 @@ class ModelRun {
     if (!broken.empty()) Fail(broken[0]);
   }
 
-  [[noreturn]] void Fail(const std::string& what) const {
+  [[noreturn]] void Fail(std::string what) const {
+    Record(world_);
+    for (const auto& [uid, object] : world_.objects()) {
+      const Pod& pod = object.pod;
+      what += fmt::format("\n{}: phase {}, of {} workers, {}", pod.ref.ToString(),
+                          static_cast<int>(pod.phase), pod.member ? pod.member->spec.workers : 1,
+                          pod.pending ? pod.pending->condition.message : pod.node);
+    }
     throw std::logic_error(what + world_.LastWords());
   }
 
