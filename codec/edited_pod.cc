@@ -69,10 +69,12 @@ void FollowEdit(Value container, bool gated, State& state, PodRequirements& requ
   if (gated && !state.original.image.empty()) requirements.image = state.original.image;
 
   const Unskimmed env(container["env"]);
+  // Once the gate has gone, its claim asks for the old shape's devices for good.
+  const bool has_claimed = !gated && !state.record.applied.classes->empty();
   std::optional<AppliedShape> nearest;
   for (AppliedShape& applied : ShapesToTry(*requirements.request, state.record.applied)) {
     const Delivery wanted = Deliver(requirements, applied);
-    if (!HasEnv(env.value(), wanted)) continue;
+    if (has_claimed || !HasEnv(env.value(), wanted)) continue;
     const bool same_image = wanted.image.empty() || wanted.image == container["image"].text();
     if (wanted.resources == has && (gated || same_image)) {
       nearest = std::move(applied);

@@ -15,6 +15,8 @@ void Coscheduler::Settle() {
     const bool has_begun = workload->started() > 0 || tally.binding > 0;
     if (tally.ticketed == 0) {
       if (choice) queue_.Amend(*workload, [](Workload::Circumstances& its) { its.choice.reset(); });
+    } else if (!has_begun && workload->chooses_size()) {
+      Disband(*workload, "its other members have gone, so its size is chosen again");
     } else if (!has_begun && tally.ticketed < workload->size()) {
       Disband(*workload, "not every member has a ticket");
     } else if (choice && tally.placeholders > 0) {

@@ -42,6 +42,7 @@ struct Snapshot::Inside {
   std::vector<Namespace> namespaces;
   std::vector<Allocation> allocations;
   std::map<std::string, BoundPods::Memory> memories;  // By UID.
+  Guarantees::Memories standings;
   std::vector<Place> places;
   PodSerial next_serial = 0;
   std::map<std::string, Declaration> declarations;  // By group.

@@ -76,6 +76,7 @@ void ResumeMemory(const Snapshot& snapshot, const VerbContext& context, BoundPod
   const Snapshot::Inside& inside = *snapshot.inside;
   ClusterState& cluster = context.cluster;
   for (const auto& [uid, memory] : inside.memories) bound.Recall(uid, memory);
+  cluster.Recall(inside.standings);
   for (const Snapshot::Inside::Namespace& ns : inside.namespaces) {
     Account& account = cluster.TenantNamed(ns.name)->team().account;
     account.Advance(snapshot.now);

@@ -254,9 +254,11 @@ class SnapshotTaker {
       }
       cluster_.clock().CountSteps(kStepsPerPod);
       snapshot_.running.push_back({PodOf(booking, name, queue_), ending.at, ending.guess});
-      const Standing& standing = cluster_.guarantees().StandingOf(booking);
-      const BoundPods::Memory memory{standing.guarantor != nullptr, standing.at_home,
-                                     booking.shares_claim, booking.spared_until};
+      const Guarantees& guarantees = cluster_.guarantees();
+      if (guarantees.StandingOf(booking).guarantor != nullptr) {
+        inside_.standings.emplace(booking.uid, guarantees.MemoryOf(booking));
+      }
+      const BoundPods::Memory memory{booking.shares_claim, booking.spared_until};
       if (memory != BoundPods::Memory()) inside_.memories.emplace(booking.uid, memory);
     }
     if (!lump.empty()) snapshot_.running.push_back({std::move(lump).On(name, cluster_.now())});

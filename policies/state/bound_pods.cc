@@ -200,7 +200,6 @@ void BoundPods::Spare(const std::string& uid, Time until) {
 
 void BoundPods::Recall(const std::string& uid, const Memory& memory) {
   Booking& booking = *pods_.at(uid).booking;
-  booking.standing = {memory.covered ? &booking.team() : nullptr, memory.at_home};
   booking.shares_claim = memory.shares_claim;
   booking.spared_until = memory.spared_until;
 }

@@ -54,8 +54,6 @@ class BoundPods {
 
   // What another Scheduler knew of a pod, and its object does not tell.
   struct Memory {
-    bool covered = false;  // It still will be, if it can.
-    bool at_home = false;
     bool shares_claim = false;
     Time spared_until;
     bool operator==(const Memory&) const = default;

@@ -164,6 +164,10 @@ class ClusterState {
     congestion_.Recall(std::move(congestion));
     placement_->Recall(placement);
   }
+  void Recall(const Guarantees::Memories& standings) {
+    static_cast<void>(guarantees());  // Brings them up to date.
+    guarantees_.Recall(standings);
+  }
 
  private:
   TeamPtr NewTeam() const;

@@ -44,7 +44,8 @@ STATE = {
         FLEETING: "ticket",
     },
     ("policies/state/booking.h", "Booking"): {
-        COPIED: "disruption gang standing uid shape run_time_key shares_claim doomed spared_until",
+        "copied as Guarantees::Memory": "standing",
+        COPIED: "disruption gang uid shape run_time_key shares_claim doomed spared_until",
         DERIVED: "tenant meter index name differing_requests",
         FLEETING: "holder",
         UNUSED: "repels",

@@ -210,6 +210,33 @@ void Guarantees::AddRefund(const Booking& booking, Refunds& refunds) const {
   }
 }
 
+Guarantees::Memory Guarantees::MemoryOf(const Booking& booking) const {
+  const auto& [guarantor, at_home] = booking.standing;
+  if (!at_home) return {guarantor->name()};
+  const QuotaRule* rule = LeadingRule(guarantor->guarantees, UseOf(booking), graph_).first;
+  return {guarantor->name(), rule != nullptr ? homes_.SizeOf(*rule, booking.node) : 0};
+}
+
+void Guarantees::Recall(const Memories& memories) {
+  std::map<uint64_t, Holding*> by_serial;
+  for (auto& [key, holding] : holdings_) {
+    Demote(*(by_serial[holding.serial] = &holding));
+  }
+  for (const auto& [serial, holding] : by_serial) {
+    Standing& standing = holding->standing;
+    const auto known = memories.find(holding->members[0]->uid);
+    const TeamPtr team = known != memories.end() ? teams_.Find(known->second.guarantor) : nullptr;
+    if (team && holding->team->IsWithin(*team)) {
+      standing.guarantor = team.get();
+      CountCover(*holding, 1);
+      if (known->second.home_size) MoveIn(*holding, memories);
+    }
+    for (Booking* member : holding->members) member->standing = standing;
+    File(*holding, standing.guarantor != holding->team || !standing.at_home);
+    changed_roots_.insert(&holding->team->root());  // Tickets and pods may have gone meanwhile.
+  }
+}
+
 Guarantees::Rank Guarantees::RankOf(const Holding& holding) {
   const Booking& first = *holding.members[0];
   return {!first.non_preemptible(), !first.ticket, -int64_t{first.priority}, first.since,
@@ -280,13 +307,16 @@ void Guarantees::CountCover(Holding& holding, int times) {
 }
 
 // In the order of the nodes, as HomeNodes::Judge has found that they fit.
-void Guarantees::MoveIn(Holding& holding) {
+void Guarantees::MoveIn(Holding& holding, const Memories& memories) {
   Team& guarantor = Ancestor(*holding.team, *holding.standing.guarantor);
   std::vector<Booking*> members = holding.members;
   std::ranges::sort(members, {}, &Booking::node);
   for (const Booking* member : members) {
     const auto [rule, amount] = LeadingRule(guarantor.guarantees, UseOf(*member), graph_);
-    if (rule != nullptr) homes_.Enter(*rule, member->node, amount);
+    const auto known = memories.find(member->uid);
+    const std::optional<Amount> size =
+        known != memories.end() ? known->second.home_size : std::nullopt;
+    if (rule != nullptr) homes_.Enter(*rule, member->node, amount, size.value_or(INT64_MAX));
   }
   holding.standing.at_home = true;
 }

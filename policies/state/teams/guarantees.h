@@ -72,6 +72,17 @@ class Guarantees {
                                   const Refunds* refunds) const;
   void AddRefund(const Booking& booking, Refunds& refunds) const;
 
+  // A standing depends on who came first, so a snapshot cannot work it out again.
+  struct Memory {
+    std::string guarantor;
+    std::optional<Amount> home_size;  // If it is at home.
+  };
+  using Memories =
+      std::map<std::string, Memory, std::less<>>;  // By UID, of those that are covered.
+  // Requires that it is covered.
+  Memory MemoryOf(const Booking& booking) const;
+  void Recall(const Memories& memories);
+
  private:
   // Who is covered first: what is not preemptible, then tickets, then by priority and age.
   using Rank = std::tuple<bool, bool, int64_t, Time, uint64_t>;
@@ -92,7 +103,7 @@ class Guarantees {
   void Promote(Holding& holding);
   void Demote(Holding& holding);
   void CountCover(Holding& holding, int times);
-  void MoveIn(Holding& holding);
+  void MoveIn(Holding& holding, const Memories& memories = {});
   void MoveOut(const Holding& holding);
   void File(Holding& holding, bool aspires);
   void Review(const Team& root);

@@ -32,14 +32,19 @@ HomeNodes::Nearness HomeNodes::Judge(const QuotaRule& rule,
   return farthest;
 }
 
-void HomeNodes::Enter(QuotaRule& rule, NodeId node, Amount amount) {
+void HomeNodes::Enter(QuotaRule& rule, NodeId node, Amount amount, Amount most) {
   auto home = FindHome(by_node_, rule, node);
   if (home == by_node_.end()) {
     home = by_node_.emplace(
-        node, HomeNode{&rule, std::min(Capacity(rule, node), rule.own - rule.on_home_nodes)});
+        node,
+        HomeNode{&rule, std::min({Capacity(rule, node), rule.own - rule.on_home_nodes, most})});
     rule.on_home_nodes += home->second.size;
   }
   home->second.used += amount;
+}
+
+Amount HomeNodes::SizeOf(const QuotaRule& rule, NodeId node) const {
+  return FindHome(by_node_, rule, node)->second.size;
 }
 
 bool HomeNodes::Leave(QuotaRule& rule, NodeId node, Amount amount) {

@@ -22,8 +22,10 @@ class HomeNodes {
 
   // Where the farthest of these amounts of the rule's resource would lie.
   Nearness Judge(const QuotaRule& rule, const std::map<NodeId, Amount>& amounts) const;
-  // Requires that it would not lie away.
-  void Enter(QuotaRule& rule, NodeId node, Amount amount);
+  // Requires that it would not lie away. A new home node is as large as it can be, up to `most`.
+  void Enter(QuotaRule& rule, NodeId node, Amount amount, Amount most);
+  // Requires that it is one.
+  Amount SizeOf(const QuotaRule& rule, NodeId node) const;
   // Returns whether the home node has ended.
   bool Leave(QuotaRule& rule, NodeId node, Amount amount);
   void Clear() { by_node_.clear(); }

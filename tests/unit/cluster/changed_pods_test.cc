@@ -162,5 +162,21 @@ TEST(ALaterRelease, HasItsWaitingPodBlockedAndItsGrantTakenForTheWholeNode) {
   EXPECT_THAT(world.Why("work"), HasSubstr("later release"));
 }
 
+TEST(AnEditedPod, ThatHasClaimedDevicesIsNotBoundInAShapeWithout) {
+  Scenario world;
+  world.SetDriver("n", 2);
+  world.SetNode(NodeWith("n", 8));
+  world.Settle();
+  const std::string rival = world.BindForeign("n", 1, 0, /*rival=*/true);
+  world.Apply({.name = "work", .request = Only("cpu: 1, gpu: 2"), .spec = World::kShunsRivals});
+  ASSERT_EQ(world.claims().size(), 1);
+  world.Edit("work", Only("cpu: 1"));
+  world.Settle();
+  world.Free(rival);
+  world.RunFor(6min);
+  ASSERT_EQ(world.Where("work"), "");
+  EXPECT_THAT(world.Why("work"), testing::HasSubstr("undo the edit"));
+}
+
 }  // namespace
 }  // namespace orslot

@@ -25,10 +25,15 @@ class Oracle {
   std::vector<std::string> CouldStart() {
     std::map<std::string, std::vector<const Pod*>> waiting;
     std::map<std::string, int> started;
+    std::set<std::string>
+        servers;  // A member that ended as one is not done, even if orphaned since.
+    for (const auto& [uid, object] : world_.objects()) {
+      if (object.pod.member && object.pod.endless) servers.insert(object.pod.member->spec.key);
+    }
     for (const auto& [uid, object] : world_.objects()) {
       const Pod& pod = object.pod;
       const std::string& key = pod.member ? pod.member->spec.key : uid;
-      const bool is_done = pod.phase == Pod::Phase::kSucceeded && !pod.endless;
+      const bool is_done = pod.phase == Pod::Phase::kSucceeded && !servers.contains(key);
       if (!pod.node.empty() && (is_done || pod.phase == Pod::Phase::kLive)) ++started[key];
       if (pod.requirements) waiting[key].push_back(&pod);
     }

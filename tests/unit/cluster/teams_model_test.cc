@@ -51,12 +51,13 @@ class TeamsRun {
     world_.on_evict = std::bind_front(&TeamsRun::Judge, this);
     for (int event = 0; event < 20; ++event) {
       const size_t before = world_.actions().size();
-      const bool budgets_lag = Disturb();
+      bool budgets_lag = Disturb();
       ComeToRest();
       std::set<std::string> takers;  // That have not started since their victims went.
       for (const Action& action : std::span(world_.actions()).subspan(before)) {
         if (const auto* gone = std::get_if<action::Evicted>(&action)) {
           takers.insert(asked_.extract(gone->pod.uid).mapped());
+          budgets_lag |= gone->pod.ns == "guest";  // As with any other end of its pods.
         } else if (const auto* bound = std::get_if<action::Granted>(&action)) {
           takers.erase(WorkOf(bound->pod.name));
         }

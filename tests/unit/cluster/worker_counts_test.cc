@@ -35,6 +35,17 @@ TEST_F(WorkerCount, HoldsItsRoomWhileItsOwnerIsResized) {
   EXPECT_EQ(world_.Where("younger"), "");
 }
 
+TEST_F(WorkerCount, ASuccessorDoesNotStartAloneWhenTheRestAreLostToo) {
+  world_.Free(gpus_);
+  Apply(kFewOrMany, 2);
+  world_.Delete("job-0");
+  for (int steps = 0; steps < 1000 && world_.tickets() == 0; ++steps) world_.Step(false);
+  ASSERT_EQ(world_.tickets(), 1);
+  world_.scheduler().RemovePod(world_.PodOf("job-1").ref.uid);
+  world_.scheduler().RunToRest();
+  EXPECT_NE(world_.tickets(), 1);
+}
+
 TEST_F(WorkerCount, APodWithNoOwnerLeftSaysSoAndHoldsNoRoom) {
   Apply(kFewOrMany, 1);
   world_.Merge("job-0", "{metadata: {ownerReferences: null}}");
