@@ -17,7 +17,7 @@ namespace {
 
 constexpr const char* kUnboundPods =
     "/api/v1/pods?fieldSelector=spec.nodeName%3D,status.phase%3DPending&limit=500";
-constexpr int kAttempts = 10;
+constexpr int kPodAttempts = 10;
 constexpr Duration kBetweenAttempts = std::chrono::milliseconds(200);
 
 // Names the gate, not its index, so that others may change the list meanwhile.
@@ -76,7 +76,7 @@ class Releaser {
 
   // Returns false if its controller would not make it again.
   bool Replace(const Pod& pod) {
-    for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    for (int attempt = 0; attempt < kPodAttempts; ++attempt) {
       const PodChanger::Result outcome =
           changer_.Try(action::Replace{0, pod.ref, {pod.created}}, attempt);
       if (outcome == Outcome::kRefused) return false;

@@ -71,3 +71,13 @@ def test_no_class_is_spread_over_several_files():
 
     assert "Queue" in files
     assert {name: found for name, found in files.items() if len(found) > 1} == {}
+
+
+def test_no_source_hides_a_headers_constant_from_the_rest_of_its_unit():
+    constant = re.compile(r"^(?:inline )?(?:constexpr|const) [^=(]*?\b(k[A-Z]\w*) ?[={]", re.M)
+    names = defaultdict(set)
+    for source in sources(*LAYERS):
+        names[source.rpartition(".")[2]].update(constant.findall((REPOSITORY / source).read_text()))
+
+    assert "kStepsPerPod" in names["h"]
+    assert names["h"] & names["cc"] == set()
