@@ -47,12 +47,13 @@ def test_a_workload_takes_the_shape_that_frees_first(full, start_orslot, kind, f
 
 @pytest.mark.parametrize("annotations", [{}, {"orslot.io/replace": "true"}])
 def test_a_bare_pod_is_never_deleted(full, start_orslot, annotations):
-    start_orslot()
+    orslot = start_orslot()
     bare = full.submit("bare", GPU_OR_CPU, annotations=annotations)
     (warning,) = full.api.warnings
     assert "only gpu" in warning
 
     full.end("cpu")
+    wait_until(lambda: orslot.metric("orslot_resource_allocated", resource="cpu") == 8)
     full.submit("later", GPU_OR_CPU)
     assert shape_of(full.wait_bound("later")) == "cpu"
     assert "cpu: it takes a new pod" in full.wait_reason("bare", "Capacity")
