@@ -28,8 +28,8 @@ Actuator::Actuator(KubeApi* api, Engine& engine, const Leadership& leadership, W
       reports_(1, kBetweenReports) {}
 
 void Actuator::Perform(const Action& action, Time now) {
-  const auto write = [&](std::string key, const auto& what) {
-    Send(pool_, std::move(key), RequestFor(what, now));
+  const auto write = [&](const std::string& key, const auto& what) {
+    Send(pool_, key, RequestFor(what, now));
   };
   Dispatch(
       action, [&](const action::Ungate& ungate) { ChangePod(ungate); },

@@ -122,17 +122,17 @@ class OrderRun {
     }
   }
 
-  bool WouldFit(const Waiter& waiter, Left left) const {
+  bool WouldFit(const Waiter& waiter, const Left& left) const {
     const Amount gpus = waiter.each[kGpu] * std::ssize(waiter.pods);
     if (waiter.ns == "team" &&
         ((limited_ && gpus > left.gpus) || (pays_ && waiter.cost > left.credits))) {
       return false;
     }
-    size_t seats = 0;
-    for (auto& [name, free] : left.room) {
-      for (; free.Covers(waiter.each); free -= waiter.each) ++seats;
+    size_t fitting = 0;
+    for (const auto& [name, room] : left.room) {
+      for (Resources free = room; free.Covers(waiter.each); free -= waiter.each) ++fitting;
     }
-    return seats >= waiter.pods.size();
+    return fitting >= waiter.pods.size();
   }
 
   World world_;
