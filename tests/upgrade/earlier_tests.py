@@ -24,7 +24,9 @@ EXCUSED = Path(__file__).with_name("excused.toml")
 TODAYS = (
     "build",
     "helm",
-    "simulator",
+    "simulator/python",
+    "simulator/pyproject.toml",
+    "simulator/setup.py",
     "deploy/crds",
     "deploy/manifests",
     "deploy/monitoring",
