@@ -71,8 +71,8 @@ void Needs::LowerTo(const Needs& other) {
   const Amount* theirs = other.amounts.data();
   for (auto need = other.each.begin(); need != other.each.end() && !unsifted; ++need) {
     size_t at = 0;
-    const auto same = std::ranges::find_if(
-        each, [&](const Need& it) { return it.family == need->family || (at += it.size, false); });
+    auto same = each.begin();
+    for (; same != each.end() && same->family != need->family; ++same) at += same->size;
     if (same == each.end()) {
       each.push_back(*need);
       amounts.insert(amounts.end(), theirs, theirs + need->size);

@@ -220,7 +220,8 @@ Guarantees::Memory Guarantees::MemoryOf(const Booking& booking) const {
 void Guarantees::Recall(const Memories& memories) {
   std::map<uint64_t, Holding*> by_serial;
   for (auto& [key, holding] : holdings_) {
-    Demote(*(by_serial[holding.serial] = &holding));
+    Demote(holding);
+    by_serial[holding.serial] = &holding;
   }
   for (const auto& [serial, holding] : by_serial) {
     Standing& standing = holding->standing;

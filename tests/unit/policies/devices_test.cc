@@ -133,19 +133,23 @@ TEST_F(DeviceMirror, AClaimCountsOnceFromBeforeItsPodIsSeenUntilAfterItHasGone) 
   EXPECT_EQ(Gpus(), "2/2");
 }
 
+Pod GatedJobPod(const std::string& request, Time since) {
+  Pod pod = ReadNewPod(PodTemplate{"pod", request, PodTemplate::Owner::kJob}.ToJson());
+  Pending pending = *pod.pending;
+  pending.gated = true;
+  pending.record = {"id", {{1}}, {since}};
+  pod.pending = std::make_shared<Pending>(pending);
+  pod.ref.uid = "uid";
+  return pod;
+}
+
 TEST_F(DeviceMirror, ASnapshotKnowsThatEvictingOneUserOfASharedClaimFreesNothing) {
   Publish("n", "a");
   Allocate("claim", 'a', {"first", "second"});
   for (const char* uid : {"first", "second"}) {
     scheduler_.SetPod({.ref = {"team", uid, uid}, .node = "n", .has_claims = true, .priority = -1});
   }
-  Pod pod = ReadNewPod(PodTemplate{"pod", Only("gpu: 1"), PodTemplate::Owner::kJob}.ToJson());
-  Pending pending = *pod.pending;
-  pending.gated = true;
-  pending.record = {"id", {{1}}, {scheduler_.now()}};
-  pod.pending = std::make_shared<Pending>(pending);
-  pod.ref.uid = "uid";
-  scheduler_.SetPod(pod);
+  scheduler_.SetPod(GatedJobPod(Only("gpu: 1"), scheduler_.now()));
   const auto evicts = testing::Contains(testing::VariantWith<action::Evict>(testing::_));
   ASSERT_THAT(scheduler_.RunToRest(), testing::Not(evicts));
 
@@ -155,14 +159,7 @@ TEST_F(DeviceMirror, ASnapshotKnowsThatEvictingOneUserOfASharedClaimFreesNothing
 }
 
 TEST_F(DeviceMirror, AWaitingPodLearnsOfACardThatComesLater) {
-  Pod pod = ReadNewPod(
-      PodTemplate{"pod", "[{label: a, gpuMemory: 10Gi}]", PodTemplate::Owner::kJob}.ToJson());
-  Pending pending = *pod.pending;
-  pending.gated = true;
-  pending.record = {"id", {{1}}, {scheduler_.now()}};
-  pod.pending = std::make_shared<Pending>(pending);
-  pod.ref.uid = "uid";
-  scheduler_.SetPod(pod);
+  scheduler_.SetPod(GatedJobPod("[{label: a, gpuMemory: 10Gi}]", scheduler_.now()));
   scheduler_.RunToRest();
 
   Publish("n", "a", "allowMultipleAllocations: true");
