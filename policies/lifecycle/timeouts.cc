@@ -137,9 +137,21 @@ bool Timeouts::AwaitsOthers(QueuedPod& pod, state::Offered::Progress progress) {
   return true;
 }
 
+// kube-scheduler counts another pod's share of a device twice while it writes that pod's claim, and
+// nothing then makes it look again.
+bool Timeouts::AsksAgainForDevices(QueuedPod& pod, state::Offered::Progress progress) {
+  if (pod.pending().AllClaims().empty() || progress.retried != Time()) return false;
+  outbox_.Emit(action::Wake{pod.ref()});
+  progress.retried = clock_.now();
+  progress.refused_at = clock_.now() + kSilentRefusal;
+  queue_.Move(pod, state::Offered{progress});
+  return true;
+}
+
 void Timeouts::OfOffered(QueuedPod& pod, state::Offered::Progress progress) {
   if (progress.refused_at <= clock_.now()) {
-    if (!AwaitsOthers(pod, progress)) rejections_.Conclude(pod);
+    if (!AwaitsOthers(pod, progress) && !AsksAgainForDevices(pod, progress))
+      rejections_.Conclude(pod);
   } else if (progress.deadline <= clock_.now()) {
     progress.deadline = DeadlineByProgress(pod, config_);
     if (progress.deadline <= clock_.now()) return tickets_.BackOff(pod, kNotBound);

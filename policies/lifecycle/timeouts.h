@@ -26,6 +26,7 @@ class Timeouts : CorePart {
   void OfQueued(QueuedPod& pod);
   void OfAssigned(QueuedPod& pod);
   bool AwaitsOthers(QueuedPod& pod, state::Offered::Progress progress);
+  bool AsksAgainForDevices(QueuedPod& pod, state::Offered::Progress progress);
   void OfOffered(QueuedPod& pod, state::Offered::Progress progress);
 
   Tickets& tickets_;

@@ -89,7 +89,7 @@ struct Offered {
     Time woken;                // When we asked kube-scheduler to look again, until it has.
     Time refused_at = kNever;  // Unless it passes filter first.
     Time nominate_at = kNever;
-    Time retried;                // When it was last woken because other members had passed.
+    Time retried;                // When it was last woken after a refusal.
     bool sampled = false;        // Filter was last shown only some of the nodes that would do.
     bool would_preempt = false;  // kube-scheduler has asked, and we could not yet say.
   };

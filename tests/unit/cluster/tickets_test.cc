@@ -140,5 +140,16 @@ TEST_F(RefusedPod, DoesNotShunANewNodeThatGetsAnOldOnesId) {
   EXPECT_EQ(world_.scheduler().TicketOf(uid).value().node, "new");
 }
 
+TEST(ATicket, WithAClaimOutlastsOneMistakenRefusal) {
+  Scenario world;
+  world.SetDriver("n", 1);
+  world.SetNode(NodeWith("n", 8));
+  world.Settle();
+  world.vain_tries = 1;
+  world.Apply({"work", Only("cpu: 1, gpu: 1")});
+  EXPECT_EQ(world.vain_tries, 0);
+  EXPECT_EQ(world.Where("work"), "only on n");
+}
+
 }  // namespace
 }  // namespace orslot

@@ -92,6 +92,7 @@ class World {
   bool watch_stalled = false;
   bool binds_stalled = false;
   bool resizes_refused = false;
+  int vain_tries = 0;  // So many more times, kube-scheduler finds no node for no good reason.
   bool pods_start = true;
   Duration grace_period{0};  // Of an evicted pod.
   // Called as orslot asks for it.

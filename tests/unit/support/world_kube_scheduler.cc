@@ -3,6 +3,7 @@
 #include "tests/unit/support/world.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "extender/writes/bodies.h"
 #include "tests/unit/support/pod_status.h"
@@ -31,6 +32,7 @@ void World::Schedule(const Pod& pod) {
   for (const auto& [name, node] : nodes_) {
     if (Feasible(pod, name, {})) offered.push_back(name);
   }
+  if (std::exchange(vain_tries, std::max(vain_tries - 1, 0)) > 0) offered.clear();
   const Filtered filtered = offered.empty() ? Filtered() : scheduler_->Filter(pod, offered);
   std::vector<std::string> passed;
   for (size_t i = 0; i < offered.size(); ++i) {
