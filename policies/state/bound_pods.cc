@@ -74,6 +74,7 @@ std::optional<NodeId> BoundPods::Set(const Pod& pod) {
                                   pod.problem + ". Until it ends, it is taken to hold its node"});
     }
   }
+  cluster_.SetGroup(*bound.booking, pod.member ? pod.member->spec.key : "");
   bound.booking->endless = pod.endless && !pod.deleting;
   bound.booking->repels = pod.repels;
   bound.booking->run_time_key = pod.run_time_key;

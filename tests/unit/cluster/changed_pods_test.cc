@@ -178,5 +178,21 @@ TEST(AnEditedPod, ThatHasClaimedDevicesIsNotBoundInAShapeWithout) {
   EXPECT_THAT(world.Why("work"), testing::HasSubstr("undo the edit"));
 }
 
+TEST(AMember, WhoseRequestWasUnreadableAsItWasBoundIsStillEvictedWithItsGroup) {
+  Scenario world;
+  for (const char* node : {"a", "b"}) world.SetNode(NodeWith(node, 4));
+  for (const char* name : {"w0", "w1"}) world.Apply(Member(name, Only("cpu: 4"), 2, kJob));
+  Pod alone = world.PodOf("w0");
+  alone.member = nullptr;
+  world.scheduler().RemovePod(alone.ref.uid);
+  world.scheduler().SetPod(alone);
+  world.scheduler().SetPod(world.PodOf("w0"));
+
+  world.Apply({.name = "urgent", .request = Only("cpu: 4"), .priority = 1});
+
+  EXPECT_EQ(world.Evicted("w0"), 1);
+  EXPECT_EQ(world.Evicted("w1"), 1);
+}
+
 }  // namespace
 }  // namespace orslot
