@@ -12,8 +12,10 @@ namespace {
 
 class OrderRun {
  public:
+  // With a narrow filter each pod is bound where it was planned, which the replay relies on.
   explicit OrderRun(uint64_t seed)
-      : world_({.reserved_share = 0,
+      : world_({.narrow_filter = true,
+                .reserved_share = 0,
                 .explain_waits = false,
                 .save_balances = false,
                 .steps_per_slice = seed % 3 == 0 ? 1 : 1'000'000},
