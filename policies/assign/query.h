@@ -83,7 +83,7 @@ struct WorkloadRequest {
   bool is_group() const { return !spec.key.empty(); }
   // For one member of the role. A group's quota is checked for all its members together.
   SearchQuery QueryOf(const Role& role) const {
-    SearchQuery query = role.query;
+    SearchQuery query = (chooses_size() ? LeastPliable() : role).query;
     query.in_group = is_group();
     return query;
   }

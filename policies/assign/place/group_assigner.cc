@@ -219,6 +219,7 @@ GroupAssigner::Options GroupAssigner::OptionsOf(const PodSet& set, std::span<con
   for (const NodeId node : nodes) {
     if (!what_if_.emptied() && !cluster.graph().MayHaveRoom(node, least) && !what_if_.Changes(node))
       continue;
+    if (set.supply && cluster.graph().kind(node).supply != *set.supply) continue;
     cluster.clock().CountSteps(std::ssize(options.candidates) * kStepsPerCheck);
     const Room& room = what_if_.room(node);
     Options::Site site{.node = node};

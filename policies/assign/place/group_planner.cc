@@ -130,6 +130,15 @@ std::vector<PodSets> Quicker(const PodSets& sets) {
   return ways_to_try;
 }
 
+// A ResourceQuota counts a GPU from a device plugin, and not one from a shared card.
+void AddOnEachSupply(PodSets sets, const Graph& graph, std::vector<PodSets>& ways_to_try) {
+  if (sets[0].supply || graph.supplies().size() == 1) return;
+  for (const auto& [supply, kinds] : graph.supplies()) {
+    for (PodSet& set : sets) set.supply = supply;
+    ways_to_try.push_back(sets);
+  }
+}
+
 class GroupPlanner {
  public:
   GroupPlanner(Transaction& what_if, const WorkloadRequest& request, const std::string& near)
@@ -190,17 +199,21 @@ class GroupPlanner {
     Assignments best;
     for (size_t i = 0; i < ways_to_try.size() && (best.empty() || costing_ != nullptr); ++i) {
       Assignments assignments = co_await AssignInBestDomain(ways_to_try[i]);
-      if (!assignments.empty() && IsWithinMeans(assignments)) Keep(std::move(assignments), best);
+      const bool found_room = !assignments.empty();
+      if (found_room && IsWithinMeans(assignments)) Keep(std::move(assignments), best);
       // A free mix finds room if anything does.
-      if (i > 0 || !request_.spec.mix) continue;
-      const PodSets free = ways_to_try[0];
-      if (costing_ != nullptr && (beyond_means_ || !best.empty())) {
-        std::ranges::move(Quicker(free), std::back_inserter(ways_to_try));
+      if (i == 0 && request_.spec.mix) {
+        const PodSets free = ways_to_try[0];
+        if (costing_ != nullptr && (beyond_means_ || !best.empty())) {
+          std::ranges::move(Quicker(free), std::back_inserter(ways_to_try));
+        }
+        if (beyond_means_) {
+          ways_to_try.push_back(make_sets(true));
+          std::ranges::move(Unmixed(free, plan_.exact), std::back_inserter(ways_to_try));
+        }
       }
-      if (beyond_means_) {
-        ways_to_try.push_back(make_sets(true));
-        std::ranges::move(Unmixed(free, plan_.exact), std::back_inserter(ways_to_try));
-      }
+      if (found_room && best.empty() && plan_.over_quota)
+        AddOnEachSupply(ways_to_try[i], cluster_.graph(), ways_to_try);
     }
     co_return best;
   }

@@ -127,8 +127,7 @@ bool IsStillAllowed(ClusterState& cluster, WorkloadRequest request, const Worklo
     TakeAsEvicted(what_if, *victim, request.tenant().team());
   std::span<const Assignment> left = plan.assignments;
   for (auto role = request.roles.begin(); !left.empty(); ++role) {
-    const SearchQuery query =
-        request.QueryOf(request.chooses_size() ? request.LeastPliable() : *role);
+    const SearchQuery query = request.QueryOf(*role);
     Checks checks(what_if, query);
     const size_t count = request.chooses_size() ? left.size() : role->count;
     for (const Assignment& each : left.first(count)) {

@@ -19,7 +19,8 @@ struct PodSet {
   std::vector<Member> members;
   // The pod sets of one role take the same shape if the group does not mix. From 0, without gaps.
   size_t role = 0;
-  std::string label;  // Unless it is empty, all take this shape.
+  std::string label;             // Unless it is empty, all take this shape.
+  std::optional<Supply> supply;  // If it is set, all go to nodes that have it.
 };
 
 // Points into the request that it was made of.

@@ -55,10 +55,7 @@ std::optional<WorkloadPlan> VictimPicker::Pick(const WorkloadPlan& plan, bool an
     for (std::span<const Assignment> own = left.first(count); !own.empty();) {
       size_t alike = 1;
       while (anywhere && alike < own.size() && AreAlike(own[0], own[alike])) ++alike;
-      if (!AssignAll(
-              own.first(alike),
-              Open(request_.QueryOf(request_.chooses_size() ? request_.LeastPliable() : role),
-                   own[0], anywhere)))
+      if (!AssignAll(own.first(alike), Open(request_.QueryOf(role), own[0], anywhere)))
         return std::nullopt;
       own = own.subspan(alike);
     }

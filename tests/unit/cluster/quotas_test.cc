@@ -57,5 +57,16 @@ TEST_F(QuotaTest, AGroupIsCheckedAsAWhole) {
   EXPECT_EQ(world_.Where("w1"), "cpu on n");
 }
 
+TEST_F(QuotaTest, AGroupGoesToTheNodesWhoseGpusTheQuotaDoesNotCount) {
+  world_.SetNode(NodeWith("n", 4, 2));
+  world_.SetNode(NodeWith("shared", 64, 0, 8));
+  world_.SetQuota("team", {{kGpu, kUnit}});
+  world_.Settle();
+  world_.SubmitJob({"job", "[{label: two, workers: 2, resources: {cpu: 2, gpu: 1}}]"}, 1);
+  world_.Settle();
+  EXPECT_EQ(world_.Where("job-0"), "two on shared");
+  EXPECT_EQ(world_.Where("job-1"), "two on shared");
+}
+
 }  // namespace
 }  // namespace orslot
