@@ -8,6 +8,7 @@
 #include "cli/files.h"
 #include "cli/queue/published.h"
 #include "cli/queue/target.h"
+#include "codec/annotations.h"
 #include "codec/fields.h"
 #include "extender/writes/bodies.h"
 #include "model/api/names.h"
@@ -42,6 +43,9 @@ class Order {
                    JsonArray{JsonObject{
                        {"apiVersion", api_version}, {"kind", kind}, {"name", name}, {"uid", uid}}});
     }
+    // The webhook would do the same, but orslot may be down.
+    if (kind_ == "Hold" && MayBump())
+      metadata.Add("annotations", JsonObject{{annotation::kAdministrators, "true"}});
     const JsonObject spec{{"kind", target_.top_owner.kind}, {"name", target_.top_owner.name}};
     cluster_.Call(ApplyRequest(path(), kind_, metadata, {{"spec", spec}}), Deed(verb));
     if (const std::string down = cluster_.WhyOrslotSeemsDown(); !down.empty()) Warn(down);
@@ -89,6 +93,19 @@ class Order {
   void Say(std::string_view outcome) const { Print(fmt::format("{} {}\n", label(), outcome)); }
 
  private:
+  bool MayBump() {
+    const JsonObject attributes{{"namespace", cluster_.ns()},
+                                {"verb", "create"},
+                                {"group", "orslot.io"},
+                                {"resource", "bumps"}};
+    const JsonObject review{{"spec", JsonObject{{"resourceAttributes", attributes}}}};
+    HttpResponse answer =
+        cluster_.api().Call({"POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
+                             kJsonType, review.text()});
+    return answer.ok() &&
+           Document::ParseJson(std::move(answer.body)).root()["status"]["allowed"].text() == "true";
+  }
+
   std::string label() const { return Printable(ToString(target_.top_owner)); }
   std::string Deed(std::string_view verb) const {
     return fmt::format("{} workloads{}", verb, cluster_.Where());

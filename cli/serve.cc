@@ -39,6 +39,7 @@ int Serve(const ServeOptions& arguments) {
   if (options.config.election.ns.empty()) {
     options.config.election.ns = Environment("POD_NAMESPACE", "default");
   }
+  options.config.scheduler.own_namespace = Environment("POD_NAMESPACE", "");
   StartLogging(options.config.log_level);
 
   // Blocked before any thread starts, so that only sigwait sees them.

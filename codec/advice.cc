@@ -94,6 +94,12 @@ std::vector<std::string> AdviseOn(Value object, const Pod& pod) {
         "Kueue manages this too. It counts the resources that are written, not the shape's, and "
         "may delete a pod whose resources change: use only one of the two queues");
   }
+  const Value job = object["spec"]["jobTemplate"] ? object["spec"]["jobTemplate"] : object;
+  if (job["spec"]["template"] && job["spec"]["activeDeadlineSeconds"]) {
+    warnings.emplace_back(
+        "the Job's activeDeadlineSeconds also counts the time that it waits, at first and after an "
+        "eviction, so it can fail without running: set it in the pod template's spec");
+  }
   if (RollsOut(object) && pod.pending->group.workers > 1) {
     warnings.emplace_back(
         "a rolling update may never have all the new workers at once: use strategy Recreate");

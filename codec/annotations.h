@@ -48,11 +48,15 @@ inline constexpr std::string_view kGrant = "orslot.io/grant";
 inline constexpr std::string_view kGpus = "orslot.io/gpus";
 inline constexpr std::string_view kWorkerCount = "orslot.io/worker-count";
 inline constexpr std::string_view kEvicting = "orslot.io/evicting";
-inline constexpr std::array kOwn = {kTicket, kState, kReplacing,   kWake,    kShape,
-                                    kGrant,  kGpus,  kWorkerCount, kEvicting};
+inline constexpr std::string_view kCleared = "orslot.io/cleared";
+inline constexpr std::array kOwn = {kTicket, kState, kReplacing,   kWake,     kShape,
+                                    kGrant,  kGpus,  kWorkerCount, kEvicting, kCleared};
 
 // On the ResourceClaims that orslot writes.
 inline constexpr std::string_view kDevices = "orslot.io/devices";
+
+// On a Hold that only an administrator may release.
+inline constexpr std::string_view kAdministrators = "orslot.io/administrators";
 
 // On nodes.
 inline constexpr std::string_view kTopology = "orslot.io/topology";

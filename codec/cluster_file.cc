@@ -10,6 +10,7 @@
 #include "codec/namespace_reader.h"
 #include "codec/node_reader.h"
 #include "codec/pod_reader.h"
+#include "codec/volume_reader.h"
 #include "model/text/error.h"
 #include "policies/scheduler.h"
 
@@ -86,6 +87,12 @@ class ClusterReader {
       cluster_.slices.push_back(ReadResourceSlice(object));
     } else if (kind == "ResourceClaim") {
       cluster_.claims.push_back(ReadResourceClaim(object));
+    } else if (kind == "PersistentVolumeClaim") {
+      cluster_.volume_claims.push_back(ReadVolumeClaim(object));
+    } else if (kind == "PersistentVolume") {
+      cluster_.volumes.push_back(ReadVolume(object));
+    } else if (kind == "StorageClass") {
+      cluster_.storage_classes.push_back(ReadStorageClass(object));
     } else if (kind == "LimitRange") {
       cluster_.limit_ranges.push_back(ReadLimitRange(object));
     } else {
@@ -134,13 +141,23 @@ void Load(const Cluster& cluster, Scheduler& scheduler) {
   for (const DeviceClass& each : cluster.device_classes) scheduler.SetDeviceClass(each);
   for (const ResourceSlice& slice : cluster.slices) scheduler.SetSlice(slice);
   for (const ResourceClaim& claim : cluster.claims) scheduler.SetClaim(claim);
-  for (const auto& [name, managed] : cluster.namespaces) scheduler.SetNamespace(name, managed);
+  const auto set_namespace = [&](const std::string& name, bool managed) {
+    const auto labels = cluster.namespace_labels.find(name);
+    scheduler.SetNamespace(name, managed,
+                           labels != cluster.namespace_labels.end() ? labels->second : Labels());
+  };
+  for (const auto& [name, managed] : cluster.namespaces) set_namespace(name, managed);
+  for (const PersistentVolumeClaim& claim : cluster.volume_claims) scheduler.SetVolumeClaim(claim);
+  for (const PersistentVolume& volume : cluster.volumes) scheduler.SetVolume(volume);
+  for (const StorageClass& each : cluster.storage_classes) scheduler.SetStorageClass(each);
+  if (cluster.volume_claims.empty() || (cluster.volumes.empty() && cluster.storage_classes.empty()))
+    scheduler.IgnoreVolumes();
   for (const Quota& quota : cluster.quotas) scheduler.SetQuota(quota);
   for (const LimitRange& range : cluster.limit_ranges) scheduler.SetLimitRange(range);
   for (const DisruptionBudget& budget : cluster.budgets) scheduler.SetPdb(budget);
   for (const Allocation& allocation : cluster.allocations) {
     scheduler.SetAllocation(allocation);
-    for (const std::string& ns : allocation.namespaces()) scheduler.SetNamespace(ns, true);
+    for (const std::string& ns : allocation.namespaces()) set_namespace(ns, true);
   }
   for (const Pod& pod : cluster.pods) scheduler.SetPod(pod);
   scheduler.Start();

@@ -33,6 +33,9 @@ struct Cluster {
   std::vector<ResourceClaim> claims;
   ShapeProfiles profiles;
   std::map<std::string, Labels> namespace_labels;
+  std::vector<PersistentVolumeClaim> volume_claims;
+  std::vector<PersistentVolume> volumes;
+  std::vector<StorageClass> storage_classes;
 };
 
 // Takes single objects, Lists and several documents, and passes over kinds that do not matter to

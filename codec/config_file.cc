@@ -102,6 +102,18 @@ std::vector<std::string> ReadUsageLabels(Value list) {
   return keys;
 }
 
+std::vector<std::string> ReadOwnerKinds(Value list) {
+  std::vector<std::string> kinds = ReadStrings(list);
+  for (const Value entry : list) {
+    const std::string_view kind = entry.text().substr(entry.text().find('/') + 1);
+    if (!IsQualifiedName(entry.text()) || kind[0] < 'A' || kind[0] > 'Z') {
+      entry.Fail("expected an API group and a kind, as in argoproj.io/Workflow, not " +
+                 Quote(entry.text()));
+    }
+  }
+  return kinds;
+}
+
 void ReadScheduling(Value root, SchedulerConfig& config) {
   SetName(root["gpuResource"], config.gpu_resource);
   if (!IsExtended(config.gpu_resource))
@@ -126,6 +138,7 @@ void ReadScheduling(Value root, SchedulerConfig& config) {
   Set(root["groupTimeout"], config.group_timeout);
   if (const Value timeout = root["groupRecoveryTimeout"])
     Set(timeout, config.group_recovery_timeout.emplace());
+  config.preemptible_owners = ReadOwnerKinds(root["preemptibleOwners"]);
   Set(root["minRunTime"], config.min_run_time, Duration(0));
   Set(root["moveAfter"], config.move_after, Duration(0));
   Set(root["startGrace"], config.start_grace, Duration(0));
@@ -150,6 +163,7 @@ void ReadScheduling(Value root, SchedulerConfig& config) {
 
 void ReadServing(Value root, Config& config) {
   SetName(root["schedulerName"], config.scheduler_name);
+  if (const Value name = root["ownPriorityClass"]) config.own_priority_class = name.AsString();
   if (const Value names = root["takeOverSchedulers"]) {
     config.take_over_schedulers.clear();
     for (const Value name : names.ExpectList())
@@ -203,7 +217,8 @@ Config ParseConfig(std::string_view text) {
                      "allocationShare",  "maxAllocationShare",
                      "usageHalfLife",    "usageLabels",
                      "logLevel",         "api",
-                     "leaderElection"});
+                     "leaderElection",   "preemptibleOwners",
+                     "ownPriorityClass"});
   ReadScheduling(root, config.scheduler);
   ReadServing(root, config);
   return config;

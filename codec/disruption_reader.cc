@@ -1,7 +1,10 @@
 #include "codec/disruption_reader.h"
 
+#include <algorithm>
 #include "codec/annotations.h"
 #include "codec/fields.h"
+#include "codec/owners.h"
+#include "codec/pod_rules_reader.h"
 #include "model/text/error.h"
 
 namespace orslot {
@@ -12,9 +15,28 @@ std::optional<Duration> ReadCheckpoint(Value annotations) {
   return period;
 }
 
-bool IsPreemptible(Value annotations, const Owner& owner) {
-  const Value said = annotations[annotation::kPreemptible];
-  return said ? said.AsBool() : owner.kind != Owner::Kind::kNone;
+Evictability ReadEvictability(const OwnedPod& owned, const PodOptions& options) {
+  const bool comes_back = ComesBack(owned.pod, owned.controller, options.preemptible_owners);
+  const Value said = AnnotationsOf(owned.pod)[annotation::kPreemptible];
+  const bool preemptible = said ? said.AsBool() : comes_back;
+  // Whoever makes a pod preemptible trusts its controller to make it again.
+  return {preemptible, comes_back || (preemptible && owned.owner.kind != Owner::Kind::kNone)};
+}
+
+Duration ReadGrace(Value pod) {
+  const Value being_used = pod["metadata"]["deletionGracePeriodSeconds"];
+  const Value seconds = being_used ? being_used : pod["spec"]["terminationGracePeriodSeconds"];
+  const int64_t most = std::chrono::floor<std::chrono::seconds>(kMaxDuration).count();
+  return std::chrono::seconds(
+      seconds ? std::clamp<int64_t>(seconds.AsInteger(INT64_MIN, INT64_MAX), 0, most) : 0);
+}
+
+Health ReadHealth(Value pod) {
+  const Value status = pod["status"];
+  if (status["phase"].text() != "Running") return Health::kPending;
+  return FindEntry(status["conditions"], "type", "Ready")["status"].text() == "True"
+             ? Health::kReady
+             : Health::kUnready;
 }
 
 bool AsksToMove(Value annotations, const Owner& owner) {
@@ -22,25 +44,33 @@ bool AsksToMove(Value annotations, const Owner& owner) {
   return said && said.AsBool() && owner.kind != Owner::Kind::kNone;
 }
 
-Disruption ReadDisruption(Value pod, const Pod& read, const Owner& owner) {
+Disruption ReadDisruption(const OwnedPod& owned, const Pod& read, const PodOptions& options) {
+  const Value pod = owned.pod;
+  const Owner& owner = owned.owner;
   const Value metadata = pod["metadata"];
   const Value annotations = metadata["annotations"];
   const Value ready = FindEntry(pod["status"]["conditions"], "type", "Ready");
   Disruption disruption{
       .ours = read.grant.has_value(),
-      .returns = owner.kind != Owner::Kind::kNone,
+
       .started = read.started.has_value(),
       .ready = read.started && ready["status"].text() != "False",
       .marked = bool(annotations[annotation::kEvicting]),
+      .owned_by_pod = owner.is_pod,
+      .health = ReadHealth(pod),
+      .workers = read.grant ? read.grant->workers : 0,
       .waited_since = read.grant ? read.grant->waited_since.value_or(read.created) : read.created,
       .owner = owner.uid_hash(),
-      .place = owner.place_hash()};
-  for (const Value label : metadata["labels"]) disruption.labels.Add(label.key(), label.text());
+      .place = owner.place_hash(),
+      .labels = ReadPodLabels(pod)};
   try {
     if (read.deleting) disruption.gone_by = Time();
     disruption.gone_by = ReadTime(metadata["deletionTimestamp"]).value_or(kNever);
+    disruption.grace = ReadGrace(pod);
     disruption.checkpoint = ReadCheckpoint(annotations);
-    disruption.preemptible = disruption.ours && IsPreemptible(annotations, owner);
+    const auto [preemptible, returns] = ReadEvictability(owned, options);
+    disruption.preemptible = disruption.ours && preemptible;
+    disruption.returns = returns;
   } catch (const InputError&) {
   }
   return disruption;
@@ -49,11 +79,17 @@ Disruption ReadDisruption(Value pod, const Pod& read, const Owner& owner) {
 // The API server evicts nothing under a budget whose status is behind its spec.
 DisruptionBudget ReadDisruptionBudget(Value budget) {
   const Value status = budget["status"];
-  const Value allowed = status["disruptionsAllowed"];
+  const auto count = [&](std::string_view field) {
+    return status[field] ? static_cast<int>(status[field].AsInteger(INT32_MIN, INT32_MAX)) : 0;
+  };
   const Value generation = budget["metadata"]["generation"];
   const bool current = !generation || status["observedGeneration"].text() == generation.text();
-  return {ReadNamespace(budget), ReadName(budget), ReadLabelSelector(budget["spec"]["selector"]),
-          allowed && current ? static_cast<int>(allowed.AsInteger(0, INT32_MAX)) : 0};
+  const bool is_healthy =
+      count("desiredHealthy") > 0 && count("currentHealthy") >= count("desiredHealthy");
+  return {ReadNamespace(budget), ReadName(budget),
+          LabelSelector(ReadLabelSelector(budget["spec"]["selector"])),
+          current ? std::max(count("disruptionsAllowed"), 0) : 0,
+          is_healthy || budget["spec"]["unhealthyPodEvictionPolicy"].text() == "AlwaysAllow"};
 }
 
 }  // namespace orslot

@@ -4,18 +4,27 @@
 
 #include <optional>
 
+#include "codec/adapters/adapter.h"
 #include "model/pod/pod.h"
 #include "model/text/document.h"
+#include "policies/config.h"
 
 namespace orslot {
 
 std::optional<Duration> ReadCheckpoint(Value annotations);
-bool IsPreemptible(Value annotations, const Owner& owner);
+// As the fields of Disruption.
+struct Evictability {
+  bool preemptible = false;
+  bool returns = false;
+};
+Evictability ReadEvictability(const OwnedPod& owned, const PodOptions& options);
+Duration ReadGrace(Value pod);
+Health ReadHealth(Value pod);
 bool AsksToMove(Value annotations, const Owner& owner);
 
 // Of a bound pod, as far as `read` has been read. An annotation that cannot be used is taken to say
 // what protects the pod most.
-Disruption ReadDisruption(Value pod, const Pod& read, const Owner& owner);
+Disruption ReadDisruption(const OwnedPod& owned, const Pod& read, const PodOptions& options);
 
 DisruptionBudget ReadDisruptionBudget(Value budget);
 

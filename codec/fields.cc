@@ -44,6 +44,20 @@ Constraints ReadLabelSelector(Value selector) {
   return constraints;
 }
 
+std::vector<std::vector<NodeRequirement>> ReadNodeSelector(Value selector) {
+  std::vector<std::vector<NodeRequirement>> terms;
+  for (const Value term : selector["nodeSelectorTerms"]) {
+    std::vector<NodeRequirement>& requirements = terms.emplace_back();
+    for (const bool on_name : {false, true}) {
+      for (const Value entry : term[on_name ? "matchFields" : "matchExpressions"]) {
+        requirements.push_back(
+            {entry["key"].str(), entry["operator"].str(), ReadStringSet(entry["values"]), on_name});
+      }
+    }
+  }
+  return terms;
+}
+
 Labels ReadRuleSelector(Value rule) {
   Labels selector = ReadLabels(rule["nodeSelector"]);
   for (auto& [name, value] : ReadDeviceAttributes(rule["device"])) {

@@ -24,6 +24,8 @@ Resources ReadResources(Value list);
 Labels ReadLabels(Value labels);
 // A label selector has the operators of a node's. An absent one selects nothing.
 Constraints ReadLabelSelector(Value selector);
+// As Constraints::affinity.
+std::vector<std::vector<NodeRequirement>> ReadNodeSelector(Value selector);
 // The `nodeSelector` and `device` of a rule for prices, a guarantee or a limit, as one selector.
 Labels ReadRuleSelector(Value rule);
 std::vector<std::string> ReadStrings(Value list);

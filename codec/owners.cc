@@ -53,7 +53,12 @@ Controller Identify(Value object) {
 }  // namespace
 
 Value ControllerOf(Value pod) {
-  return FindEntry(pod["metadata"]["ownerReferences"], "controller", "true");
+  const Value references = pod["metadata"]["ownerReferences"];
+  const Value controller = FindEntry(references, "controller", "true");
+  // A victim's mark may have taken it from its Job: see MarkPatch.
+  return controller || !references || !AnnotationsOf(pod)[annotation::kEvicting]
+             ? controller
+             : FindEntry(references, "kind", "Job");
 }
 
 ObjectRef RefTo(Value object) {
@@ -78,7 +83,8 @@ Owner ReadOwner(Value pod, const std::string& ns) {
   const std::string& scope = controller.place == ByName ? ns : uid;
   const int64_t index = ToDecimal(ByJobIndex(pod)).value_or(0);
   return {controller.behaviour, uid, "place/" + scope + "/" + controller.place(pod),
-          static_cast<int>(std::clamp<int64_t>(index, 0, kMaxWorkers))};
+          static_cast<int>(std::clamp<int64_t>(index, 0, kMaxWorkers)),
+          reference["kind"].text() == "Pod"};
 }
 
 bool IsReplaceable(Value pod, const Owner& owner) {
@@ -91,6 +97,17 @@ bool IsReplaceable(Value pod, const Owner& owner) {
   const Value marked = annotations[annotation::kReplace];
   const bool wanted = marked ? marked.AsBool() : by_kind;
   return wanted && owner.kind != Owner::Kind::kNone && (failures.empty() || failures == "0");
+}
+
+bool ComesBack(Value pod, const ObjectRef& controller, std::span<const std::string> more_kinds) {
+  if (controller.kind.empty()) return false;
+  if (!Identify(controller.api_version, controller.kind).kind.empty()) return true;
+  if (controller.kind == "Pod" && pod["metadata"]["labels"]["spark-role"].text() == "executor")
+    return true;
+  if (const Value said = AnnotationsOf(pod)[annotation::kReplace]; said && said.AsBool())
+    return true;
+  const std::string group = controller.api_version.substr(0, controller.api_version.find('/') + 1);
+  return std::ranges::count(more_kinds, group + controller.kind) > 0;
 }
 
 bool RollsOut(Value workload) {

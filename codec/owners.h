@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -24,6 +25,9 @@ Owner ReadOwner(Value pod, const std::string& ns);
 
 // Whether deleting the waiting pod would lose nothing.
 bool IsReplaceable(Value pod, const Owner& owner);
+// Whether its controller is known to make it again after an eviction. `more_kinds` are those of
+// `preemptibleOwners`.
+bool ComesBack(Value pod, const ObjectRef& controller, std::span<const std::string> more_kinds);
 
 // Whether it is a Deployment that runs old and new pods at once.
 bool RollsOut(Value workload);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <algorithm>
+#include "codec/pod_rules_reader.h"
 #include "model/text/error.h"
 
 namespace orslot {
@@ -13,6 +14,29 @@ constexpr std::string_view kValues = "values in its required node affinity";
 void Check(size_t count, size_t limit, std::string_view what) {
   if (count <= limit) return;
   throw InputError(fmt::format("the pod has {} {}, past orslot's limit of {}", count, what, limit));
+}
+
+void CheckPodTerms(Value spec) {
+  size_t terms = 0;
+  size_t values = 0;
+  const auto count = [&](Value term) {
+    ++terms;
+    values += term["namespaces"].size() + term["matchLabelKeys"].size() +
+              term["mismatchLabelKeys"].size();
+    for (const Value selector : {term["labelSelector"], term["namespaceSelector"]}) {
+      values += selector["matchLabels"].size();
+      for (const Value expression : selector["matchExpressions"])
+        values += std::max<size_t>(expression["values"].size(), 1);
+    }
+  };
+  for (const char* kind : {"podAffinity", "podAntiAffinity"}) {
+    for (const Value term :
+         spec["affinity"][kind]["requiredDuringSchedulingIgnoredDuringExecution"])
+      count(term);
+  }
+  for (const Value term : spec["topologySpreadConstraints"]) count(term);
+  Check(terms, kMostPodTerms, "required terms of pod affinity, anti-affinity and spread");
+  Check(values, 1000, "values in its pod affinity, anti-affinity and spread");
 }
 
 }  // namespace
@@ -38,6 +62,9 @@ void CheckLimitsUnread(Value spec) {
     for (const Value expression : term["matchExpressions"]) values += expression["values"].size();
   }
   Check(values, kMostValues, kValues);
+
+  CheckPodTerms(spec);
+  Check(spec["volumes"].size(), 1000, "volumes");
 
   size_t variables = 0;
   size_t resources = 0;

@@ -21,7 +21,6 @@ using Place = JsonPatch::Place;
 
 constexpr std::string_view kShapeVariable = "ORSLOT_SHAPE";
 constexpr std::string_view kWorkersVariable = "ORSLOT_WORKERS";
-constexpr std::string_view kJobFinalizer = "batch.kubernetes.io/job-tracking";
 
 Json ToJson(const Toleration& toleration) {
   JsonObject object;
@@ -253,7 +252,9 @@ class Shaper {
     original_.image = requirements_.image;
     patch_.Set(
         annotations_, annotation::kState,
-        EncodeState({record, original_, DigestOf(requirements_), container_.value["name"].str()}));
+        EncodeState(
+            {record, original_, DigestOf(requirements_), container_.value["name"].str(),
+             requirements_.request->chooses_size ? StableDigest(read_.pending->owner.uid) : ""}));
     if (ticket) patch_.Set(annotations_, annotation::kTicket, record.id);
   }
 
@@ -384,31 +385,6 @@ JsonPatch UngatePatch(Value pod, const Pod& read, const AppliedShape& applied, b
   record.applied = applied;
   shaper.WriteState(record, ticket);
   RemoveItems(patch, gates, IsOurGate);
-  return patch;
-}
-
-JsonPatch ReplacementPatch(Value pod, const Lineage& lineage, std::string_view mark) {
-  JsonPatch patch(pod);
-  const Place metadata = patch.root()["metadata"];
-  patch.Require(metadata["uid"]);
-  patch.Require(metadata["resourceVersion"]);
-  if (!metadata.value["annotations"][mark]) {
-    patch.Set(metadata["annotations"], mark, EncodeLineage(lineage));
-  }
-  RemoveItems(patch, metadata["finalizers"],
-              [](Value name) { return name.text() == kJobFinalizer; });
-  return patch;
-}
-
-JsonPatch ReprievePatch(Value pod, std::string_view mark) {
-  JsonPatch patch(pod);
-  const Place metadata = patch.root()["metadata"];
-  if (!metadata.value["annotations"][mark]) return patch;
-  patch.Require(metadata["resourceVersion"]);
-  patch.Remove(metadata["annotations"][mark]);
-  if (FindEntry(metadata.value["ownerReferences"], "kind", "Job")) {
-    patch.Append(metadata["finalizers"], kJobFinalizer);
-  }
   return patch;
 }
 

@@ -1,5 +1,5 @@
-// Every patch that orslot makes to a pod's spec or metadata. Each touches only the paths that we
-// own, so that fields we have never heard of are kept.
+// The patches that give a pod its shape. Each touches only the paths that we own, so that fields we
+// have never heard of are kept.
 
 #pragma once
 
@@ -23,12 +23,5 @@ JsonPatch StripPatch(Value pod);
 // empty if the container has the resources already.
 JsonPatch ResizePatch(Value pod, const Pod& read, const AppliedShape& applied);
 JsonPatch UngatePatch(Value pod, const Pod& read, const AppliedShape& applied, bool ticket);
-
-// Marks the pod and removes its Job's finalizer in one write, so that whoever finds the mark may
-// delete it, and the Job counts no failure. Fails if the pod has changed at all.
-JsonPatch ReplacementPatch(Value pod, const Lineage& lineage,
-                           std::string_view mark = annotation::kReplacing);
-// Undoes that, for a pod that has been bound or orphaned in between.
-JsonPatch ReprievePatch(Value pod, std::string_view mark = annotation::kReplacing);
 
 }  // namespace orslot

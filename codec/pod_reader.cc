@@ -12,6 +12,7 @@
 #include "codec/groups.h"
 #include "codec/owners.h"
 #include "codec/pod_limits.h"
+#include "codec/pod_rules_reader.h"
 #include "codec/pod_spec.h"
 #include "codec/pod_status.h"
 #include "codec/stored.h"
@@ -91,6 +92,16 @@ std::optional<State> ReadState(Value annotations, bool exists) {
   return std::nullopt;
 }
 
+// Without it, only a restart is the worse off.
+std::shared_ptr<const Cleared> ReadCleared(Value annotations) {
+  try {
+    const Value stored = annotations[annotation::kCleared];
+    return stored ? std::make_shared<Cleared>(DecodeCleared(stored.text())) : nullptr;
+  } catch (const InputError&) {
+    return nullptr;
+  }
+}
+
 // What any pod that waits has, whether or not its request can be read.
 void ReadGatesAndConditions(Value pod, Pending& pending) {
   for (const Value gate : pod["spec"]["schedulingGates"]) {
@@ -141,6 +152,11 @@ void ReadShape(Value annotations, Value container, const Pod& pod, bool exists,
   }
   pending.record = state->record;
   pending.replaceable &= !state->record.edited;
+  // The webhook has made sure that this owner made it. Known kinds are told by their templates.
+  if (pending.owner.kind == Owner::Kind::kOther && !state->owner.empty() &&
+      state->owner != StableDigest(pending.owner.uid)) {
+    RefuseToResize("the one that it names now did not make it");
+  }
   const AppliedShape& applied = state->record.applied;
   const Delivery delivery = Deliver(requirements, applied);
   // Somebody has resized it since: it holds, and pays for, what it really requests.
@@ -149,7 +165,7 @@ void ReadShape(Value annotations, Value container, const Pod& pod, bool exists,
     requirements.sizing.floor = pod.requests;
   }
   if (const Value mark = annotations[annotation::kReplacing])
-    pending.replacing = DecodeLineage(mark.text());
+    pending.replacing = DecodeMark(mark.text()).lineage;
 }
 
 // What a later release has granted is not known, and must not be given twice.
@@ -200,7 +216,7 @@ Pod PodReader::Read(Value object) {
   pod.daemon =
       (controller == "DaemonSet" || controller == "Node") && !annotations[annotation::kState];
   pod.endless = owned.owner.kind == Owner::Kind::kReplicated;
-  pod.repels = Repels(spec);
+
   pod.has_claims = spec["resourceClaims"].size() > 0 || status["extendedResourceClaimStatus"];
   pod.said_to_wait =
       FindEntry(status["conditions"], "type", kAdmittedCondition)["status"].text() == "False";
@@ -220,7 +236,9 @@ Pod PodReader::Read(Value object) {
     ReadGatesAndConditions(object, unread);
     pod.pending = std::make_shared<Pending>(std::move(unread));
   } else {
-    pod.disruption = ReadDisruption(object, pod, owned.owner);
+    pod.disruption = ReadDisruption(owned, pod, options_);
+    pod.anti_affinity = ReadAntiAffinity(object, pod.ref.ns);
+    pod.cleared = ReadCleared(annotations);
     pod.run_time_key = RunTimeKeyOf(owned);
     pod.usage_labels = ReadUsageLabels(metadata["labels"]);
   }
@@ -313,7 +331,8 @@ Pod PodReader::ReadPending(const OwnedPod& owned, Pod pod, Stage stage) {
   requirements->priority = pod.priority;
   requirements->priority_class = spec["priorityClassName"].str();
   requirements->may_preempt = spec["preemptionPolicy"].text() != "Never";
-  requirements->preemptible = IsPreemptible(annotations, owned.owner);
+  const auto [preemptible, returns] = ReadEvictability(owned, options_);
+  requirements->preemptible = preemptible;
   requirements->has_deadline = bool(spec["activeDeadlineSeconds"]);
   requirements->resizable =
       requirements->sizing.pod_level == ContainerResources() && !container["resources"]["claims"];
@@ -348,9 +367,13 @@ Pod PodReader::ReadPending(const OwnedPod& owned, Pod pod, Stage stage) {
   pending->replaceable &=
       !pending->restarts_group || annotations[annotation::kWorkers].text() == "auto";
   pending->has_preferences = HasSoftPreferences(spec);
-  pending->minds_other_pods = MindsOtherPods(spec);
-  pending->binds_slowly = BindsSlowly(spec);
+  pending->grace = ReadGrace(object);
+  pending->returns = returns;
+  pending->labels = ReadPodLabels(object);
+  requirements->rules = ReadPodRules(object, pod.ref.ns, pending->labels, exists);
+  pending->volumes = ReadVolumeUses(object);
   pending->claims = ReadOwnClaims(spec, exists ? object["status"] : Value());
+  pending->binds_slowly = !pending->volumes.empty() || !pending->claims.empty();
   if (exists) {  // A new pod's is a copy's, which admission takes out.
     pending->our_claim =
         FindEntry(spec["resourceClaims"], "name", kClaimSlot)["resourceClaimName"].str();
@@ -365,13 +388,12 @@ Pod PodReader::ReadPending(const OwnedPod& owned, Pod pod, Stage stage) {
   if (!requirements->advisory) Tolerate(stage, *requirements);
   if (exists) {
     pending->woken = ReadTime(annotations[annotation::kWake]).value_or(Time());
+    pending->cleared = ReadCleared(annotations);
   } else {
     pending->unschedulable = pending->nominated = "";
     pending->condition = {};
   }
   if (!pending->group.key.empty()) {
-    pending->labels = ReadLabels(object["metadata"]["labels"]);
-    pending->affinity = ReadPodAffinity(spec);
     pod.member = std::make_shared<GroupMember>(
         GroupMember{pending->group, requirements->role(), pending->replaceable});
   }

@@ -4,7 +4,6 @@
 
 #include "codec/annotations.h"
 #include "codec/fields.h"
-#include "model/text/unskimmed.h"
 
 namespace orslot {
 namespace {
@@ -33,17 +32,6 @@ ContainerResources ReadContainer(Value container, Value statuses, bool resize_in
   read.requests.RaiseTo(ReadResources(status["resources"]["requests"]));
   read.requests.RaiseTo(ReadResources(status["allocatedResources"]));
   return read;
-}
-
-std::vector<NodeRequirement> ReadTerm(Value term) {
-  std::vector<NodeRequirement> requirements;
-  for (const bool on_name : {false, true}) {
-    for (const Value entry : term[on_name ? "matchFields" : "matchExpressions"]) {
-      requirements.push_back(
-          {entry["key"].str(), entry["operator"].str(), ReadStringSet(entry["values"]), on_name});
-    }
-  }
-  return requirements;
 }
 
 Resources ReadPodLevelRequests(Value spec, Value status, bool resize_infeasible) {
@@ -89,11 +77,8 @@ Sizing ReadSizing(Value spec, Value status, size_t target) {
 }
 
 Constraints ReadConstraints(Value spec) {
-  Constraints constraints{ReadLabels(spec["nodeSelector"])};
-  const Value required = spec["affinity"]["nodeAffinity"][kRequired];
-  for (const Value term : required["nodeSelectorTerms"]) {
-    constraints.affinity.push_back(ReadTerm(term));
-  }
+  Constraints constraints{ReadLabels(spec["nodeSelector"]),
+                          ReadNodeSelector(spec["affinity"]["nodeAffinity"][kRequired])};
   for (const Value entry : spec["tolerations"]) {
     Toleration& toleration = constraints.tolerations.emplace_back(Toleration{
         entry["key"].str(), entry["operator"].str(), entry["value"].str(), entry["effect"].str()});
@@ -104,38 +89,11 @@ Constraints ReadConstraints(Value spec) {
   return constraints;
 }
 
-PodAffinity ReadPodAffinity(Value spec) {
-  const Value term = spec["affinity"]["podAffinity"][kRequired].at(0);
-  return {term["topologyKey"].str(), ReadLabelSelector(term["labelSelector"])};
-}
-
 bool HasSoftPreferences(Value spec) {
   for (const Value kind : spec["affinity"]) {
     if (kind["preferredDuringSchedulingIgnoredDuringExecution"].size() > 0) return true;
   }
   return bool(FindEntry(spec["topologySpreadConstraints"], "whenUnsatisfiable", "ScheduleAnyway"));
-}
-
-bool Repels(Value spec) { return spec["affinity"]["podAntiAffinity"][kRequired].size() > 0; }
-
-bool MindsOtherPods(Value spec) {
-  for (const Value container : spec["containers"]) {
-    const Unskimmed ports(container["ports"]);
-    for (const Value port : ports.value()) {
-      if (port["hostPort"]) return true;
-    }
-  }
-  return Repels(spec) || spec["affinity"]["podAffinity"][kRequired].size() > 0 ||
-         FindEntry(spec["topologySpreadConstraints"], "whenUnsatisfiable", "DoNotSchedule");
-}
-
-bool BindsSlowly(Value spec) {
-  const Unskimmed volumes(spec["volumes"]);
-  for (const Value volume : volumes.value()) {
-    if (volume["persistentVolumeClaim"] || volume["ephemeral"]) return true;
-  }
-  const Value claims = spec["resourceClaims"];
-  return claims.size() > (FindEntry(claims, "name", kClaimSlot) ? 1U : 0U);
 }
 
 std::vector<std::string> ReadOwnClaims(Value spec, Value status) {

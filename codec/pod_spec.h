@@ -11,13 +11,9 @@ namespace orslot {
 // would default it; a running container counts what a resize has not yet taken from it.
 Sizing ReadSizing(Value spec, Value status, size_t target);
 Constraints ReadConstraints(Value spec);
-PodAffinity ReadPodAffinity(Value spec);
 
-// As the fields of Pod and Pending that have these names.
+// As Pending::has_preferences.
 bool HasSoftPreferences(Value spec);
-bool Repels(Value spec);
-bool MindsOtherPods(Value spec);
-bool BindsSlowly(Value spec);
 // As Pending::claims.
 std::vector<std::string> ReadOwnClaims(Value spec, Value status);
 

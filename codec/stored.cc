@@ -56,7 +56,7 @@ std::string DigestOf(const PodRequirements& requirements) {
 }
 
 std::string EncodeState(const State& state) {
-  const auto& [record, original, request, container] = state;
+  const auto& [record, original, request, container, owner] = state;
   JsonObject object = LineageToJson(record.lineage);
   object.Add("id", record.id).Add("counts", JsonArray::Of(record.applied.counts));
   AddUnlessEmpty(object, "withheld", JsonArray::Of(record.applied.withheld));
@@ -73,6 +73,7 @@ std::string EncodeState(const State& state) {
   AddUnlessEmpty(object, "tolerates", JsonArray::Of(original.tolerated_resources));
   AddUnlessEmpty(object, "request", request);
   AddUnlessEmpty(object, "container", container);
+  AddUnlessEmpty(object, "owner", owner);
   AddUnlessEmpty(object, "pinned", record.pinned);
   if (record.edited) object.Add("edited", true);
   return object.text();
@@ -96,6 +97,7 @@ State DecodeState(std::string_view text) {
   state.original.tolerated_resources = ReadStrings(root["tolerates"]);
   state.request = root["request"].str();
   state.container = root["container"].str();
+  state.owner = root["owner"].str();
   for (const Value count : root["counts"]) state.record.applied.counts.push_back(ReadIndex(count));
   for (const Value index : root["tolerations"]) {
     state.original.added_tolerations.push_back(ReadIndex(index));
@@ -103,12 +105,45 @@ State DecodeState(std::string_view text) {
   return state;
 }
 
-std::string EncodeLineage(const Lineage& lineage) { return LineageToJson(lineage).text(); }
+std::string EncodeMark(const Mark& mark) {
+  JsonObject object = LineageToJson(mark.lineage);
+  if (mark.untracked) object.Add("untracked", *mark.untracked);
+  AddUnlessEmpty(object, "unlabelled", JsonObject::Of(mark.unlabelled));
+  return object.text();
+}
 
-Lineage DecodeLineage(std::string_view text) {
+Mark DecodeMark(std::string_view text) {
   const Document document = Document::ParseJson(std::string(text));
-  CheckVersion(document.root(), annotation::kReplacing);
-  return ReadLineage(document.root());
+  const Value root = document.root();
+  CheckVersion(root, annotation::kReplacing);
+  const Value untracked = root["untracked"];
+  return {ReadLineage(root), untracked ? std::optional(untracked.AsBool()) : std::nullopt,
+          ReadLabels(root["unlabelled"])};
+}
+
+std::string EncodeCleared(const Cleared& cleared) {
+  JsonArray victims;
+  for (const auto& [place, pod, since] : cleared.victims) {
+    victims.Add(JsonArray{fmt::format("{:x}", place), fmt::format("{:x}", pod), FormatTime(since)});
+  }
+  return JsonObject{{"v", kStoredVersion},
+                    {"at", FormatTime(cleared.at)},
+                    {"nodes", JsonArray::Of(cleared.nodes)},
+                    {"victims", victims}}
+      .text();
+}
+
+Cleared DecodeCleared(std::string_view text) {
+  const Document document = Document::ParseJson(std::string(text));
+  const Value root = document.root();
+  CheckVersion(root, annotation::kCleared);
+  const auto hash = [](const std::string& digits) { return std::stoull(digits, nullptr, 16); };
+  Cleared cleared{root.Require("at").As(ParseTime), ReadStrings(root["nodes"])};
+  for (const Value victim : root["victims"]) {
+    cleared.victims.push_back(
+        {victim.at(0).As(hash), victim.at(1).As(hash), victim.at(2).As(ParseTime)});
+  }
+  return cleared;
 }
 
 std::string EncodeGrant(const Grant& grant, std::string_view uid) {

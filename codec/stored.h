@@ -30,6 +30,7 @@ struct State {
   Original original;
   std::string request;    // DigestOf the request that it was written for. Empty if unknown.
   std::string container;  // The one that has the shape. Empty if unknown.
+  std::string owner;      // The StableDigest of its Owner::uid, if that is to be resized.
 };
 
 std::string DigestOf(const PodRequirements& requirements);
@@ -44,9 +45,18 @@ class LaterVersionError : public InputError {
 std::string EncodeState(const State& state);
 State DecodeState(std::string_view text);
 
-// orslot.io/replacing
-std::string EncodeLineage(const Lineage& lineage);
-Lineage DecodeLineage(std::string_view text);
+// orslot.io/replacing and orslot.io/evicting
+struct Mark {
+  Lineage lineage;
+  std::optional<bool> untracked;  // Whether its Job's finalizer was removed. Empty if unknown.
+  Labels unlabelled;              // What was removed to take it from its Job, if that was done.
+};
+std::string EncodeMark(const Mark& mark);
+Mark DecodeMark(std::string_view text);
+
+// orslot.io/cleared
+std::string EncodeCleared(const Cleared& cleared);
+Cleared DecodeCleared(std::string_view text);
 
 // orslot.io/grant. It names its pod, so that a copy of the pod does not inherit it.
 std::string EncodeGrant(const Grant& grant, std::string_view uid);

@@ -41,14 +41,19 @@ constexpr bool IsOutOfTheQueue(WaitReason reason) {
 // Starts every reason that filter gives, which tells our refusals from kube-scheduler's own.
 inline constexpr std::string_view kReasonPrefix = "orslot: ";
 
+// In a waiting pod's condition, before what kube-scheduler has said. A later leader reads it there.
+inline constexpr std::string_view kVainRoundNote =
+    ". It evicts nobody more, since kube-scheduler refused it on room that was cleared for it: ";
+
 // Ties an answer to its action, so that a late one is not taken for that of the next.
 using ActionId = uint64_t;
 
 // How an action with an id, or a Binding, went.
 enum class Outcome {
   kDone,
-  kRefused,  // The API server will not have it, or it is no longer right.
-  kFailed,   // It may work later.
+  kRefused,   // The API server will not have it, or it is no longer right.
+  kFailed,    // It may work later.
+  kOutdated,  // Of a Resize: its profile has been edited, so the owner would make other pods.
 };
 
 namespace action {
@@ -61,7 +66,7 @@ struct Ungate {
   PodRef pod;
   std::string request;  // PodRequirements::source. The shape means nothing under another.
   AppliedShape applied;
-  bool ticket = true;  // False if it is only let out to preempt, or for an autoscaler to see.
+  bool ticket = true;                  // False if it is only let out for an autoscaler to see.
   std::vector<DeviceRequest> devices;  // What its claim must ask for first, if it has one of ours.
 };
 
@@ -92,10 +97,26 @@ struct Resize {
 // End all of these bound pods, or else none, so that no Job counts a failure. Answer with
 // Scheduler::Evicted.
 struct Evict {
+  struct Victim : PodRef {
+    std::string
+        reason;  // For the Events. Empty if it has ended with the mark: see Evictions::Unmark.
+    std::string message;  // Follows "because".
+  };
+  // The workload that they go for.
+  struct Taker {
+    PodRef pod;  // Any member. It is given `cleared` first.
+    Cleared cleared;
+    std::optional<Resize> resize;  // Nobody goes if its owner would refuse such a one.
+  };
+
   ActionId id = 0;
-  std::vector<PodRef> pods;  // Not empty.
-  std::string reason;        // For the Events.
-  std::string message;       // Follows "because".
+  std::vector<Victim> pods;  // Not empty.
+  std::optional<Taker> taker;
+};
+
+// That eviction is no longer needed. If no pod has been told to stop yet, none is.
+struct CallOff {
+  ActionId eviction = 0;
 };
 
 // Change a ResourceClaim that is reserved for no pod, if it is still at this version.
@@ -204,10 +225,10 @@ struct MissedWakeup {
 
 using Action =
     std::variant<action::Ungate, action::Replace, action::Fail, action::Resize, action::Evict,
-                 action::ChangeClaim, action::Wake, action::Nominate, action::Report,
-                 action::Notice, action::SaveAllocation, action::SaveUsage, action::DeleteUsage,
-                 action::Manage, action::ResumeBinds, action::Granted, action::Charged,
-                 action::Evicted, action::Note, action::MissedWakeup>;
+                 action::CallOff, action::ChangeClaim, action::Wake, action::Nominate,
+                 action::Report, action::Notice, action::SaveAllocation, action::SaveUsage,
+                 action::DeleteUsage, action::Manage, action::ResumeBinds, action::Granted,
+                 action::Charged, action::Evicted, action::Note, action::MissedWakeup>;
 
 // A handler that does nothing for these kinds of action.
 template <typename... Kinds>

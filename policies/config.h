@@ -41,6 +41,7 @@ struct SchedulerConfig {
   Duration ticket_timeout = std::chrono::seconds(60);
   Duration group_timeout = std::chrono::seconds(30);
   std::optional<Duration> group_recovery_timeout;
+  std::vector<std::string> preemptible_owners;  // Each as "group/Kind".
   Duration min_run_time{0};
   Duration move_after = std::chrono::minutes(5);
   Duration start_grace = std::chrono::minutes(10);
@@ -57,6 +58,8 @@ struct SchedulerConfig {
   Duration usage_half_life = std::chrono::hours(24);
   std::vector<std::string> usage_labels;
 
+  std::string own_namespace;  // The server sets it.
+
   // For simulations and tests; the configuration file has no keys for these.
   std::string order = "greedy";
   bool explain_waits = true;
@@ -71,12 +74,14 @@ struct PodOptions {
   std::string gpu_resource = "nvidia.com/gpu";
   bool extended_resource_toleration = true;
   std::vector<std::string> usage_labels;
+  std::vector<std::string> preemptible_owners;
   std::string scheduler_name = "orslot";
 };
 
 GraphOptions GraphOptionsOf(const SchedulerConfig& config);
 inline PodOptions PodOptionsOf(const SchedulerConfig& config) {
-  return {config.gpu_resource, config.extended_resource_toleration, config.usage_labels};
+  return {config.gpu_resource, config.extended_resource_toleration, config.usage_labels,
+          config.preemptible_owners};
 }
 
 }  // namespace orslot

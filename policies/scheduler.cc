@@ -62,7 +62,7 @@ void Scheduler::Start() {
   if (!granting()) return;
   parts_->lifecycle.recovery.Start();
   parts_->cycle.Start();
-  parts_->lifecycle.reconciler.Restore();
+  parts_->cycle.Restore();
 }
 
 void Scheduler::Resume(const Snapshot& snapshot) {
@@ -116,6 +116,7 @@ void Scheduler::SetNode(NodeSpec node) {
   parts_->claims.inventory().NoteNode(node.name, /*present=*/true);
   if (!parts_->cluster.SetNode(std::move(node))) return;
   parts_->bound.Reprice(id);
+  parts_->lifecycle.rejections.NoteEdit(id);
   parts_->lifecycle.relocation.RecheckNode(id);
   parts_->ledger.SaveSoon();
 }
@@ -165,7 +166,24 @@ void Scheduler::RemoveClaim(const std::string& ns, const std::string& name) {
   parts_->claims.Remove({ns, name});
 }
 
-void Scheduler::SetNamespace(const std::string& name, bool managed) {
+void Scheduler::SetVolumeClaim(PersistentVolumeClaim claim) {
+  parts_->volumes.Set(std::move(claim));
+}
+void Scheduler::RemoveVolumeClaim(const std::string& ns, const std::string& name) {
+  parts_->volumes.RemoveClaim(ns, name);
+}
+void Scheduler::SetVolume(PersistentVolume volume) { parts_->volumes.Set(std::move(volume)); }
+void Scheduler::RemoveVolume(const std::string& name) { parts_->volumes.RemoveVolume(name); }
+void Scheduler::SetStorageClass(StorageClass storage_class) {
+  parts_->volumes.Set(std::move(storage_class));
+}
+void Scheduler::RemoveStorageClass(const std::string& name) { parts_->volumes.RemoveClass(name); }
+
+void Scheduler::IgnoreVolumes() { parts_->volumes.Ignore(); }
+
+void Scheduler::SetNamespace(const std::string& name, bool managed, Labels labels) {
+  labels["kubernetes.io/metadata.name"] = name;  // A file may leave it out.
+  parts_->cluster.SetNamespaceLabels(name, LabelDigests(labels));
   parts_->cluster.SetNamespace(name, /*exists=*/true, managed);
   if (!managed) parts_->ledger.SaveSoon();
 }
@@ -242,7 +260,7 @@ Judgement Scheduler::Judge(const Pod& pod) {
   if (!started()) return {};
   parts_->lifecycle.devices.Settle();
   const Pending& pending = *pod.pending;
-  const orslot::Role alike{{parts_->requests.For(*pod.requirements)},
+  const orslot::Role alike{{parts_->lifecycle.observer.Preview(pod).prepared},
                            std::min(pending.alike, pending.group.workers)};
   return verb::Judge(parts_->verbs, {{alike}, pending.group}, pending);
 }
@@ -350,7 +368,7 @@ std::optional<TicketView> Scheduler::TicketOf(const std::string& id) const {
 }
 
 Diagnosis Scheduler::Diagnose(const Pod& pod) {
-  return view::Diagnose(parts_->cluster, parts_->requests.For(*pod.requirements));
+  return view::Diagnose(parts_->cluster, parts_->lifecycle.observer.Preview(pod));
 }
 
 std::vector<std::string> Scheduler::CheckInvariants() const {

@@ -67,7 +67,15 @@ class Scheduler {
   void RemoveSlice(const std::string& name);
   void SetClaim(ResourceClaim claim);
   void RemoveClaim(const std::string& ns, const std::string& name);
-  void SetNamespace(const std::string& name, bool managed);
+  void SetVolumeClaim(PersistentVolumeClaim claim);
+  void RemoveVolumeClaim(const std::string& ns, const std::string& name);
+  void SetVolume(PersistentVolume volume);
+  void RemoveVolume(const std::string& name);
+  void SetStorageClass(StorageClass storage_class);
+  void RemoveStorageClass(const std::string& name);
+  // For a source that has none of those three kinds: any claim is taken to serve on any node.
+  void IgnoreVolumes();
+  void SetNamespace(const std::string& name, bool managed, Labels labels = {});
   void RemoveNamespace(const std::string& name);
   void SetQuota(Quota quota);
   void RemoveQuota(const std::string& ns, const std::string& name);

@@ -65,6 +65,8 @@ inline constexpr double kMostRoleStates = 4096;
 // Victims are chosen on so many nodes for one pod. The estimates that order them are seldom far
 // off.
 inline constexpr size_t kMostNodesWeighed = 32;
+// The members of a group are told apart by so many of its terms about other pods.
+inline constexpr size_t kMostTermsOfGroup = 64;
 // A sibling that has the right shape saves a replacement, but a Job may have very many.
 inline constexpr int kSiblingsLookedAt = 256;
 // A group with more roles than this is planned at each gain, since sifting it would cost as much.
@@ -80,6 +82,12 @@ inline constexpr size_t kTooFewToShare = 4;
 inline constexpr size_t kSpareRequestBytes = size_t{4} << 20;
 // Each type is a way to meet a shape. With more, some driver names devices in an unknown way.
 inline constexpr size_t kMostDeviceTypes = 256;
+// Which nodes share a value is remembered for so many topology keys. A cluster has a few.
+inline constexpr size_t kMostTopologyKeys = 256;
+// After so many pods have come and gone unheard, every class that has rules about pods is woken.
+inline constexpr size_t kMostSightings = 1024;
+// The record of an eviction names so many victims and nodes, since it must fit an annotation.
+inline constexpr size_t kMostClearedNamed = 1000;
 // A guessed duration is the median of so many runs, and so many families of pods are remembered.
 inline constexpr size_t kRunsKept = 15;
 inline constexpr size_t kRecentFamilies = 10'000;
@@ -122,12 +130,6 @@ inline constexpr Duration kRejectionRemembered = 5min;
 inline constexpr Duration kNominationDelay = 100ms;
 // After so many nominated nodes have been refused, the shape is taken to be.
 inline constexpr size_t kMostNominations = 3;
-// kube-scheduler's watch is never this far ahead of ours.
-inline constexpr Duration kLongestLag = 10s;
-// kube-scheduler's victims get their grace period, and kube-scheduler its backoff.
-inline constexpr Duration kPreemptionTimeout = 10min;
-// kube-scheduler has its turn with one preemptor before the next that is like it is let out.
-inline constexpr Duration kBetweenExposures = 250ms;
 // A member with an affinity to the others is looked at again so often, for as long as they may wait
 // in bind and be tried again.
 inline constexpr Duration kBetweenAffinityRetries = 500ms;
@@ -139,12 +141,14 @@ inline constexpr int kLargeGroup = 16;
 
 // A pod that outstays its grace period by this much is no longer waited for.
 inline constexpr Duration kOverstay = 1min;
-// Room that somebody else's deletion frees later than this is the last resort.
+// A pod that may take longer than this to stop is the last resort.
 inline constexpr Duration kLongGrace = 5min;
 // If cleared room comes to nothing, the cause may well hold on the next node too. The pause doubles
 // each time, up to most of a day.
 inline constexpr Duration kPauseAfterVainEviction = 1min;
 inline constexpr int kMostPauseDoublings = 10;
+// Some causes of a vain round end unseen, as when a volume is detached.
+inline constexpr Duration kVainRoundRemembered = 6h;
 // A pod whose eviction was refused is left alone so long, so that others are chosen.
 inline constexpr Duration kVictimSpared = 10s;
 // A pod that must go is tried again so often while a disruption budget protects it.
@@ -162,6 +166,8 @@ inline constexpr int kMostStayDoublings = 16;
 // A group beyond `reservedShare` closes its nodes this long before its start, however short
 // `starvationAfter` is.
 inline constexpr Duration kLeastPatience = 1min;
+// After a restart, the first pass waits for so many reviews to find the reservations again.
+inline constexpr int kReviewsAtRestart = 64;
 
 // ---- Prices.
 

@@ -51,15 +51,10 @@ Pod AsRunning(Pod pod, const std::string& node, const Grant& grant) {
   pod.node = node;
   pod.grant = grant;
   pod.started = grant.at;
-  pod.disruption = {.ours = true,
-                    .preemptible = pod.requirements->preemptible,
-                    .returns = true,
-                    .started = true,
-                    .ready = true,
-                    .checkpoint = pending.checkpoint,
-                    .waited_since = grant.waited_since.value_or(pod.created),
-                    .owner = pending.owner.uid_hash(),
-                    .place = pending.owner.place_hash()};
+  pod.disruption = pending.AsBound(*pod.requirements, grant);
+  pod.disruption.returns = pod.disruption.started = pod.disruption.ready = true;
+  pod.disruption.health = Health::kReady;
+  pod.anti_affinity = AntiAffinityOf(*pod.requirements);
   return pod;
 }
 
@@ -73,10 +68,12 @@ Job SuccessorOf(const Snapshot::Running& victim, const SchedulerConfig& config, 
                                .ns = pod.ref.ns,
                                .priority = pod.priority,
                                .preemptible = pod.disruption.preemptible};
+  if (pod.anti_affinity) requirements.rules.Edit().anti_affinity = *pod.anti_affinity;
   requirements.sizing.container.requests = pod.requests;
   requirements.sizing.container.requests.Erase(kPods);
   const Pending pending{.annotated = true,
                         .group = pod.member ? pod.member->spec : GroupSpec(),
+                        .labels = pod.disruption.labels,
                         .owner = {Owner::Kind::kJob, pod.ref.uid, pod.ref.uid},
                         .checkpoint = pod.disruption.checkpoint,
                         .replaceable = true};
@@ -294,7 +291,7 @@ void Simulation::Perform(const Action& action) {
       [&](const action::Evict& evict) { Evict(evict); },
       [&](const action::Wake& wake) { Offer(wake.pod.uid); },
       // A simulated cluster stores nothing, and its kube-scheduler never fails.
-      Ignore<action::ChangeClaim, action::Nominate, action::Report, action::Notice,
+      Ignore<action::CallOff, action::ChangeClaim, action::Nominate, action::Report, action::Notice,
              action::SaveAllocation, action::SaveUsage, action::DeleteUsage, action::Manage,
              action::ResumeBinds>(),
       kIgnoreNews);

@@ -47,6 +47,7 @@ Document PodOf(Value entry) {
   const JsonObject owner{
       {"apiVersion", "batch/v1"}, {"kind", "Job"}, {"uid", entry["name"]}, {"controller", true}};
   const JsonObject container{{"name", "main"},
+                             {"ports", entry["ports"]},
                              {"resources", JsonObject{{"requests", entry["requests"]}}}};
   const Value priority = entry["priority"];
   const JsonObject metadata{{"name", entry["name"]},
@@ -57,6 +58,8 @@ Document PodOf(Value entry) {
                         {"priority", priority ? priority.AsInteger(INT32_MIN, INT32_MAX) : 0},
                         {"nodeSelector", entry["nodeSelector"]},
                         {"affinity", entry["affinity"]},
+                        {"topologySpreadConstraints", entry["topologySpreadConstraints"]},
+                        {"volumes", entry["volumes"]},
                         {"tolerations", entry["tolerations"]}};
   return Document::ParseJson(JsonObject{{"metadata", metadata}, {"spec", spec}}.text());
 }
@@ -87,7 +90,8 @@ void ReadJobLine(std::string_view text, int line, PodReader& reader, const Clust
   const Document document = Document::ParseJson(std::string(text));
   const Value entry = document.root().ExpectFields(
       {"name", "namespace", "arrival", "or_slot", "requests", "labels", "nodeSelector", "affinity",
-       "tolerations", "runFraction", "runTime", "priority", "annotations"});
+       "tolerations", "topologySpreadConstraints", "ports", "volumes", "runFraction", "runTime",
+       "priority", "annotations"});
   const std::string name = entry.Require("name").AsString();
   if (name.empty()) entry["name"].Fail("is empty");
   const std::string ns = entry["namespace"] ? entry["namespace"].As(ParseNamespace) : "default";

@@ -13,6 +13,7 @@ Pod CopyOf(Pod pod, int copy) {
   pending->record.reset();
   pending->other_gates = false;
   pending->claims.clear();
+  std::erase_if(pending->volumes, [](const VolumeUse& use) { return use.ephemeral; });
   GroupSpec& group = pending->group;
   if (!group.key.empty()) group.key = fmt::format("match/{}", copy);
   if (group.sizing == GroupSpec::Sizing::kDeclared) group.sizing = GroupSpec::Sizing::kGiven;

@@ -29,6 +29,7 @@ _KINDS_BY_GROUP = {
     "rbac.authorization.k8s.io/v1": "ClusterRole ClusterRoleBinding Role RoleBinding",
     "resource.k8s.io/v1": "DeviceClass ResourceClaim ResourceClaimTemplate ResourceSlice",
     "scheduling.k8s.io/v1": "PriorityClass",
+    "storage.k8s.io/v1": "StorageClass",
     "topology.node.k8s.io/v1alpha2": "NodeResourceTopology",
 }
 API_VERSIONS = {kind: group for group, kinds in _KINDS_BY_GROUP.items() for kind in kinds.split()}

@@ -51,13 +51,15 @@ class ControlPlane:
         self._extra_plugins = extra_plugins
         self.authority = Authority(folder / "pki")
         self.serving = self.authority.issue("localhost")
+        self._signing = self.authority.issue("service-accounts")
         self.api = Api(free_port(), self.authority.certificate, secrets.token_hex())
         self.kubeconfig = self.api.write_kubeconfig(folder / "kubeconfig")
         self._running = ExitStack()
 
     def __enter__(self) -> Self:
         try:
-            self._start_api_server(self._start_etcd())
+            self._etcd_url = self._start_etcd()
+            self._start_api_server()
             self._controllers = self._start(
                 "kube-controller-manager",
                 f"--kubeconfig={self.kubeconfig}",
@@ -87,6 +89,11 @@ class ControlPlane:
             yield
         finally:
             os.kill(self._controllers.pid, signal.SIGCONT)
+
+    def restart_api_server(self) -> None:
+        """kill -9, then a fresh start on the same store."""
+        self._api_server.kill()
+        self._start_api_server()
 
     def start_scheduler(self, name: str, **settings: object) -> Process:
         """Starts a kube-scheduler. `settings` are fields of its KubeSchedulerConfiguration."""
@@ -151,14 +158,13 @@ class ControlPlane:
         )
         return url
 
-    def _start_api_server(self, etcd_url: str) -> None:
+    def _start_api_server(self) -> None:
         tokens = self.folder / "tokens.csv"
         tokens.touch(mode=0o600)
         tokens.write_text(f"{self.api.token},admin,admin,system:masters\n")
-        signing = self.authority.issue("service-accounts")
-        server = self._start(
+        self._api_server = self._start(
             "kube-apiserver",
-            f"--etcd-servers={etcd_url}",
+            f"--etcd-servers={self._etcd_url}",
             f"--etcd-cafile={self.authority.certificate}",
             f"--etcd-certfile={self.serving.certificate}",
             f"--etcd-keyfile={self.serving.key}",
@@ -174,14 +180,14 @@ class ControlPlane:
             f"--token-auth-file={tokens}",
             "--authorization-mode=RBAC",
             "--service-account-issuer=https://127.0.0.1",
-            f"--service-account-key-file={signing.certificate}",
-            f"--service-account-signing-key-file={signing.key}",
+            f"--service-account-key-file={self._signing.certificate}",
+            f"--service-account-signing-key-file={self._signing.key}",
             f"--enable-admission-plugins={','.join(self._extra_plugins)}",
             *_feature_gates(),
             # With DRADeviceTaints, kube-scheduler waits for its DeviceTaintRules.
             *(["--runtime-config=resource.k8s.io/v1alpha3=true"] if has_dra() else []),
         )
-        server.wait_until_ready(self._is_ready)
+        self._api_server.wait_until_ready(self._is_ready)
 
     def _is_ready(self) -> bool:
         try:

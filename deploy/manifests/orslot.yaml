@@ -102,6 +102,8 @@ metadata:
     app.kubernetes.io/version: 0.1.0
 rules:
   - {apiGroups: [""], resources: [nodes, resourcequotas, limitranges], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list, watch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch, delete]}
   - {apiGroups: [""], resources: [pods/status, pods/resize], verbs: [patch]}
@@ -115,6 +117,7 @@ rules:
   - {apiGroups: [apps], resources: [replicasets, statefulsets], verbs: [get, list, watch]}
   - {apiGroups: [apps], resources: [deployments], verbs: [get]}
   - {apiGroups: ["*"], resources: ["*/scale"], verbs: [patch]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   - {apiGroups: [kubeflow.org], resources: [mpijobs, pytorchjobs], verbs: [get]}
   - {apiGroups: [ray.io], resources: [rayclusters], verbs: [get]}
   - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list, watch]}
@@ -440,6 +443,28 @@ webhooks:
     # A pod that got past the webhook would run without its shape.
     failurePolicy: Fail
     sideEffects: NoneOnDryRun
+  # Marks the Holds that administrators apply. `orslot hold` does that by itself.
+  - name: holds.orslot.io
+    admissionReviewVersions: [v1]
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: orslot
+        namespace: "orslot-system"
+        port: 9443
+        path: /mutate
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["kube-system","orslot-system"]}
+    rules:
+      - {operations: [CREATE, UPDATE], apiGroups: [orslot.io], apiVersions: [v1alpha1], resources: [holds]}
+    matchConditions:
+      - name: is-not-marked
+        expression: "!('orslot.io/administrators' in object.metadata.?annotations.orValue({}))"
+      - name: may-bump
+        expression: authorizer.group('orslot.io').resource('bumps').namespace(request.namespace).check('create').allowed()
+    failurePolicy: Ignore
+    sideEffects: None
 ---
 # Source: orslot/templates/webhooks.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -479,7 +504,7 @@ webhooks:
           ? [object.?metadata, object.spec.jobTemplate.?metadata, object.spec.jobTemplate.spec.template.?metadata]
           : [object.?metadata, object.spec.template.?metadata])
           .exists(metadata, metadata.?annotations.orValue({})
-          .exists(k, k == 'or_slot' || k.startsWith('orslot.io/') && !k.matches('^orslot[.]io/(duration|ticket|shape|grant|gpus|state|replacing|wake|worker-count|evicting)$')))
+          .exists(k, k == 'or_slot' || k.startsWith('orslot.io/') && !k.matches('^orslot[.]io/(duration|ticket|shape|grant|gpus|state|replacing|wake|worker-count|evicting|cleared)$')))
     # This is only an early answer: each pod is checked again when it is created.
     failurePolicy: Ignore
     sideEffects: None
@@ -559,16 +584,16 @@ spec:
       expression: oldObject.metadata.?annotations.orValue({})
     - name: ours
       expression: >-
-        variables.after.exists(k, k == 'or_slot' || k.startsWith('orslot.io/') && !k.matches('^orslot[.]io/(duration|ticket|shape|grant|gpus|state|replacing|wake|worker-count|evicting)$')) ||
+        variables.after.exists(k, k == 'or_slot' || k.startsWith('orslot.io/') && !k.matches('^orslot[.]io/(duration|ticket|shape|grant|gpus|state|replacing|wake|worker-count|evicting|cleared)$')) ||
         namespaceObject.metadata.?labels[?'orslot.io/managed'].orValue('') == 'true'
     - name: gated
       expression: object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'orslot.io/queue')
   validations:
-    - message: only orslot may write the annotations orslot.io/ticket, shape, grant, gpus, state, replacing, wake, worker-count and evicting
+    - message: only orslot may write the annotations orslot.io/ticket, shape, grant, gpus, state, replacing, wake, worker-count, evicting and cleared
       reason: Forbidden
       expression: >-
         request.operation != 'CREATE' ||
-        !variables.after.exists(k, k.matches('^orslot[.]io/(ticket|shape|grant|gpus|state|replacing|wake|worker-count|evicting)$')) ||
+        !variables.after.exists(k, k.matches('^orslot[.]io/(ticket|shape|grant|gpus|state|replacing|wake|worker-count|evicting|cleared)$')) ||
         variables.trusted
     - message: or_slot and the orslot.io/ annotations are fixed once a pod exists
       reason: Forbidden
@@ -593,6 +618,35 @@ spec:
       reason: Forbidden
       expression: request.?subResource.orValue('') != 'resize' || !variables.ours || variables.trusted
 ---
+# Source: orslot/templates/hold-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: orslot-holds
+  labels:
+    app.kubernetes.io/instance: orslot
+    app.kubernetes.io/name: orslot
+    app.kubernetes.io/version: 0.1.0
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {operations: [CREATE, UPDATE, DELETE], apiGroups: [orslot.io], apiVersions: [v1alpha1], resources: [holds]}
+  matchConditions:
+    - name: is-an-administrators
+      expression: >-
+        object != null && 'orslot.io/administrators' in object.metadata.?annotations.orValue({}) ||
+        oldObject != null && 'orslot.io/administrators' in oldObject.metadata.?annotations.orValue({})
+    # A Hold still goes with its workload, and with its namespace.
+    - name: not-kubernetes-itself
+      expression: >-
+        request.userInfo.username != 'system:kube-controller-manager' &&
+        !request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
+  validations:
+    - message: this is an administrator's Hold, so only someone who may bump can change or release it
+      reason: Forbidden
+      expression: authorizer.group('orslot.io').resource('bumps').namespace(request.namespace).check('create').allowed()
+---
 # Source: orslot/templates/admission-policy.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -604,4 +658,17 @@ metadata:
     app.kubernetes.io/version: 0.1.0
 spec:
   policyName: orslot
+  validationActions: [Deny]
+---
+# Source: orslot/templates/hold-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: orslot-holds
+  labels:
+    app.kubernetes.io/instance: orslot
+    app.kubernetes.io/name: orslot
+    app.kubernetes.io/version: 0.1.0
+spec:
+  policyName: orslot-holds
   validationActions: [Deny]

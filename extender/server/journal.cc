@@ -55,9 +55,9 @@ void LogAction(const Action& action) {
                                             resize.owner.name, resize.workers));
       },
       [&](const action::Evict& evict) {
-        for (const PodRef& pod : evict.pods) {
-          LogDecision(pod,
-                      fmt::format("evicting it ({}), because {}", evict.reason, evict.message));
+        for (const action::Evict::Victim& pod : evict.pods) {
+          if (!pod.reason.empty())
+            LogDecision(pod, fmt::format("evicting it ({}), because {}", pod.reason, pod.message));
         }
       },
       [&](const action::Nominate& nominate) {
@@ -76,7 +76,7 @@ void LogAction(const Action& action) {
             fmt::format("{} {}: {}", kind, is_pod ? notice.object.ToString() : notice.object.name,
                         notice.message));
       },
-      Ignore<action::Replace, action::Fail, action::ChangeClaim, action::Wake,
+      Ignore<action::Replace, action::Fail, action::CallOff, action::ChangeClaim, action::Wake,
              action::SaveAllocation, action::SaveUsage, action::DeleteUsage, action::Manage,
              action::ResumeBinds, action::Evicted>());
 }

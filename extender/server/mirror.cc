@@ -13,12 +13,14 @@
 #include "codec/pod_reader.h"
 #include "codec/top_owner.h"
 #include "codec/usage_object.h"
+#include "codec/volume_reader.h"
 
 namespace orslot {
 namespace {
 
 // Pods are waiting for the CRD.
 constexpr Duration kLongestAbsencePause = std::chrono::seconds(4);
+constexpr Duration kDeclarationsPatience = std::chrono::seconds(5);
 
 // A task that hands `object` to one of the Scheduler's setters.
 template <typename Method, typename Object>
@@ -56,8 +58,10 @@ Mirror::Mirror(KubeApi& api, Engine& engine, const Config& config)
   Follow(
       "namespaces", "/api/v1/namespaces",
       [](Value ns) -> Engine::Task {
-        return [name = ns["metadata"]["name"].str(), managed = IsManaged(ns)](
-                   Scheduler& scheduler) { scheduler.SetNamespace(name, managed); };
+        return [name = ns["metadata"]["name"].str(), managed = IsManaged(ns),
+                labels = ReadLabels(ns["metadata"]["labels"])](Scheduler& scheduler) {
+          scheduler.SetNamespace(name, managed, labels);
+        };
       },
       [](Scheduler& scheduler, const Name& ns) { scheduler.RemoveNamespace(ns.name); });
   Follow(
@@ -87,6 +91,7 @@ Mirror::Mirror(KubeApi& api, Engine& engine, const Config& config)
   FollowDirectives("holds", Directive::Kind::kHold);
   FollowDirectives("bumps", Directive::Kind::kBump);
   FollowDevices();
+  FollowVolumes();
   FollowPods();
   Loaded(unloaded_, engine_);
 }
@@ -168,6 +173,23 @@ void Mirror::FollowDevices() {
       [](Scheduler& scheduler, const Name& claim) { scheduler.RemoveClaim(claim.ns, claim.name); });
 }
 
+void Mirror::FollowVolumes() {
+  Follow(
+      "persistentvolumeclaims", "/api/v1/persistentvolumeclaims",
+      [](Value claim) { return Calling(&Scheduler::SetVolumeClaim, ReadVolumeClaim(claim)); },
+      [](Scheduler& scheduler, const Name& claim) {
+        scheduler.RemoveVolumeClaim(claim.ns, claim.name);
+      });
+  Follow(
+      "persistentvolumes", "/api/v1/persistentvolumes",
+      [](Value volume) { return Calling(&Scheduler::SetVolume, ReadVolume(volume)); },
+      [](Scheduler& scheduler, const Name& volume) { scheduler.RemoveVolume(volume.name); });
+  Follow(
+      "storageclasses", "/apis/storage.k8s.io/v1/storageclasses",
+      [](Value object) { return Calling(&Scheduler::SetStorageClass, ReadStorageClass(object)); },
+      [](Scheduler& scheduler, const Name& object) { scheduler.RemoveStorageClass(object.name); });
+}
+
 // Pods are too many to name twice, so the Scheduler finds those that a list has left out.
 void Mirror::FollowPods() {
   const auto reader = std::make_shared<PodReader>(PodOptionsOf(config_));
@@ -198,11 +220,13 @@ void Mirror::FollowPods() {
            if (change == Change::kListed) return engine_.PostListed(std::move(task));
            engine_.PostEvent(std::move(task));
          },
-         [this] { engine_.PostEvent(&Scheduler::EndPodList); }});
+         [this] {
+           engine_.PostEvent(&Scheduler::EndPodList);
+           AwaitDeclarations();
+         }});
 }
 
-// Only once a waiting pod depends on one, so a cluster without groups pays nothing. Nothing waits
-// for these lists but the groups themselves.
+// Only once a waiting pod depends on one, so a cluster without groups pays nothing.
 void Mirror::FollowDeclarations(const Adapter& adapter) {
   for (const std::string_view path : adapter.paths) {
     const auto keys = std::make_shared<std::map<Name, std::string>>();  // The engine's thread's.
@@ -218,6 +242,13 @@ void Mirror::FollowDeclarations(const Adapter& adapter) {
         if (declared) scheduler.Declare((*keys)[name] = declared->key, declared->declaration);
       };
     };
+    Reflector::Callbacks callbacks = Forwarding(set, remove);
+    auto listed = std::make_shared<std::promise<void>>();
+    declarations_listed_.push_back(listed->get_future());
+    callbacks.list_ends = [ends = std::move(callbacks.list_ends), listed]() mutable {
+      ends();
+      if (listed) std::exchange(listed, nullptr)->set_value();
+    };
     std::string kind(adapter.collection);
     const std::lock_guard lock(mutex_);
     if (reflectors_.contains(kind)) kind = path;
@@ -226,8 +257,16 @@ void Mirror::FollowDeclarations(const Adapter& adapter) {
                                     Reflector::Options{.path = std::string(path),
                                                        .watch_timeout = config_.api.watch_timeout,
                                                        .max_absence_pause = kLongestAbsencePause},
-                                    Forwarding(set, remove));
+                                    std::move(callbacks));
   }
+}
+
+// After a restart, a group whose size is not known yet would lose its room to others. But one kind
+// that cannot be listed must not stop everybody.
+void Mirror::AwaitDeclarations() {
+  const auto deadline = std::chrono::steady_clock::now() + kDeclarationsPatience;
+  for (const std::future<void>& listed : std::exchange(declarations_listed_, {}))
+    listed.wait_until(deadline);
 }
 
 void Mirror::Start(const std::string& kind, const std::string& path,

@@ -10,7 +10,9 @@
 #include <mutex>
 #include <string>
 
+#include <future>
 #include <optional>
+#include <vector>
 #include "codec/adapters/adapter.h"
 #include "codec/config_file.h"
 #include "extender/kube/reflector.h"
@@ -49,15 +51,18 @@ class Mirror {
   void Follow(const std::string& kind, const std::string& path, Setter set, Remover remove);
   void FollowDirectives(const std::string& kind, Directive::Kind which);
   void FollowDevices();
+  void FollowVolumes();
   void FollowPods();
   void FollowDeclarations(const Adapter& adapter);
+  void AwaitDeclarations();
   void Start(const std::string& kind, const std::string& path, Reflector::Callbacks callbacks);
 
   KubeApi& api_;
   Engine& engine_;
   const Config& config_;
-  std::atomic<int> unloaded_ = 1;  // The one stands for the constructor.
-  mutable std::mutex mutex_;       // The pods' thread adds reflectors.
+  std::vector<std::future<void>> declarations_listed_;  // The pods' thread's.
+  std::atomic<int> unloaded_ = 1;                       // The one stands for the constructor.
+  mutable std::mutex mutex_;                            // The pods' thread adds reflectors.
   std::map<std::string, std::unique_ptr<Reflector>> reflectors_;
 };
 

@@ -42,9 +42,20 @@ bool BelongsToItsNode(Value request) {
          user.starts_with("system:node:");
 }
 
+bool IsFromKubernetesController(Value request) {
+  const std::string_view user = request["userInfo"]["username"].text();
+  return user == "system:kube-controller-manager" ||
+         user.starts_with("system:serviceaccount:kube-system:");
+}
+
 void CheckComesThroughUs(Value spec, const Config& config) {
   if (!spec["nodeName"].text().empty()) {
     throw InputError("spec.nodeName would bypass the queue: use a nodeSelector");
+  }
+  if (!config.own_priority_class.empty() &&
+      spec["priorityClassName"].text() == config.own_priority_class) {
+    throw InputError(fmt::format("the PriorityClass {} is for orslot's own pods: name another",
+                                 Quote(config.own_priority_class)));
   }
   const std::string_view named = spec["schedulerName"].text();
   if (named.empty() || named == "default-scheduler" || named == config.scheduler_name ||
@@ -68,7 +79,8 @@ bool IsScale(Value request) { return request["subResource"].text() == "scale"; }
 // Whether its answer may take a call to the API server.
 bool MayLookUp(Value request) {
   const Value controller = ControllerOf(request["object"]);
-  return IsScale(request) || (controller && KindOfOwner(controller) == Owner::Kind::kOther);
+  return IsScale(request) || (controller && (KindOfOwner(controller) == Owner::Kind::kOther ||
+                                             !IsFromKubernetesController(request)));
 }
 
 // All that a workload's verdict depends on, but for the size of its containers.
@@ -204,6 +216,12 @@ Webhook::Verdict Webhook::Admit(Value request, bool managed) {
   Value object = request["object"];
   const bool creates = !request["operation"] || request["operation"].text() == "CREATE";
   const bool is_pod = !request["kind"] || request["kind"]["kind"].text() == "Pod";
+  // The API server sends only the Holds of those who may bump.
+  if (request["kind"]["kind"].text() == "Hold") {
+    JsonPatch patch(object);
+    patch.Set(patch.root()["metadata"]["annotations"], annotation::kAdministrators, "true");
+    return {{}, patch.text()};
+  }
   if (!creates || !is_pod || !request["subResource"].text().empty()) return {};
   if (!managed || BelongsToItsNode(request)) {
     const JsonPatch patch = StripPatch(object);
@@ -215,7 +233,7 @@ Webhook::Verdict Webhook::Admit(Value request, bool managed) {
   if (profiled) object = profiled->root();
   Pod pod = ThreadPodReader(PodOptionsOf(config_)).ReadNew(object, NamespaceOf(request));
   CheckComesThroughUs(object["spec"], config_);
-  CheckHasScale(pod);
+  if (api_ != nullptr && pod.requirements->request->chooses_size) CheckMayResize(request, pod);
   const bool named = !pod.ref.name.empty();
   if (!named) pod.ref.name = object["metadata"]["generateName"].str();
   const bool dry_run = request["dryRun"].text() == "true";
@@ -246,16 +264,20 @@ Pod Webhook::ReadWorkload(Value object, const std::string& ns, std::optional<int
       .ReadWorkload(profiled ? profiled->root() : object, ns, replicas);
 }
 
-// Of an owner that orslot does not know. If the API server cannot say, the resize will tell.
-void Webhook::CheckHasScale(const Pod& pod) {
-  const Pending& pending = *pod.pending;
-  if (api_ == nullptr || !pod.requirements->request->chooses_size ||
-      pending.owner.kind != Owner::Kind::kOther)
-    return;
-  const ObjectRef& owner = pending.source->object;
-  if (FindScale(*api_, {kLookUpTimeout}, owner, pod.ref.ns) == "") {
-    RefuseToResize(fmt::format("{} has no scale subresource", Quote(owner.kind)));
-  }
+// Anybody can write an owner into a pod, so its creator must be one who may write that owner.
+void Webhook::CheckMayResize(Value request, const Pod& pod) {
+  const ObjectRef& owner = pod.pending->source->object;
+  if (pod.pending->owner.kind != Owner::Kind::kOther && IsFromKubernetesController(request)) return;
+  const CallOptions options{kLookUpTimeout};
+  const std::optional<std::string> resource = FindScalable(*api_, options, owner);
+  if (resource == "") RefuseToResize(fmt::format("{} has no scale subresource", Quote(owner.kind)));
+  const std::optional<bool> may =
+      resource ? MayWriteOwner(*api_, options, request["userInfo"], owner, pod.ref.ns, *resource)
+               : std::nullopt;
+  if (!may) throw InputError("orslot could not look up its owner: try again");
+  if (!*may)
+    RefuseToResize(fmt::format("whoever creates this pod may not change {} {}", owner.kind,
+                               Quote(owner.name)));
 }
 
 // `kubectl scale` sends only the number.

@@ -35,7 +35,7 @@ class Webhook {
   Verdict Judge(Value request, bool managed);
   Verdict JudgeScale(Value request);
   Pod ReadWorkload(Value object, const std::string& ns, std::optional<int> replicas = {});
-  void CheckHasScale(const Pod& pod);
+  void CheckMayResize(Value request, const Pod& pod);
 
   KubeApi* const api_;
   Engine& engine_;

@@ -37,6 +37,9 @@ void Actuator::Perform(const Action& action, Time now) {
       [&](const action::Fail& fail) { ChangePod(fail); },
       [&](const action::Resize& resize) { Resize(resize, now); },
       [&](const action::Evict& evict) { Evict(evict, now); },
+      [&](const action::CallOff& off) {
+        if (const auto flag = called_off_[off.eviction].lock()) *flag = true;
+      },
       [&](const action::Wake& wake) { write("wake " + wake.pod.uid, wake); },
       [&](const action::ChangeClaim& change) { write("claim " + change.claim.uid, change); },
       [&](const action::Nominate& nominate) { write("nominate " + nominate.pod.uid, nominate); },
@@ -107,11 +110,20 @@ void Actuator::Resize(const action::Resize& resize, Time now) {
 }
 
 void Actuator::Evict(const action::Evict& evict, Time now) {
+  std::erase_if(called_off_, [](const auto& entry) { return entry.second.expired(); });
+  const auto called_off = std::make_shared<std::atomic<bool>>();
+  called_off_[evict.id] = called_off;
+  const std::string resized = evict.taker && evict.taker->resize ? evict.taker->resize->group : "";
   ChangeGroup(
       "evict " + std::to_string(evict.id),
-      [=, this](int attempt) { return TryEvict(*api_, until_stopped_, evict, now, attempt); },
+      [=, this](int attempt) {
+        return TryEvict(*api_, until_stopped_, evict, now, attempt, *called_off);
+      },
       {"Pod", evict.pods[0], true, "EvictionRefused"}, now,
-      [id = evict.id](Outcome outcome, Scheduler& scheduler) { scheduler.Evicted(id, outcome); });
+      [id = evict.id, resized](Outcome outcome, Scheduler& scheduler) {
+        scheduler.Evicted(id, outcome);
+        if (outcome == Outcome::kOutdated) scheduler.Resized(resized, 0, outcome);
+      });
 }
 
 void Actuator::Send(WorkPool& pool, std::string key, HttpRequest request) {

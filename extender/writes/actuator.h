@@ -2,6 +2,9 @@
 
 #pragma once
 
+#include <atomic>
+#include <map>
+#include <memory>
 #include <string>
 
 #include "extender/kube/api.h"
@@ -41,6 +44,7 @@ class Actuator {
   WorkPool& pool_;
   const CallOptions until_stopped_{.stop = pool_.stop_token()};
   const PodOptions pod_options_;
+  std::map<ActionId, std::weak_ptr<std::atomic<bool>>> called_off_;  // For each eviction under way.
   WorkPool reports_;  // Conditions and Events, kept slow so that they never crowd out a bind.
 };
 

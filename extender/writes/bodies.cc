@@ -8,6 +8,7 @@
 #include "codec/stored.h"
 #include "codec/usage_object.h"
 #include "extender/kube/api.h"
+#include "model/text/json_patch.h"
 
 namespace orslot {
 namespace {
@@ -89,8 +90,10 @@ HttpRequest DeleteRequest(const PodRef& pod, std::string_view resource_version) 
   return {"DELETE", PathOf(pod), kJsonType, JsonObject{{"preconditions", preconditions}}.text()};
 }
 
-HttpRequest EvictionRequest(const PodRef& pod, bool dry_run) {
-  JsonObject options{{"preconditions", JsonObject{{"uid", pod.uid}}}};
+HttpRequest EvictionRequest(const PodRef& pod, bool dry_run, std::string_view resource_version) {
+  JsonObject preconditions{{"uid", pod.uid}};
+  if (!resource_version.empty()) preconditions.Add("resourceVersion", resource_version);
+  JsonObject options{{"preconditions", preconditions}};
   if (dry_run) options.Add("dryRun", JsonArray{"All"});
   return {"POST", PathOf(pod) + "/eviction", kJsonType,
           JsonObject{{"apiVersion", "policy/v1"},
@@ -98,6 +101,22 @@ HttpRequest EvictionRequest(const PodRef& pod, bool dry_run) {
                      {"metadata", JsonObject{{"name", pod.name}, {"namespace", pod.ns}}},
                      {"deleteOptions", options}}
               .text()};
+}
+
+HttpRequest RecordRequest(const PodRef& pod, const Cleared& cleared) {
+  const JsonObject metadata{
+      {"uid", pod.uid},
+      {"annotations", JsonObject{{annotation::kCleared, EncodeCleared(cleared)}}}};
+  return {"PATCH", PathOf(pod), kMergePatchType, JsonObject{{"metadata", metadata}}.text()};
+}
+
+HttpRequest EraseRequest(const PodRef& pod, const Cleared& cleared) {
+  const std::string path =
+      JsonPatch(Value()).root()["metadata"]["annotations"][annotation::kCleared].path;
+  const JsonArray operations{
+      JsonObject{{"op", "test"}, {"path", path}, {"value", EncodeCleared(cleared)}},
+      JsonObject{{"op", "remove"}, {"path", path}}};
+  return {"PATCH", PathOf(pod), kJsonPatchType, operations.text()};
 }
 
 HttpRequest FailRequest(const action::Fail& fail, std::string_view resource_version) {

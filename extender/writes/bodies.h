@@ -32,7 +32,11 @@ HttpRequest StatusPatch(const PodRef& pod, const JsonObject& status,
 HttpRequest BindingRequest(const PodRef& pod, const std::string& node,
                            const std::optional<Grant>& grant);
 HttpRequest DeleteRequest(const PodRef& pod, std::string_view resource_version);
-HttpRequest EvictionRequest(const PodRef& pod, bool dry_run);
+HttpRequest EvictionRequest(const PodRef& pod, bool dry_run,
+                            std::string_view resource_version = "");
+// These write orslot.io/cleared, and remove it unless a later eviction has written its own.
+HttpRequest RecordRequest(const PodRef& pod, const Cleared& cleared);
+HttpRequest EraseRequest(const PodRef& pod, const Cleared& cleared);
 HttpRequest FailRequest(const action::Fail& fail, std::string_view resource_version);
 
 // Each names the object's UID, so that it cannot reach a later object of the same name.

@@ -4,8 +4,11 @@
 
 #include "codec/annotations.h"
 #include "codec/claim_object.h"
+#include "codec/fields.h"
+#include "codec/mark_patches.h"
 #include "codec/owners.h"
 #include "codec/pod_patches.h"
+#include "codec/shape_profile.h"
 #include "extender/server/thread_reader.h"
 #include "extender/writes/bodies.h"
 
@@ -70,7 +73,7 @@ PodChanger::Result PodChanger::Try(const action::Replace& replace, int attempt) 
     }
     // Both writes name a version, so a pod that is orphaned or bound from here on is spared too.
     std::string version = object["metadata"]["resourceVersion"].str();
-    if (const JsonPatch mark = ReplacementPatch(object, replace.lineage); !mark.empty()) {
+    if (const JsonPatch mark = MarkPatch(object, replace.lineage); !mark.empty()) {
       HttpResponse marked = Call(Patch(replace.pod, mark));
       // Once the pod may be marked there is no giving up: its Job no longer tracks it.
       if (MayPass(marked) || (!marked.ok() && pod.pending->replacing)) return std::nullopt;
@@ -113,6 +116,15 @@ PodChanger::Result PodChanger::WriteClaim(const action::Ungate& ungate, const st
 
 std::optional<bool> PodChanger::WouldBeMadeAgain(Value object, const Pod& pod) const {
   if (!pod.requirements || !pod.pending->replaceable) return false;
+  // The webhook refuses a successor whose profile has gone, or cannot be used.
+  if (const Value name = AnnotationsOf(object)[annotation::kProfile]) {
+    HttpResponse read = Call({"GET", PathOfOurs("shapeprofiles", "", name.str())});
+    if (MayPass(read)) return std::nullopt;
+    if (!read.ok()) return false;
+    const Document profile = Document::ParseJson(std::move(read.body));
+    if (!ReadShapeProfile(profile.root(), pod_options_.gpu_resource).problem.empty()) return false;
+  }
+
   // A controller that is being deleted makes nothing, though its pods name it for a while yet.
   const Value reference = ControllerOf(object);
   const std::string path = PathOfController(RefTo(reference), pod.ref.ns);

@@ -16,8 +16,9 @@ namespace {
 
 class Resizer {
  public:
-  Resizer(KubeApi& api, const CallOptions& options, const action::Resize& resize, int attempt)
-      : api_(api), options_(options), resize_(resize), attempt_(attempt) {}
+  Resizer(KubeApi& api, const CallOptions& options, const action::Resize& resize, int attempt,
+          bool dry_run)
+      : api_(api), options_(options), resize_(resize), attempt_(attempt), dry_run_(dry_run) {}
 
   GroupResult Resize(const ObjectRef& owner) const {
     const std::string path = PathOfController(owner, resize_.pod.ns);
@@ -39,7 +40,8 @@ class Resizer {
     }
     const Value pod_template = TemplateOf(profile.empty() ? object : requesting.root());
     if (SourceOf(AnnotationsOf(pod_template)) != resize_.request) {
-      return Refused("its template has no such request");
+      return profile.empty() ? Refused("its template has no such request")
+                             : GroupResult{Outcome::kOutdated};
     }
     if (RollsOut(object)) return Refused("its strategy is not Recreate");
     if (owner.kind == "Job") return ResizeJob(object, path);
@@ -69,15 +71,17 @@ class Resizer {
   }
 
   GroupResult Scale(const ObjectRef& owner) const {
-    const std::optional<std::string> path = FindScale(api_, options_, owner, resize_.pod.ns);
-    if (!path) return Failed({});
-    if (path->empty()) return Refused("it has no scale subresource");
+    const std::optional<std::string> resource = FindScalable(api_, options_, owner);
+    if (!resource) return Failed({});
+    if (resource->empty()) return Refused("it has no scale subresource");
     const JsonObject scale{{"metadata", JsonObject{{"uid", owner.uid}}},
                            {"spec", JsonObject{{"replicas", resize_.workers}}}};
-    return Write({"PATCH", *path, kMergePatchType, scale.text()});
+    return Write({"PATCH", PathOf(owner, resize_.pod.ns, *resource) + "/scale", kMergePatchType,
+                  scale.text()});
   }
 
-  GroupResult Write(const HttpRequest& request) const {
+  GroupResult Write(HttpRequest request) const {
+    if (dry_run_) request.path += "?dryRun=All";
     const HttpResponse response = CallAndLog(api_, request, options_);
     return response.ok() ? GroupResult{Outcome::kDone} : Failed(response);
   }
@@ -97,20 +101,20 @@ class Resizer {
   const CallOptions& options_;
   const action::Resize& resize_;
   const int attempt_;
+  const bool dry_run_;
 };
 
 }  // namespace
 
 GroupResult TryResize(KubeApi& api, const CallOptions& options, const action::Resize& resize,
-                      int attempt) {
-  return Resizer(api, options, resize, attempt).Resize(resize.owner);
+                      int attempt, bool dry_run) {
+  return Resizer(api, options, resize, attempt, dry_run).Resize(resize.owner);
 }
 
-std::optional<std::string> FindScale(KubeApi& api, const CallOptions& options,
-                                     const ObjectRef& owner, const std::string& ns) {
-  if (owner.api_version == "apps/v1" && !ResourceOfOwner(owner).empty()) {
-    return PathOfController(owner, ns) + "/scale";
-  }
+std::optional<std::string> FindScalable(KubeApi& api, const CallOptions& options,
+                                        const ObjectRef& owner) {
+  const bool is_built_in = owner.api_version == "apps/v1" || owner.api_version == "batch/v1";
+  if (is_built_in && !ResourceOfOwner(owner).empty()) return std::string(ResourceOfOwner(owner));
   HttpResponse read = CallAndLog(api, {"GET", PathOfVersion(owner.api_version)}, options);
   if (!read.ok()) return MayPass(read) ? std::nullopt : std::optional<std::string>("");
   const Document discovery = Document::ParseJson(std::move(read.body));
@@ -118,10 +122,41 @@ std::optional<std::string> FindScale(KubeApi& api, const CallOptions& options,
   for (const Value resource : resources) {
     const std::string name = resource["name"].str();
     if (resource["kind"].text() == owner.kind && FindEntry(resources, "name", name + "/scale")) {
-      return PathOf(owner, ns, name) + "/scale";
+      return name;
     }
   }
   return "";
+}
+
+std::optional<bool> MayWriteOwner(KubeApi& api, const CallOptions& options, Value user,
+                                  const ObjectRef& owner, const std::string& ns,
+                                  const std::string& resource) {
+  const size_t slash = owner.api_version.find('/');
+  const std::string group = slash == std::string::npos ? "" : owner.api_version.substr(0, slash);
+  for (const char* verb : {"update", "patch"}) {
+    for (const char* subresource : {"status", "", "scale"}) {
+      const JsonObject attributes{{"namespace", ns},
+                                  {"verb", verb},
+                                  {"group", group},
+                                  {"resource", resource},
+                                  {"subresource", subresource},
+                                  {"name", owner.name}};
+      const JsonObject spec{{"user", user["username"]},
+                            {"uid", user["uid"]},
+                            {"groups", user["groups"]},
+                            {"extra", user["extra"]},
+                            {"resourceAttributes", attributes}};
+      HttpResponse answer =
+          CallAndLog(api,
+                     {"POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", kJsonType,
+                      JsonObject{{"spec", spec}}.text()},
+                     options);
+      if (!answer.ok()) return std::nullopt;
+      if (Document::ParseJson(std::move(answer.body)).root()["status"]["allowed"].text() == "true")
+        return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace orslot

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "extender/kube/api.h"
+#include "model/text/document.h"
 #include "policies/actions.h"
 
 namespace orslot {
@@ -17,13 +18,18 @@ struct GroupResult {
   std::string why;                 // For kRefused.
 };
 
-// Blocking and thread-safe. `attempt` counts from 0.
+// All are blocking and thread-safe. `attempt` counts from 0.
 GroupResult TryResize(KubeApi& api, const CallOptions& options, const action::Resize& resize,
-                      int attempt);
+                      int attempt, bool dry_run = false);
 
-// The path of the owner's `scale` subresource, which is empty if it has none. Nothing if the API
-// server cannot say now.
-std::optional<std::string> FindScale(KubeApi& api, const CallOptions& options,
-                                     const ObjectRef& owner, const std::string& ns);
+// These give nothing if the API server cannot say now.
+
+// The API's name for the owner's kind, such as "jobs". Empty if orslot cannot resize that kind.
+std::optional<std::string> FindScalable(KubeApi& api, const CallOptions& options,
+                                        const ObjectRef& owner);
+// Whether the `user` of an AdmissionReview may write the owner, as its controller may.
+std::optional<bool> MayWriteOwner(KubeApi& api, const CallOptions& options, Value user,
+                                  const ObjectRef& owner, const std::string& ns,
+                                  const std::string& resource);
 
 }  // namespace orslot

@@ -23,6 +23,8 @@ class Sparse {
   // Good until it is next assigned or edited.
   const T& operator*() const { return value_ ? *value_ : Default(); }
   const T* operator->() const { return &**this; }
+  // False only if it has the default.
+  bool is_set() const { return value_ != nullptr; }
   T& Edit() {
     if (!value_) value_ = std::make_unique<T>();
     return *value_;

@@ -160,14 +160,14 @@ void Graph::Add(const NodeUsage& usage) {
   ChangeState(usage.node, [&](State& state) { Apply(usage, state.room); });
 }
 
-void Graph::Remove(const NodeUsage& usage) {
+void Graph::Remove(const NodeUsage& usage, bool gains) {
   Node& node = nodes_[usage.node];
   std::erase(node.usages, &usage);
   node.held_by_priority[usage.priority] -= usage.footprint.total;
   if (node.usages.empty()) node.held_by_priority.clear();
   // Room stops at zero, so what a usage gives back can be found only by counting the rest again.
   Recount(usage.node, kind(usage.node));
-  NoteGain(usage.node);
+  if (gains) NoteGain(usage.node);
   ForgetIfUnused(usage.node);
 }
 

@@ -94,7 +94,8 @@ class Graph {
   // `usage` must stay where it is, with its node and footprint, until it is removed. It is added
   // whether or not it fits: the cluster's facts are not ours to refuse.
   void Add(const NodeUsage& usage);
-  void Remove(const NodeUsage& usage);
+  // `gains` is false if another usage is about to take just its room.
+  void Remove(const NodeUsage& usage, bool gains = true);
 
   // The present nodes in a fixed order, which breaks ties.
   const std::vector<NodeId>& ids() const { return present_; }

@@ -8,41 +8,26 @@
 #include <string_view>
 #include <vector>
 
-#include "model/api/constraints.h"
+#include "model/api/labels.h"
 #include "model/api/time.h"
 
 namespace orslot {
 
-// Stands for a text that is only ever compared, where every bound pod has some.
-using Digest = uint32_t;
-
-// A pod's labels in a tenth of the space. Two may collide, so the API server has the last word.
-class LabelDigests {
- public:
-  void Add(std::string_view key, std::string_view value);
-  // `selector` is a label selector's: see ReadLabelSelector.
-  bool Match(const Constraints& selector) const;
-
- private:
-  struct Label {
-    Digest key = 0;
-    Digest value = 0;
-  };
-
-  bool Meet(const NodeRequirement& requirement) const;
-  std::optional<Digest> ValueOf(std::string_view key) const;
-
-  std::vector<Label> labels_;
-};
+// As the Eviction API sorts pods.
+enum class Health : uint8_t { kPending, kUnready, kReady };
 
 struct Disruption {
   bool ours = false;         // orslot bound it.
   bool preemptible = false;  // It is ours, and may be reclaimed.
-  bool returns = false;      // It has a controller.
+  bool returns = false;      // Its controller is known to make it again.
   bool started = false;      // Until then, evicting it loses nothing.
   bool ready = false;
-  bool is_claim = false;               // It stands in for a ResourceClaim that no bound pod has.
-  bool marked = false;                 // For eviction.
+  bool is_claim = false;  // It stands in for a ResourceClaim that no bound pod has.
+  bool marked = false;    // For eviction.
+  bool owned_by_pod = false;
+  Health health = Health::kPending;
+  int32_t workers = 0;                 // How many members its group needs; 0 if that is not known.
+  Duration grace{0};                   // How long it may take to stop.
   std::optional<Duration> checkpoint;  // How often it saves its work.
   Time waited_since;                   // As Lineage::since.
   Time gone_by = kNever;               // If it is being deleted: when its grace period ends.
@@ -60,9 +45,20 @@ inline Duration Unsaved(Duration run, std::optional<Duration> checkpoint) {
 struct DisruptionBudget {
   std::string ns;
   std::string name;
-  Constraints selector;
+  LabelSelector selector;
   int allowed = 0;
+  bool lets_unready_go = false;  // By its policy, or since it has the ready pods that it needs.
   bool operator==(const DisruptionBudget&) const = default;
+
+  // These are the Eviction API's rules, for a pod of its namespace that is not being deleted. No
+  // pod that two budgets cover can be evicted.
+  bool Covers(const Disruption& pod) const {
+    return pod.health != Health::kPending && selector.Matches(pod.labels);
+  }
+  // Whether evicting a pod that it covers takes one of those `allowed`.
+  bool Charges(const Disruption& pod) const {
+    return pod.health == Health::kReady || !lets_unready_go;
+  }
 };
 
 }  // namespace orslot

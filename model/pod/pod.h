@@ -9,11 +9,13 @@
 
 #include "model/api/sparse.h"
 #include "model/api/time.h"
+#include "model/api/volumes.h"
 #include "model/match/room.h"
 #include "model/pod/disruption.h"
 #include "model/pod/group.h"
 #include "model/pod/requirements.h"
 #include "model/pod/top_owner.h"
+#include "model/text/text.h"
 
 namespace orslot {
 
@@ -69,20 +71,27 @@ struct Owner {
   std::string uid;
   std::string place;  // The same for a pod and its successor: owner, template and index.
   int index = 0;      // In an Indexed Job.
+  bool is_pod = false;
 
   size_t uid_hash() const { return std::hash<std::string>()(uid); }
-  size_t place_hash() const { return std::hash<std::string>()(place); }
+  uint64_t place_hash() const { return StableHash(place); }
 };
 
 // The pods that are likely to run as long as this one, nearest first: those of its owner, its
 // CronJob and its profile. Zero where it has none.
 using RunTimeKey = std::array<Digest, 3>;
 
-// The first term of a required affinity to other pods.
-struct PodAffinity {
-  std::string topology_key;  // Empty if there is none.
-  Constraints selector;
-  bool operator==(const PodAffinity&) const = default;
+// What was evicted for a pod. It is written into that pod first, so that a later leader knows.
+struct Cleared {
+  struct Victim {
+    uint64_t place = 0;  // As Disruption::place.
+    uint64_t pod = 0;    // The StableHash of its UID.
+    Time waited_since;
+  };
+
+  Time at;
+  std::vector<std::string> nodes;  // Those of its workload's room first, and then its victims'.
+  std::vector<Victim> victims;     // Those that leave their age to a successor.
 };
 
 // Our own condition on a pod, while it is false.
@@ -99,16 +108,17 @@ struct Pending {
   std::optional<AdmissionRecord> record;
   GroupSpec group;
   Sparse<GroupSource> source;
-  int alike = 1;  // How many members of its group are sure to be like it, with itself.
-  // Only in a group, whose members may have an affinity to one another.
-  Sparse<Labels> labels;
-  Sparse<PodAffinity> affinity;
+  int alike = 1;        // How many members of its group are sure to be like it, with itself.
+  LabelDigests labels;  // With those that PodRules describes.
+  std::vector<VolumeUse> volumes;
   Owner owner;
   TopOwner top_owner;
   Sparse<TopOwner> group_name;  // Its PodGroup, or the Group that orslot.io/group names.
   RunTimeKey run_time_key{};
   std::optional<Duration> wait_timeout;
   std::optional<Duration> checkpoint;
+  Duration grace{0};  // As in Disruption.
+  bool returns = false;
   bool moves = false;  // To a better shape, once it runs.
   bool replaceable = false;
   bool restarts_group = false;       // Its controller makes its whole group again if it is deleted.
@@ -116,8 +126,7 @@ struct Pending {
   bool gated = false;
   bool other_gates = false;
   bool suspended = false;  // The template of a Job that a queue may still send to other nodes.
-  bool has_preferences = false;   // Soft ones, which kube-scheduler scores.
-  bool minds_other_pods = false;  // By affinity, spread or a host port, which we do not model.
+  bool has_preferences = false;  // Soft ones, which kube-scheduler scores.
   bool binds_slowly = false;  // kube-scheduler prepares volumes or devices between filter and bind.
   std::string our_claim;  // The name of the ResourceClaim that orslot is to write for it, if any.
   std::vector<std::string> claims;  // Its own. An empty name is still to be generated.
@@ -125,6 +134,22 @@ struct Pending {
   std::string nominated;
   std::string unschedulable;  // kube-scheduler's message, while that is the pod's condition.
   AdmittedCondition condition;
+  std::shared_ptr<const Cleared> cleared;  // Null if nobody has been evicted for it.
+
+  // What a reader would make of it once it is bound, and before it has started.
+  Disruption AsBound(const PodRequirements& requirements, const Grant& grant) const {
+    return {.ours = true,
+            .preemptible = requirements.preemptible,
+            .returns = returns,
+            .owned_by_pod = owner.is_pod,
+            .workers = grant.workers,
+            .grace = grace,
+            .checkpoint = checkpoint,
+            .waited_since = grant.waited_since.value_or(grant.at),
+            .owner = owner.uid_hash(),
+            .place = owner.place_hash(),
+            .labels = labels};
+  }
 
   std::vector<std::string> AllClaims() const {
     std::vector<std::string> all = claims;
@@ -142,7 +167,6 @@ struct Pod {
   bool deleting = false;
   bool daemon = false;   // Belongs to its node.
   bool endless = false;  // A server: its controller keeps it running.
-  bool repels = false;   // Has an anti-affinity, which can keep other pods from its node or zone.
   bool has_claims = false;
   bool said_to_wait = false;  // By our condition.
   int32_t priority = 0;
@@ -161,11 +185,25 @@ struct Pod {
   Disruption disruption;
   std::shared_ptr<const Pod> movable;  // As it would be read if it waited. Null unless it `moves`.
   RunTimeKey run_time_key{};
-  std::shared_ptr<const Labels> usage_labels;  // Null if it has none.
+  std::shared_ptr<const Labels> usage_labels;     // Null if it has none.
+  std::shared_ptr<const PodTerms> anti_affinity;  // The same.
+  std::shared_ptr<const Cleared> cleared;         // As in Pending.
 
   // Only for a live pod with no node. `requirements` is null if there is a `problem`.
   std::shared_ptr<const PodRequirements> requirements;
   std::shared_ptr<const Pending> pending;
 };
+
+// Null stands for none.
+using LabelsPtr = std::shared_ptr<const LabelDigests>;
+inline LabelsPtr LabelsOf(const std::shared_ptr<const Pending>& pending) {
+  return {pending, &pending->labels};
+}
+
+// As Pod::anti_affinity.
+inline std::shared_ptr<const PodTerms> AntiAffinityOf(const PodRequirements& requirements) {
+  const PodTerms& terms = requirements.rules->anti_affinity;
+  return terms.empty() ? nullptr : std::make_shared<PodTerms>(terms);
+}
 
 }  // namespace orslot

@@ -9,6 +9,7 @@
 
 #include "model/api/constraints.h"
 #include "model/pod/group.h"
+#include "model/pod/pod_rules.h"
 #include "model/request/request.h"
 
 namespace orslot {
@@ -50,6 +51,8 @@ struct PodRequirements {
   bool has_claim = false;      // Of orslot's, through which a shape's devices can come.
   Resources claimed;           // The devices that its own claims are still to be allocated.
   bool claims_select = false;  // By selectors of their own.
+  Sparse<PodRules> rules;
+  std::vector<Constraints> volumes;  // Where its volumes can be had. A node must meet each.
 
   RoleId role() const { return RoleOf(source); }
   static RoleId RoleOf(std::string_view source) { return std::hash<std::string_view>()(source); }
@@ -57,7 +60,7 @@ struct PodRequirements {
   auto Key() const {
     return std::tie(ns, priority, source, sizing, constraints, tolerated_resources, image,
                     priority_class, may_preempt, preemptible, has_deadline, resizable, advisory,
-                    has_claim, claimed, claims_select);
+                    has_claim, claimed, claims_select, rules, volumes);
   }
   bool operator<(const PodRequirements& other) const { return Key() < other.Key(); }
 };

@@ -71,11 +71,13 @@ std::string Printable(std::string_view text) {
 }
 
 // FNV-1a.
-std::string StableDigest(std::string_view text) {
+uint64_t StableHash(std::string_view text) {
   uint64_t digest = 0xCBF29CE484222325;
   for (const unsigned char byte : text) digest = (digest ^ byte) * 0x100000001B3;
-  return fmt::format("{:x}", digest);
+  return digest;
 }
+
+std::string StableDigest(std::string_view text) { return fmt::format("{:x}", StableHash(text)); }
 
 std::string_view Trim(std::string_view text) {
   const auto is_space = [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; };

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,8 @@ std::string Printable(std::string_view text);
 
 // In hexadecimal, and the same in every release. It tells texts apart, and guards against nobody.
 std::string StableDigest(std::string_view text);
+// The same as a number.
+uint64_t StableHash(std::string_view text);
 
 inline bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 

@@ -18,6 +18,11 @@ class Unskimmed {
   Value value() const& { return value_; }
   Value value() && = delete;
 
+  // False if reading it could not find this key, which is far quicker to tell.
+  static bool MayHave(Value skimmed, std::string_view key) {
+    return skimmed || skimmed.text().find(key) != std::string_view::npos;
+  }
+
  private:
   Document document_;
   Value value_;

@@ -26,6 +26,8 @@ struct Mutability {
   bool may_outrank = true;             // Otherwise it evicts only for a guarantee.
   std::string pinned;                  // As AdmissionRecord::pinned.
   Resources claim;                     // As Observation::our_claim.
+  size_t repelled_by = 0;              // As in Attempts.
+  Sparse<std::string> vain;            // The same.
   auto operator<=>(const Mutability&) const = default;
 };
 
@@ -53,6 +55,12 @@ struct SearchQuery {
   // The node of the ticket that it has. Its team's quota counts it there already.
   std::optional<NodeId> granted;
   bool paid = false;  // Whatever has been spent since.
+  LabelsPtr labels;
+  size_t selected_by =
+      0;  // Equal for the members of a group that the same terms of its own select.
+  bool beside_rules = false;  // Some member of its group has rules about other pods.
+  bool minds_neighbours =
+      true;  // False if the caller sees to the rules about other pods, or need not.
 
   // What its namespace's quota counts of it already.
   ContainerResources Counted() const {
@@ -79,14 +87,30 @@ struct WorkloadRequest {
   std::map<std::pair<RoleId, std::string>, int> placed;
   // A node label in whose value they should agree, since some have an affinity by it.
   std::string near;
+  bool pod_rules = false;  // Where one member goes may bear on where another can.
 
   bool is_group() const { return !spec.key.empty(); }
   // For one member of the role. A group's quota is checked for all its members together.
   SearchQuery QueryOf(const Role& role) const {
     SearchQuery query = (chooses_size() ? LeastPliable() : role).query;
     query.in_group = is_group();
+    query.beside_rules = pod_rules;
     return query;
   }
+  // Sets `near` and `pod_rules`, once it has its roles.
+  void NotePodRules() {
+    for (const Role& role : roles) {
+      pod_rules |= is_group() && role.query.prepared->requirements().rules.is_set();
+      for (const PodTerm& term : role.query.prepared->requirements().rules->affinity) {
+        const auto is_selected = [&](const Role& it) {
+          return it.query.labels && tenant().Selects(term, *it.query.labels);
+        };
+        if (near.empty() && is_group() && std::ranges::any_of(roles, is_selected))
+          near = term.topology_key;
+      }
+    }
+  }
+
   // Whether the plan is to say how many there are. The roles are then only the pods that exist.
   bool chooses_size() const { return spec.sizing == GroupSpec::Sizing::kChosen; }
   // For such a request. Which of the pods will stay is their controller's choice, so the least

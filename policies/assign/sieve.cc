@@ -27,6 +27,7 @@ size_t FamilyOf(const Candidate& candidate, const SearchQuery& query, Checks& ch
   Stir(family, candidate.suitability.get(), candidate.mix.duration.has_value(), query.in_group,
        query.prepared->complete(), pod.preemptible, pod.advisory, pod.priority_class,
        pod.has_deadline);
+  for (const Suitabilities::Ptr& volume : query.prepared->volumes()) Stir(family, volume.get());
   const Resources counted = query.Counted().requests;
   for (const auto& [name, amount] : candidate.demand.total) {
     Stir(family, name, amount > 0, counted[name] > 0, pod.claimed[name] > 0);
@@ -210,6 +211,7 @@ std::optional<Sieve::Floor> Sieve::Ask(const WorkloadRequest& request, const Nee
   const Candidate& candidate = *need.candidate;
   SearchQuery query = request.QueryOf(request.roles[need.role]);
   query.yielding = aim_ == Aim::kYielding;
+  query.minds_neighbours = false;  // The pods of one class may differ in their labels.
   if (aim_ != Aim::kGuarantee) {
     return FindsNode(query, candidate, amounts, floor) ? std::nullopt
                                                        : std::optional(std::move(floor));

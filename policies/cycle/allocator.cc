@@ -1,11 +1,31 @@
 #include "policies/cycle/allocator.h"
 
+#include <fmt/format.h>
 #include <algorithm>
 
 #include "policies/assign/preempt/eviction_plan.h"
 
 namespace orslot {
 namespace {
+
+Evictions::Cause CauseOf(const QueuedPod& pod, Right right, const Booking& victim) {
+  const std::string taker =
+      fmt::format("{}{}", pod.workload().is_group() ? "the group of " : "", pod.ref().ToString());
+  if (right == kByGuarantee) {
+    return {"Reclaimed",
+            fmt::format("it borrowed room that is guaranteed to {}, and {} takes that back",
+                        pod.prepared().tenant().team().name(), taker)};
+  }
+  const int32_t priority = pod.requirements().priority;
+  if (pod.requirements().may_preempt && victim.priority < priority) {
+    return {"Preempted",
+            fmt::format("{} takes its room, with the higher priority {}", taker, priority)};
+  }
+  return {
+      "Unfunded",
+      fmt::format("its team's balance is empty, and {} takes its room and can pay for it", taker),
+      /*keeps_age=*/true, /*unfunded=*/true};
+}
 
 bool WouldYield(const Contender& contender, const WorkloadPlan& plan) {
   return contender.funded && contender.tenant->yields() && plan.lacked_balance;
@@ -28,8 +48,9 @@ Task<> Allocator::Pass() {
         if (check == Check::kPlanAgain) continue;
         if (check == Check::kLeave) break;
         // 4. Commit it, which gives its pods their tickets. 5. Or else requeue the class.
-        const bool started = !plan.assignments.empty() && Commit(*attempt, plan);
-        started ? contenders.Again(*next, next->funded) : Requeue(*attempt, plan, contenders);
+        const bool starts = !plan.assignments.empty();
+        starts ? Commit(*attempt, plan) : Requeue(*attempt, plan, contenders);
+        if (starts) contenders.Again(*next, next->funded);
         break;
       }
       // Room that a start has freed, as by ending its reservation, is for the front of the queue.
@@ -99,6 +120,7 @@ std::optional<Allocator::Try> Allocator::Begin(const Contender& contender, Right
               graph.version(), runs_};
   attempt.lineup.request.SetYielding(!contender.funded && contender.tenant->yields());
   attempt.lineup.request.SetSpokenFor(later_gains_);
+  waitlist_.Watch(queued->id, attempt.lineup.request);
   return attempt;
 }
 
@@ -112,6 +134,7 @@ Task<WorkloadPlan> Allocator::Plan(const Try& attempt, std::span<const NodeId> a
     const bool is_first_try = waitlist_.IsActive(contender.id);
     Transaction what_if(cluster_);
     plan = co_await PlanWorkload(what_if, request, among);
+    waitlist_.NoteCost(contender.id, own_steps() - began);
     if (plan.retry.by_choice) {
       NoteVainLook(attempt,
                    {.steps = own_steps() - began, .at = plan.retry.at, .rationed = !is_first_try});
@@ -136,10 +159,12 @@ Task<WorkloadPlan> Allocator::Plan(const Try& attempt, std::span<const NodeId> a
 Allocator::Check Allocator::CheckAgain(const Try& attempt, WorkloadPlan& plan) {
   const int64_t slices = std::exchange(slices_per_plan_, 1);
   const EquivalenceClass* queued = queue_.classes().Find(attempt.contender.id);
-  // Room that has come during a pause may spare the victims. And a class that was revived then may
-  // be ahead of this one, though the pass gives way to such only once, or a stream could stall it.
+  // Room that has come during a pause may spare the victims. And a class ahead of this one may have
+  // been revived then, or refused for a node that has gained. The pass gives way to those only
+  // once, or a stream could stall it.
+  const bool has_news = has_revivals_ || !later_gains_.empty();
   start_over_ = (!plan.victims.empty() && !later_gains_.empty()) ||
-                (!plan.assignments.empty() && has_revivals_ && slices_per_run_ == 1);
+                (!plan.assignments.empty() && has_news && slices_per_run_ == 1);
   if (start_over_) return Check::kLeave;
   // A class that has changed is active again, and the next pass has it.
   if (queued == nullptr || queued->revision != attempt.revision) return Check::kLeave;
@@ -157,18 +182,15 @@ Allocator::Check Allocator::CheckAgain(const Try& attempt, WorkloadPlan& plan) {
   return Check::kPlanAgain;
 }
 
-bool Allocator::Commit(const Try& attempt, WorkloadPlan& plan) {
+void Allocator::Commit(const Try& attempt, WorkloadPlan& plan) {
   const Lineup& lineup = attempt.lineup;
   if (!plan.victims.empty()) {
-    if (!preemptor_.LeavesToKubeScheduler(lineup, plan, attempt.turn)) {
-      preemptor_.Evict(lineup, std::move(plan), attempt.turn);
-      return true;
-    }
-    const Time after = clock_.now() + kBetweenExposures;
-    const bool let_out = preemptor_.Expose(lineup, plan);
-    NoteVainLook(attempt, {.at = let_out ? after : kNever, .after = after});
-    return false;
+    const QueuedPod& taker = *queue_.Find(lineup.pods[0]);
+    return preemptions_.Begin(lineup, std::move(plan), [&](const Booking& victim) {
+      return CauseOf(taker, attempt.turn, victim);
+    });
   }
+
   clock_.CountSteps(std::ssize(plan.assignments) * kStepsPerPod);
   Transaction what_if(cluster_);
   Assume(what_if, lineup.request, std::move(plan.assignments));
@@ -182,7 +204,6 @@ bool Allocator::Commit(const Try& attempt, WorkloadPlan& plan) {
     }
   }
   coscheduler_.Settle();
-  return true;
 }
 
 void Allocator::Requeue(const Try& attempt, const WorkloadPlan& plan, Contenders& contenders) {
@@ -190,6 +211,7 @@ void Allocator::Requeue(const Try& attempt, const WorkloadPlan& plan, Contenders
   const EquivalenceClass* queued = queue_.classes().Find(contender.id);
   if (attempt.turn == kByGuarantee || queued == nullptr) return;  // The next turn is for all.
   const WorkloadRequest& request = attempt.lineup.request;
+  if (NoteRepellers(attempt.lineup)) return contenders.Again(contender, contender.funded);
   Needs needs = NeedsOf(cluster_, request, plan.retry.by_choice ? plan.retry.awaited : kAllShapes);
   contenders.NoteRefusal(needs, request, plan);
   if (WouldYield(contender, plan)) return contenders.Again(contender, /*may_pay=*/false);
@@ -203,6 +225,22 @@ void Allocator::NoteVainLook(const Try& attempt, Waitlist::VainLook vain) {
   waitlist_.NoteVainLook(contender.tenant->name(), contender.id, attempt.turn, vain);
 }
 
+// Returns whether any of its pods has gone to another class or role for that.
+bool Allocator::NoteRepellers(const Lineup& lineup) {
+  bool changed = false;
+  for (const PodSerial serial : lineup.pods) {
+    QueuedPod* const pod = queue_.Find(serial);
+    if (pod == nullptr) continue;
+    clock_.CountSteps(static_cast<int64_t>(cluster_.pod_index().repellers()));
+    const size_t repellers =
+        cluster_.pod_index().RepellersOf(pod->prepared().tenant(), pod->pending().labels);
+    if (repellers == pod->attempts().repelled_by) continue;
+    queue_.Learn(*pod, [&](Attempts& attempts) { attempts.repelled_by = repellers; });
+    changed = true;
+  }
+  return changed;
+}
+
 // A sibling that already has the right shape goes first, which saves a replacement.
 QueuedPod& Allocator::Recipient(QueuedPod& pod, const Ticket& ticket) const {
   if (pod.workload().is_group() || !pod.NeedsReplacementFor(ticket.applied())) return pod;
@@ -213,8 +251,8 @@ QueuedPod& Allocator::Recipient(QueuedPod& pod, const Ticket& ticket) const {
     if (!place || sibling->workload().is_group()) continue;
     const auto& [prepared, mutability] = place->likeness;
     if (prepared == &pod.prepared() && mutability.written == ticket.applied() &&
-        mutability.refused.empty() && mutability.pinned.empty() &&
-        (ticket.candidate()->mix.shapes & ~mutability.allowed) == 0) {
+        mutability.repelled_by == pod.attempts().repelled_by && mutability.refused.empty() &&
+        mutability.pinned.empty() && (ticket.candidate()->mix.shapes & ~mutability.allowed) == 0) {
       return *sibling;
     }
   }

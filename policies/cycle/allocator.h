@@ -9,17 +9,17 @@
 #include <vector>
 
 #include "policies/cycle/contenders.h"
-#include "policies/cycle/preemptor.h"
+#include "policies/lifecycle/pending_preemptions.h"
 
 namespace orslot {
 
 class Allocator : CorePart {
  public:
-  Allocator(Core& core, Tickets& tickets, Coscheduler& coscheduler, Preemptor& preemptor)
+  Allocator(Core& core, Tickets& tickets, Coscheduler& coscheduler, PendingPreemptions& preemptions)
       : CorePart(core),
         tickets_(tickets),
         coscheduler_(coscheduler),
-        preemptor_(preemptor),
+        preemptions_(preemptions),
         order_(MakeOrder(cluster_)) {}
 
   // Whether a pass is under way, or anything has happened that could let a workload start.
@@ -53,18 +53,18 @@ class Allocator : CorePart {
   std::optional<Try> Begin(const Contender& contender, Right turn);
   Task<WorkloadPlan> Plan(const Try& attempt, std::span<const NodeId> among);
   Check CheckAgain(const Try& attempt, WorkloadPlan& plan);
-  // Returns false if the pod is left to kube-scheduler's preemption.
-  bool Commit(const Try& attempt, WorkloadPlan& plan);
+  void Commit(const Try& attempt, WorkloadPlan& plan);
   void Requeue(const Try& attempt, const WorkloadPlan& plan, Contenders& contenders);
 
   void NoteVainLook(const Try& attempt, Waitlist::VainLook vain);
+  bool NoteRepellers(const Lineup& lineup);
   QueuedPod& Recipient(QueuedPod& pod, const Ticket& ticket) const;
   // Those of the passes alone, though verbs run in their pauses.
   int64_t own_steps() const { return clock_.steps() - others_steps_; }
 
   Tickets& tickets_;
   Coscheduler& coscheduler_;
-  Preemptor& preemptor_;
+  PendingPreemptions& preemptions_;
   Waitlist& waitlist_ = queue_.waitlist();
   const std::unique_ptr<QueueOrder> order_;
   uint64_t passes_ = 0;

@@ -7,8 +7,17 @@
 namespace orslot {
 
 void Cycle::Start() {
-  enforcer_.Start();
+  enforcer_.Run();  // First, so that the victims of an earlier leader are waited for.
+  lifecycle_.successions.Start();
   while (marker_.next_run() <= clock_.now()) marker_.Run();
+}
+
+void Cycle::Restore() {
+  lifecycle_.observer.Settle();
+  lifecycle_.coscheduler.Settle();
+  lifecycle_.preemptions.Restore();
+  lifecycle_.reconciler.Restore();
+  reserver_.Restore();
 }
 
 void Cycle::Run() {
@@ -29,12 +38,12 @@ void Cycle::Run() {
 
 Time Cycle::next_run() const {
   if (!settled()) return clock_.now();
-  return std::max(
-      clock_.now(),
-      std::min({cluster_.next_change(), queue_.next_timer(), queue_.waitlist().next_retry(),
-                lifecycle_.recovery.next_run(), lifecycle_.preemptions.next_run(),
-                enforcer_.next_run(), mover_.next_run(), marker_.next_run(), review_.next_run(),
-                reporter_.next_run(), safety_net_.next_run()}));
+  return std::max(clock_.now(),
+                  std::min({cluster_.next_change(), queue_.next_timer(),
+                            queue_.waitlist().next_retry(), lifecycle_.recovery.next_run(),
+                            lifecycle_.preemptions.next_run(), lifecycle_.observer.next_run(),
+                            enforcer_.next_run(), mover_.next_run(), marker_.next_run(),
+                            review_.next_run(), reporter_.next_run(), safety_net_.next_run()}));
 }
 
 void Cycle::Settle() { Settle(true); }
@@ -68,6 +77,7 @@ void Cycle::Settle(bool with_timers) {
 void Cycle::Hear() {
   const auto settle = [&] {
     lifecycle_.devices.Settle();
+    lifecycle_.observer.Settle();
     lifecycle_.preemptions.Settle();
     lifecycle_.coscheduler.Settle();
   };
@@ -75,7 +85,7 @@ void Cycle::Hear() {
     const ClusterChanges changes = cluster_.TakeChanges();
     queue_.waitlist().Hear(changes);
     lifecycle_.rejections.Hear(changes);
-    lifecycle_.relocation.Hear(changes);
+    lifecycle_.preemptions.Hear(changes);
   }
 }
 

@@ -25,6 +25,9 @@ class Cycle : CorePart {
 
   // Call once, before anything is granted.
   void Start();
+  // And after a restart this, so that what an earlier leader has promised comes before the first
+  // pass.
+  void Restore();
   // A slice of all that is due.
   void Run();
   Time next_run() const;
@@ -49,8 +52,7 @@ class Cycle : CorePart {
   Enforcer enforcer_{core_, lifecycle_.evictions};
   Mover mover_{core_, lifecycle_};
   Marker marker_{core_, lifecycle_.reconciler};
-  Preemptor preemptor_{core_, lifecycle_.tickets, lifecycle_.preemptions};
-  Allocator allocator_{core_, lifecycle_.tickets, lifecycle_.coscheduler, preemptor_};
+  Allocator allocator_{core_, lifecycle_.tickets, lifecycle_.coscheduler, lifecycle_.preemptions};
   Reserver reserver_{core_};
   Provisioner provisioner_{core_, lifecycle_.tickets, lifecycle_.coscheduler};
   Reporter reporter_{core_};

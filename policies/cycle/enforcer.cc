@@ -5,16 +5,9 @@
 #include <algorithm>
 
 #include "policies/assign/preempt/eligibility.h"
+#include "policies/assign/preempt/ties.h"
 
 namespace orslot {
-
-void Enforcer::Start() {
-  for (const std::string_view uid : bound_.marked()) {
-    const Booking& victim = *bound_.BookingOf(std::string(uid));
-    if (victim.leaving()) evictions_.KeepHistory(victim);
-  }
-  Run();
-}
 
 void Enforcer::Run() {
   bound_.Run();
@@ -71,7 +64,12 @@ Task<Time> Enforcer::CollectDebts() {
 Time Enforcer::Evict(const Booking& booking, const Evictions::Cause& cause) {
   if (booking.leaving()) return kNever;
   if (booking.spared_until > clock_.now()) return booking.spared_until;
-  const std::vector<const Booking*> members = booking.workload();
+  if (IsVital(cluster_, booking) && !booking.disruption.marked) return kNever;
+  std::vector<const Booking*> members = TiedTo(cluster_, booking);
+  if (members.empty()) members = booking.workload();
+  const auto is_marked = [&](const Booking& it) { return &it != &booking && it.disruption.marked; };
+  if (booking.disruption.marked && !HasDependents(booking) && SurplusOf(booking, is_marked) > 0)
+    members = {&booking};
   // A mark must be finished or taken off, and the evictor does either.
   const bool allowed = booking.disruption.marked || Allowances().Allow(members);
   if (!allowed || !evictions_.CanTakeWhole(booking)) return clock_.now() + kBetweenEvictionTries;

@@ -12,15 +12,13 @@ class Enforcer : CorePart {
  public:
   Enforcer(Core& core, Evictions& evictions) : CorePart(core), evictions_(evictions) {}
 
-  // Call once the pods have been listed, and before any plan.
-  void Start();
   void Run();
   Time next_run() const;
 
  private:
   // Returns when a team may next be too deep in debt.
   Task<Time> CollectDebts();
-  // With all of its group. Returns when to try again, if it must stay for now.
+  // With all that are tied to it. Returns when to try again, if it must stay for now.
   Time Evict(const Booking& booking, const Evictions::Cause& cause);
 
   Evictions& evictions_;

@@ -81,7 +81,7 @@ Time Mover::Consider(const std::string& uid) {
   const Pod& pod = *bound_.movable().at(uid);
   // Its successor would be held.
   if (queue_.directives().MarksOf(pod.ref.ns, *pod.pending).held) return kNever;
-  const PreparedPtr prepared = requests_.For(*pod.requirements);
+  const PreparedPtr prepared = lifecycle_.observer.Preview(pod).prepared;
   const size_t rank = prepared->CandidateFor(pod.pending->record->applied)->mix.first_shape;
   if (rank == 0) return kNever;
   const Wish wish(prepared, ShapeBit(rank) - 1);
@@ -140,7 +140,8 @@ std::optional<Assignment> Mover::FindAssignment(const Booking& booking, const Wi
   const SearchQuery query{.prepared = wish.first,
                           .mutability = {.allowed = wish.second},
                           .key = {INT32_MIN, kNever},
-                          .may_backfill = false};
+                          .may_backfill = false,
+                          .labels = std::make_shared<LabelDigests>(booking.disruption.labels)};
   Search search(what_if, query);
   std::optional<Assignment> best = search.Best();
   affordable = search.checks().retry().at;

@@ -163,8 +163,8 @@ std::vector<AppliedShape> Provisioner::Choose(const Workload& workload,
   for (const Alike& role : roles) {
     const QueuedPod& first = *role[0];
     const int count = static_cast<int>(role.size());
-    const std::vector<CandidatePtr> shapes =
-        ShapesFor(workload, workload.QueryFor(first, cluster_), count, new_nodes);
+    const SearchQuery query = workload.QueryFor(first, cluster_);
+    const std::vector<CandidatePtr> shapes = ShapesFor(workload, query, count, new_nodes);
     const CandidatePtr shape =
         shapes.empty() ? CandidateOf(first) : ShapeToShow(first, shapes, next_shape);
     chosen.push_back(shapes.empty() ? *first.applied()
@@ -172,7 +172,7 @@ std::vector<AppliedShape> Provisioner::Choose(const Workload& workload,
     if (!shapes.empty() && count > leading[first.requirements().role()].first) {
       leading[first.requirements().role()] = {count, chosen.back()};
     }
-    new_nodes.Assume(first.prepared(), *shape, count);
+    new_nodes.Assume(query, shape, count);
   }
   if (leading.empty()) return {};
   for (size_t i = 0; !workload.spec().mix && i < roles.size(); ++i) {

@@ -57,6 +57,10 @@ Explanation OfBlocked(const QueuedPod& pod) {
     return {WaitReason::kBlocked, observed.problem, "its request is mended"};
   if (!observed.missing_claim.empty())
     return {WaitReason::kBlocked, observed.missing_claim, "its claim can be used"};
+  if (!pod.attempts().forerunner.empty()) {
+    return {WaitReason::kBlocked, "The evicted pod that it replaces may still be saving its work",
+            "that pod has stopped"};
+  }
   return {WaitReason::kBlocked, "Another controller's scheduling gate holds it",
           "that controller removes its gate"};
 }
@@ -183,8 +187,7 @@ Reporter::Answer Reporter::AnswerFor(const QueuedPod& pod) const {
 std::string Reporter::WhyItWaits(const QueuedPod& pod) {
   if (pod.leaving()) return "the pod is being replaced, or has waited too long";
   if (pod.is<state::Blocked>()) return OfBlocked(pod).message;
-  if (pod.is<state::Clearing, state::Preempting>())
-    return "the pods that it preempts have not all gone";
+  if (pod.is<state::Clearing>()) return "the pods that it preempts have not all gone";
   if (!pod.is<state::Queued>()) return "it waits for its group, or for its turn";
   if (!AnswerFor(pod)) Refresh(queue_.classes().Of(pod.workload())->id).Finish();
   return MessageOf(pod, *AnswerFor(pod));

@@ -39,6 +39,13 @@ Task<Time> Reserver::Review() {
   co_return next;
 }
 
+void Reserver::Restore() {
+  restoring_ = true;
+  for (int reviews = 0; reviews < kReviewsAtRestart && Review().Finish() <= clock_.now();)
+    ++reviews;
+  restoring_ = false;
+}
+
 // Brings `next` forward to when another begins to starve, or can be searched for.
 std::optional<QueueKey> Reserver::NextStarving(const std::optional<QueueKey>& after,
                                                Time& next) const {
@@ -144,6 +151,8 @@ Time Reserver::KeepBeyondBudget(const QueueKey& key, const Prospect& prospect) {
     stay.patience = 2 * std::max(stay.patience, wait);
     stay.opened = kNever;
   }
+  // An earlier leader may have grown as patient as it took to drain some of them.
+  if (restoring_ && !prospect.declared && prospect.has_free_node) stay.patience = 2 * wait;
   if (cluster_.reservations().Of(key).empty()) {
     outbox_.Note(HeadAt(key)->first().ref(),
                  fmt::format("starving: reserves {} nodes", prospect.nodes.size()));

@@ -32,6 +32,9 @@ class Reserver : CorePart {
 
   // Makes, renews and ends reservations. Returns when it next has something to do.
   Task<Time> Review();
+  // After a restart. The nodes that an earlier leader has drained are the soonest to serve, so they
+  // are the ones that it finds.
+  void Restore();
   Stays& stays() { return stays_; }
 
  private:
@@ -48,6 +51,7 @@ class Reserver : CorePart {
 
   Stays stays_;
   size_t work_ = 0;  // In this review.
+  bool restoring_ = false;
 };
 
 }  // namespace orslot

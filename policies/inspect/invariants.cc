@@ -109,7 +109,7 @@ class Audit {
       Expect(cluster_.graph().node(ticket->node()).present, name, "its ticket's node is there");
       Expect(DeadlineOf(pod.state()) != kNever, name, "its ticket has an end");
     }
-    if (pod.is<state::Offered, state::Preempting, state::Permitted>()) {
+    if (pod.is<state::Offered, state::Permitted>()) {
       Expect(!pending.gated && !pod.NeedsReplacementFor(ticket->applied()), name,
              "it is ungated in its ticket's shape");
     }

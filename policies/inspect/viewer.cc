@@ -201,12 +201,14 @@ std::optional<TicketView> TicketOf(const Queue& queue, const std::string& id) {
                     ticket.booking().meter.rate};
 }
 
-Diagnosis Diagnose(ClusterState& cluster, const PreparedPtr& prepared) {
+Diagnosis Diagnose(ClusterState& cluster, const Observation& pod) {
+  const PreparedPtr& prepared = pod.prepared;
   const Time now = cluster.now();
   const SearchQuery query{.prepared = prepared,
                           .mutability = {TimelyShapes(prepared->request(), now, now)},
                           .key = {prepared->requirements().priority, now, UINT64_MAX},
-                          .yielding = prepared->tenant().yields()};
+                          .yielding = prepared->tenant().yields(),
+                          .labels = LabelsOf(pod.pending)};
   const Transaction what_if(cluster);
   const std::vector<Obstacle> obstacles = FindObstacles(what_if, query).Finish();
   Diagnosis diagnosis{{}, Summarize(obstacles, *prepared, /*with_free_amounts=*/true).message};
@@ -218,7 +220,12 @@ Diagnosis Diagnose(ClusterState& cluster, const PreparedPtr& prepared) {
                                   obstacle.failure == FitFailure::kNone,
                                   Describe(obstacle, *prepared, /*with_free_amounts=*/true)});
   }
-  if (earliest != kNever)
+  if (!pod.missing_claim.empty()) {
+    diagnosis.summary = pod.missing_claim;
+    for (Diagnosis::Verdict& verdict : diagnosis.verdicts) {
+      if (verdict.fits) verdict = {verdict.shape, verdict.container, false, pod.missing_claim};
+    }
+  } else if (earliest != kNever)
     diagnosis.summary += StartNote({std::chrono::ceil<std::chrono::seconds>(earliest)});
   return diagnosis;
 }

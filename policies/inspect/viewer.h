@@ -18,6 +18,6 @@ NodesView Nodes(const ClusterState& cluster);
 std::vector<ResourceTotal> Totals(const ClusterState& cluster);
 std::vector<BalanceView> Balances(const ClusterState& cluster);
 std::optional<TicketView> TicketOf(const Queue& queue, const std::string& id);
-Diagnosis Diagnose(ClusterState& cluster, const PreparedPtr& prepared);
+Diagnosis Diagnose(ClusterState& cluster, const Observation& pod);
 
 }  // namespace orslot::view

@@ -7,6 +7,7 @@
 #include "policies/state/bound_pods.h"
 #include "policies/state/devices/claims.h"
 #include "policies/state/outbox.h"
+#include "policies/state/volumes.h"
 
 namespace orslot {
 
@@ -20,6 +21,7 @@ struct Core {
   ClusterState cluster{config, clock};
   Ledger ledger{cluster, outbox};
   Claims claims{config};
+  Volumes volumes;
   UsageLedger usage{cluster, outbox};
   BoundPods bound{cluster, usage, outbox};
   PreparedRequests requests{cluster};
@@ -38,6 +40,7 @@ class CorePart {
   Outbox& outbox_ = core_.outbox;
   ClusterState& cluster_ = core_.cluster;
   Claims& claims_ = core_.claims;
+  Volumes& volumes_ = core_.volumes;
   BoundPods& bound_ = core_.bound;
   PreparedRequests& requests_ = core_.requests;
   Queue& queue_ = core_.queue;

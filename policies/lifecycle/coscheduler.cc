@@ -63,16 +63,22 @@ void Coscheduler::Choose(const Workload& group, std::vector<TicketPtr> tickets) 
 }
 
 ActionId Coscheduler::Resize(const Workload& group, int workers) {
-  const QueuedPod& first = group.first();
-  const ActionId id = outbox_.NextId();
-  outbox_.Emit(action::Resize{id, group.id().first, first.ref(), first.pending().source->object,
-                              workers, first.requirements().source});
+  action::Resize resize = ResizeOf(group, workers);
+  const ActionId id = resize.id = outbox_.NextId();
+  outbox_.Emit(std::move(resize));
   return id;
+}
+
+action::Resize Coscheduler::ResizeOf(const Workload& group, int workers) {
+  const QueuedPod& first = group.first();
+  return {0,       group.id().first,           first.ref(), first.pending().source->object,
+          workers, first.requirements().source};
 }
 
 void Coscheduler::OnResized(const std::string& key, ActionId action, Outcome outcome) {
   const Workload* group = queue_.FindGroup(key);
   if (group == nullptr) return;
+  if (outcome == Outcome::kOutdated && group->started() == 0) return Renew(*group);
   const std::optional<Workload::Choice>& choice = group->circumstances().choice;
   if (!choice || choice->resizing != action) return;
   if (outcome != Outcome::kDone) return BackOff(*group, "its owner could not be resized");
@@ -85,6 +91,18 @@ void Coscheduler::BackOff(const Workload& group, std::string_view why) {
     if (member->is<state::Queued, state::Assigned>()) tickets_.BackOff(*member, cause);
   }
   Disband(group, why);
+}
+
+// Its pods are made again, with the request that their profile has now.
+void Coscheduler::Renew(const Workload& group) {
+  const std::string why = "its ShapeProfile has been edited";
+  Disband(group, why);
+  for (QueuedPod* member : QueuedPods(group.members())) {
+    if (!member->is<state::Queued, state::Backoff, state::Clearing>()) continue;
+    queue_.Move(*member, state::Queued{});
+    member->MutabilityAt(clock_.now()).replaceable ? replacement_.Withdraw(*member, why)
+                                                   : tickets_.BackOff(*member, why);
+  }
 }
 
 // A member that already has a place's shape takes that place, which saves a replacement.

@@ -13,8 +13,8 @@ namespace orslot {
 
 class Coscheduler : CorePart {
  public:
-  Coscheduler(Core& core, Tickets& tickets, Recovery& recovery)
-      : CorePart(core), tickets_(tickets), recovery_(recovery) {}
+  Coscheduler(Core& core, Tickets& tickets, Replacement& replacement, Recovery& recovery)
+      : CorePart(core), tickets_(tickets), replacement_(replacement), recovery_(recovery) {}
 
   // Acts on the workloads that have changed.
   void Settle();
@@ -26,6 +26,8 @@ class Coscheduler : CorePart {
   void Choose(const Workload& group, std::vector<TicketPtr> tickets);
   // Only has the owner resized. Requires that some member is queued.
   ActionId Resize(const Workload& group, int workers);
+  // What that would ask for.
+  static action::Resize ResizeOf(const Workload& group, int workers);
   void OnResized(const std::string& key, ActionId action, Outcome outcome);
   // Takes its tickets back, and the queue passes over it for a while.
   void BackOff(const Workload& group, std::string_view why);
@@ -33,9 +35,11 @@ class Coscheduler : CorePart {
  private:
   void LetOut(const Workload& workload);
   void HandOver(const Workload& group);
+  void Renew(const Workload& group);
   void Disband(const Workload& workload, std::string_view why);
 
   Tickets& tickets_;
+  Replacement& replacement_;
   Recovery& recovery_;
 };
 

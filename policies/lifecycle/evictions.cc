@@ -7,24 +7,39 @@ bool Evictions::CanTakeWhole(const Booking& booking) const {
   return group == nullptr || group->tally().binding == 0;
 }
 
-void Evictions::Begin(std::span<const Booking* const> victims, const Cause& cause) {
-  action::Evict evict{0, {}, cause.reason, cause.message};
+ActionId Evictions::Begin(std::span<const Booking* const> victims, const Causes& causes,
+                          std::optional<action::Evict::Taker> taker) {
+  action::Evict evict{.taker = std::move(taker)};
   Request request;
-  std::set<std::string> groups;
+  std::map<std::string, const Gang*> gangs;
   for (const Booking* victim : victims) {
     if (victim->ticket || victim->leaving()) continue;
-    evict.pods.push_back(victim->pod());
+    Cause cause = causes(*victim);
     request.victims.push_back({victim->pod(), cause.reason, victim->Unsaved(clock_.now())});
-    if (victim->gang != nullptr) groups.insert(victim->gang->key);
-    if (cause.keeps_age) KeepHistory(*victim, cause.unfunded);
+    evict.pods.push_back({victim->pod(), std::move(cause.reason), std::move(cause.message)});
+    if (victim->gang != nullptr) gangs.emplace(victim->gang->key, victim->gang);
+    if (cause.keeps_age && successions_.Keep(*victim, cause.unfunded) && evict.taker &&
+        evict.taker->cleared.victims.size() < kMostClearedNamed) {
+      evict.taker->cleared.victims.push_back(
+          {victim->disruption.place, StableHash(victim->uid), victim->disruption.waited_since});
+    }
   }
-  if (evict.pods.empty()) return;
+  if (evict.pods.empty()) return 0;
+
   for (const PodRef& pod : evict.pods) bound_.Doom(pod.uid);
-  for (const std::string& group : groups) SetEvicting(group, true);
-  request.groups.assign(groups.begin(), groups.end());
-  evict.id = outbox_.NextId();
-  requests_.emplace(evict.id, std::move(request));
+  const auto goes = [](const Booking* member) { return member->ticket || member->leaving(); };
+  for (const auto& [key, gang] : gangs) {
+    if (std::ranges::all_of(gang->members, goes)) request.groups.push_back(key);
+  }
+  for (const std::string& group : request.groups) SetEvicting(group, true);
+  const ActionId id = evict.id = outbox_.NextId();
+  requests_.emplace(id, std::move(request));
   outbox_.Emit(std::move(evict));
+  return id;
+}
+
+void Evictions::CallOff(ActionId action) {
+  if (requests_.contains(action)) outbox_.Emit(action::CallOff{action});
 }
 
 void Evictions::OnAnswer(ActionId action, Outcome outcome) {
@@ -34,7 +49,8 @@ void Evictions::OnAnswer(ActionId action, Outcome outcome) {
     if (outcome == Outcome::kDone) {  // The watch will show it go.
       outbox_.Emit(std::move(victim));
     } else if (const Booking* spared = bound_.BookingOf(victim.pod.uid)) {
-      ForgetHistory(spared->disruption.place, spared->disruption.waited_since);
+      if (spared->disruption.gone_by == kNever)
+        successions_.Cancel(victim.pod.uid, spared->disruption);
       bound_.Spare(victim.pod.uid, clock_.now() + kVictimSpared);
     }
   }
@@ -42,21 +58,12 @@ void Evictions::OnAnswer(ActionId action, Outcome outcome) {
   for (const std::string& group : request.mapped().groups) SetEvicting(group, false);
 }
 
-void Evictions::KeepHistory(const Booking& victim, bool unfunded) {
-  for (; !kept_.empty() && kept_.front().first <= clock_.now(); kept_.pop_front()) {
-    ForgetHistory(kept_.front().second.first, kept_.front().second.second);
+void Evictions::Unmark(const Pod& pod) {
+  if (pod.phase == Pod::Phase::kSucceeded) {
+    successions_.Cancel(pod.ref.uid, pod.disruption);
+    outbox_.Note(pod.ref, "it has finished before it was evicted, so it loses its mark");
   }
-  const Disruption& disruption = victim.disruption;
-  if (!disruption.ours || !disruption.returns) return;
-  histories_.emplace(disruption.place, VictimHistory{disruption.waited_since, unfunded});
-  kept_.push_back({clock_.now() + kAgeKept, {disruption.place, disruption.waited_since}});
-}
-
-std::optional<Evictions::VictimHistory> Evictions::TakeHistory(const Owner& owner) {
-  if (histories_.empty()) return std::nullopt;
-  const auto oldest = histories_.lower_bound({owner.place_hash(), {Time::min()}});
-  if (oldest == histories_.end() || oldest->first != owner.place_hash()) return std::nullopt;
-  return histories_.extract(oldest).value().second;
+  outbox_.Emit(action::Evict{outbox_.NextId(), {{pod.ref}}});
 }
 
 // Recovery::Follow ends it once none runs.
@@ -69,12 +76,6 @@ void Evictions::SetEvicting(const std::string& group, bool evicting) {
       tickets_.Return(*member, "its group is evicted");
     }
   }
-}
-
-void Evictions::ForgetHistory(size_t place, Time age) {
-  const auto kept = histories_.lower_bound({place, {age}});
-  if (kept != histories_.end() && kept->first == place && kept->second.age == age)
-    histories_.erase(kept);
 }
 
 }  // namespace orslot

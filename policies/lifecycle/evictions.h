@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include <deque>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "policies/lifecycle/successions.h"
 #include "policies/lifecycle/tickets.h"
 
 namespace orslot {
@@ -23,32 +24,28 @@ class Evictions : CorePart {
     bool keeps_age = true;
     bool unfunded = false;
   };
-  // What a victim leaves to its successor.
-  struct VictimHistory {
-    Time age;
-    bool unfunded = false;  // A few credits would let it evict its way back, and be evicted again.
-    auto operator<=>(const VictimHistory&) const = default;
+  using Causes = std::function<Cause(const Booking& victim)>;
 
-    void PassTo(Attempts& attempts, Time now) const {
-      attempts.lineage.since = age;
-      attempts.unblocked = attempts.evicted_at = now;
-      attempts.may_outrank = !unfunded;
-    }
-  };
-
-  Evictions(Core& core, Tickets& tickets) : CorePart(core), tickets_(tickets) {}
+  Evictions(Core& core, Tickets& tickets, Successions& successions)
+      : CorePart(core), tickets_(tickets), successions_(successions) {}
 
   // False while a member of its group is being bound, which would then be left running alone.
   bool CanTakeWhole(const Booking& booking) const;
-  // Asks for all of them or none, but for those that are on their way out. They must include all of
-  // their groups' bound members. If that is refused, they are spared for a while.
-  void Begin(std::span<const Booking* const> victims, const Cause& cause);
+  // Asks for all of them or none, but for those that are on their way out. They must include all
+  // that
+  // are tied to them, but for a group's surplus. If that is refused, they are spared for a while.
+  // Returns 0 if there was nothing to ask.
+  ActionId Begin(std::span<const Booking* const> victims, const Causes& causes,
+                 std::optional<action::Evict::Taker> taker);
+  void Begin(std::span<const Booking* const> victims, const Cause& cause) {
+    Begin(
+        victims, [&](const Booking& /*victim*/) { return cause; }, std::nullopt);
+  }
+  void CallOff(ActionId action);
   void OnAnswer(ActionId action, Outcome outcome);
-
-  // For the pod's successor.
-  void KeepHistory(const Booking& victim, bool unfunded = false);
-  // That of a victim whose place a new pod takes, if there is one.
-  std::optional<VictimHistory> TakeHistory(const Owner& owner);
+  // For a pod that has the mark, and has ended before it was told to stop. Its Job must count a
+  // success. One that has failed is deleted, since the eviction of a peer may be the cause.
+  void Unmark(const Pod& pod);
 
  private:
   struct Request {
@@ -57,12 +54,10 @@ class Evictions : CorePart {
   };
 
   void SetEvicting(const std::string& group, bool evicting);
-  void ForgetHistory(size_t place, Time age);
 
   Tickets& tickets_;
+  Successions& successions_;
   std::map<ActionId, Request> requests_;
-  std::multiset<std::pair<size_t, VictimHistory>> histories_;  // With Disruption::place.
-  std::deque<std::pair<Time, std::pair<size_t, Time>>> kept_;  // Their ages, by when they lapse.
 };
 
 }  // namespace orslot

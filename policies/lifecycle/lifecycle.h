@@ -12,15 +12,17 @@ struct Lifecycle {
   Core& core;
   Replacement replacement{core};
   Tickets tickets{core, replacement};
-  Evictions evictions{core, tickets};
+  Successions successions{core};
+  Evictions evictions{core, tickets, successions};
   Recovery recovery{core, evictions};
-  Coscheduler coscheduler{core, tickets, recovery};
+  Coscheduler coscheduler{core, tickets, replacement, recovery};
   Relocation relocation{core, tickets};
   PendingPreemptions preemptions{core, tickets, evictions, coscheduler, relocation};
   SchedulerRejections rejections{core, tickets};
   Timeouts timeouts{core, tickets, coscheduler, replacement, rejections};
   Reconciler reconciler{core, tickets, coscheduler, replacement, relocation, rejections};
-  Observer observer{core, tickets, evictions, recovery, replacement, relocation, reconciler};
+  Observer observer{core,     tickets,     successions, evictions,
+                    recovery, replacement, relocation,  reconciler};
   Devices devices{core, tickets, replacement, relocation, observer};
 };
 

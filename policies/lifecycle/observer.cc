@@ -59,6 +59,11 @@ void Observer::SetBound(const Pod& pod) {
         clock_.now()});
   }
   const std::optional<NodeId> fuller = bound_.Set(pod);
+  successions_.NoteNews(pod.ref.uid);
+  if (pod.cleared) successions_.Recall(*pod.cleared);
+  if (pod.disruption.marked && pod.phase != Pod::Phase::kLive && !pod.deleting)
+    evictions_.Unmark(pod);
+  volumes_.Forget(pod.ref.uid);
   if (pod.has_claims) claims_.NotePod(pod.ref.uid);
   if (fuller && !as_ticketed) relocation_.RecheckNode(*fuller);
 }
@@ -67,7 +72,9 @@ void Observer::Remove(const std::string& uid) {
   if (QueuedPod* queued = queue_.FindPod(uid)) tickets_.Remove(*queued, "the pod has gone");
   ForgetStarted(uid);
   bound_.Remove(uid);
+  successions_.NoteNews(uid);
   claims_.NotePod(uid);
+  volumes_.Forget(uid);
 }
 
 void Observer::LookAgain(QueuedPod& pod) {
@@ -78,6 +85,24 @@ void Observer::LookAgain(QueuedPod& pod) {
     return std::tie(it.prepared, it.missing_claim, it.our_claim);
   };
   if (bearing(observed) != bearing(pod.observed())) reconciler_.Update(pod, std::move(observed));
+}
+
+void Observer::Settle() {
+  for (const std::string& uid : volumes_.TakeChanged()) {
+    if (QueuedPod* pod = queue_.FindPod(uid)) LookAgain(*pod);
+  }
+  for (QueuedPod* pod : successions_.TakeChanged()) reconciler_.Reconcile(*pod);
+}
+
+Observation Observer::Preview(const Pod& pod) const {
+  Observation observed{.ref = pod.ref, .pending = pod.pending};
+  std::optional<PodRequirements> confined;
+  if (!pod.pending->volumes.empty()) {
+    observed.missing_claim =
+        volumes_.Confine(pod.ref, *pod.pending, confined.emplace(*pod.requirements));
+  }
+  observed.prepared = requests_.For(confined ? *confined : *pod.requirements);
+  return observed;
 }
 
 void Observer::BeginList() {
@@ -145,7 +170,7 @@ void Observer::Prepare(Observation& observed) {
   claims_.Await(uid, ns, pending.AllClaims());
   const Claims::Entry* ours = claims_.Find({ns, pending.our_claim});
   observed.our_claim = ours != nullptr ? Claims::QuotaOf(ours->claim) : Resources();
-  if (pending.claims.empty()) {
+  if (pending.claims.empty() && pending.volumes.empty()) {
     // The class has it already, and most waiting pods should cost no copy.
     const std::shared_ptr<const PodRequirements> written = std::exchange(observed.written, nullptr);
     observed.prepared = requests_.For(written ? *written : observed.prepared->requirements());
@@ -164,7 +189,9 @@ void Observer::Prepare(Observation& observed) {
     if (terms.empty()) terms.emplace_back();
     for (auto& term : terms) term.push_back({"metadata.name", "In", {needs.node}, true});
   }
-  observed.missing_claim = std::move(needs.missing);
+  if (!pending.volumes.empty()) volumes_.Await(observed.ref, pending.volumes);
+  observed.missing_claim = volumes_.Confine(observed.ref, pending, requirements);
+  if (!needs.missing.empty()) observed.missing_claim = std::move(needs.missing);
   observed.prepared = requests_.For(requirements);
 }
 
@@ -174,6 +201,8 @@ QueuedPod& Observer::Adopt(const Pod& pod, Observation observed) {
     if (place->is_placeholder()) queue_.Move(*place, state::Admitted{kNever});
     reconciler_.Update(*place, std::move(observed));
     queue_.NoteArrival(*place);
+    successions_.Welcome(*place);
+    if (place->is_kept_back() || place->is<state::Blocked>()) reconciler_.Reconcile(*place);
     return *place;
   }
 
@@ -184,9 +213,6 @@ QueuedPod& Observer::Adopt(const Pod& pod, Observation observed) {
                     .unblocked = condition.blocked ? now : condition.unblocked};
   Time& since = attempts.lineage.since;
   if (since == Time() || since > now) since = now;
-  if (pending.gated && condition.message.empty()) {  // A follower has admitted it.
-    if (const auto history = evictions_.TakeHistory(pending.owner)) history->PassTo(attempts, now);
-  }
   const bool claimed = pending.record || pending.gated || IsOurRefusal(pending.unschedulable);
   cluster_.NoteArrival(*observed.prepared);
   QueuedPod& added = queue_.Add(std::move(observed), std::move(attempts),
@@ -196,6 +222,8 @@ QueuedPod& Observer::Adopt(const Pod& pod, Observation observed) {
     reported.message = condition.message;
     reported.since = condition.since;
   });
+  if (pending.cleared) successions_.Recall(*pending.cleared);
+  successions_.Welcome(added);
   reconciler_.Reconcile(added);
   return added;
 }
@@ -224,7 +252,7 @@ bool Observer::Redeem(QueuedPod& queued, const Pod& pod) {
                                  std::max(now - queued.attempts().idle_since(), Duration(0))});
   }
   queue_.NoteStart(queued);
-  queue_.Remove(queued);
+  if (const TicketPtr spent = queue_.Remove(queued); as_ticketed) spent->Redeem();
   if (pod.phase != Pod::Phase::kLive) {  // We never saw it run, so it has not been charged.
     Pod before = pod;
     before.phase = Pod::Phase::kLive;

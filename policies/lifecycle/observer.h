@@ -15,10 +15,12 @@ namespace orslot {
 
 class Observer : CorePart {
  public:
-  Observer(Core& core, Tickets& tickets, Evictions& evictions, Recovery& recovery,
-           Replacement& replacement, Relocation& relocation, Reconciler& reconciler)
+  Observer(Core& core, Tickets& tickets, Successions& successions, Evictions& evictions,
+           Recovery& recovery, Replacement& replacement, Relocation& relocation,
+           Reconciler& reconciler)
       : CorePart(core),
         tickets_(tickets),
+        successions_(successions),
         evictions_(evictions),
         recovery_(recovery),
         replacement_(replacement),
@@ -36,6 +38,12 @@ class Observer : CorePart {
   void Remove(const std::string& uid);
   // Its claims, or the cluster's types of device, have changed.
   void LookAgain(QueuedPod& pod);
+  // Looks again at the pods whose volumes have changed, and lets go those whose forerunners have
+  // stopped. Must come between any such news and the next decision.
+  void Settle();
+  Time next_run() const { return volumes_.has_changes() ? clock_.now() : successions_.next_run(); }
+  // Of a pod that is not in the queue: with what its volumes add to it.
+  Observation Preview(const Pod& pod) const;
   // Whether a new pod must wait until its claims have been seen.
   bool AwaitsClaims(const Pending& pending) const {
     return !pending.claims.empty() && claims_.inventory().in_use();
@@ -56,6 +64,7 @@ class Observer : CorePart {
   bool Redeem(QueuedPod& queued, const Pod& pod);
 
   Tickets& tickets_;
+  Successions& successions_;
   Evictions& evictions_;
   Recovery& recovery_;
   Replacement& replacement_;

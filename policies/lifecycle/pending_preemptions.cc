@@ -1,25 +1,70 @@
 #include "policies/lifecycle/pending_preemptions.h"
 
 #include <algorithm>
+#include <bit>
 #include <set>
 
+#include "policies/assign/place/search.h"
 #include "policies/assign/preempt/eligibility.h"
+#include "policies/assign/preempt/eviction_plan.h"
+#include "policies/lifecycle/scheduler_rejections.h"
 
 namespace orslot {
 
 void PendingPreemptions::Begin(const Lineup& lineup, WorkloadPlan plan,
-                               const Evictions::Cause& cause) {
-  Case& open = cases_.emplace_back(Case{lineup.pods, lineup.request.chooses_size()});
+                               const Evictions::Causes& causes) {
+  Case& open = cases_.emplace_back(Case{lineup.pods, lineup.request});
+  ShapeSet shapes = 0;
+  for (const Assignment& assignment : plan.assignments) shapes |= assignment.candidate->mix.shapes;
+  for (Role& role : open.request.roles)
+    role.query.mutability.allowed &= kAllShapes >> std::countl_zero(shapes);
+  open.request.SetSpokenFor({});
+  if (plan.scope) open.request.SetScope(GuaranteeScope{plan.scope->guarantor});
+
   for (const Booking* victim : plan.victims) open.victims.emplace_back(victim->uid);
-  // With nobody evicted for it, other room that comes free meanwhile is as good.
-  if (std::ranges::all_of(plan.victims, &Booking::leaving))
-    open.replan_at = clock_.now() + kPauseAfterVainEviction;
-  evictions_.Begin(plan.victims, cause);
-  Transaction transaction(cluster_);
-  Assume(transaction, lineup.request, std::move(plan.assignments));
-  open.tickets = transaction.Commit();
-  for (const TicketPtr& ticket : open.tickets) ticket->SetHolder(0, lineup.request.spec.key);
+  open.eviction = evictions_.Begin(plan.victims, causes, TakerOf(lineup, plan));
+  Hold(open, std::move(plan.assignments));
   for (const PodSerial pod : lineup.pods) queue_.Move(*queue_.Find(pod), state::Clearing{});
+}
+
+void PendingPreemptions::Hear(const ClusterChanges& changes) {
+  for (auto open = cases_.begin(); open != cases_.end() && !changes.gained.empty();) {
+    open = TakeOtherRoom(*open, changes.gained) ? cases_.erase(open) : std::next(open);
+  }
+}
+
+void PendingPreemptions::Restore() {
+  std::map<QueueKey, QueuedPod*> takers;
+  for (const auto& [serial, pod] : queue_.pods()) {
+    if (pod.pending().cleared) takers.emplace(pod.key(), queue_.Find(serial));
+  }
+  const Graph& graph = cluster_.graph();
+  for (const auto& [key, pod] : takers) {
+    std::vector<NodeId> nodes;
+    for (const std::string& name : pod->pending().cleared->nodes) {
+      if (const std::optional<NodeId> node = graph.Find(name)) nodes.push_back(*node);
+    }
+    if (nodes.empty()) continue;
+    const Time at = pod->pending().cleared->at;
+    const std::string& said = pod->pending().condition.message;
+    if (const size_t note = said.find(kVainRoundNote); note != std::string::npos) {
+      const std::string rest = said.substr(note + kVainRoundNote.size());
+      queue_.Learn(*pod, [&](Attempts& attempts) {
+        attempts.vain = VainRoundOn(graph, nodes[0], at, rest.substr(0, rest.find(". ")));
+      });
+    }
+    if (!pod->is<state::Queued>() || !pod->workload().complete()) continue;
+
+    std::ranges::sort(nodes);
+    std::vector<NodeId> others;
+    std::ranges::set_difference(graph.ids(), nodes, std::back_inserter(others));
+    const Lineup lineup = pod->workload().NextLineup(graph);
+    WorkloadRequest there = lineup.request;
+    there.SetSpokenFor(others);
+    WorkloadPlan plan = PlanOnClearedRoom(cluster_, std::move(there)).Finish();
+    const bool is_stale = plan.victims.empty() && at + kAgeKept < clock_.now();
+    if (!plan.assignments.empty() && !is_stale) Begin(lineup, std::move(plan), nullptr);
+  }
 }
 
 void PendingPreemptions::Settle() {
@@ -36,10 +81,11 @@ bool PendingPreemptions::Settle(Case& open) {
     open.claims_gone_by = clock_.now() + kOverstay;
   }
   if (open.victims.empty() && (open.claims_gone_by <= clock_.now() || !AwaitsClaims(open))) {
+    for (QueuedPod* pod : Waiting(open))
+      queue_.Learn(*pod, [&](Attempts& attempts) { attempts.cleared_at = clock_.now(); });
     HandOver(open);
     return true;
   }
-  if (open.replan_at <= clock_.now()) return Requeue(open);
   Time deadline = open.claims_gone_by;
   for (const std::string& uid : open.victims) {
     const Booking& victim = *bound_.BookingOf(uid);
@@ -48,7 +94,7 @@ bool PendingPreemptions::Settle(Case& open) {
     if (gone_by != kNever) deadline = std::min(deadline, gone_by + kOverstay);
   }
   if (deadline > clock_.now()) {
-    next_run_ = std::min({next_run_, deadline, open.replan_at});
+    next_run_ = std::min(next_run_, deadline);
     return false;
   }
   for (QueuedPod* pod : Waiting(open)) tickets_.BackOff(*pod, "a victim has not gone");
@@ -56,6 +102,7 @@ bool PendingPreemptions::Settle(Case& open) {
 }
 
 bool PendingPreemptions::Requeue(const Case& open) {
+  evictions_.CallOff(open.eviction);
   for (QueuedPod* pod : Waiting(open)) queue_.Move(*pod, state::Queued{});
   return true;
 }
@@ -74,7 +121,7 @@ bool PendingPreemptions::AwaitsClaims(const Case& open) const {
 bool PendingPreemptions::IsIntact(const Case& open) {
   return Waiting(open).size() == open.pods.size() &&
          std::ranges::all_of(open.tickets, [&](const TicketPtr& ticket) {
-           return cluster_.graph().node(ticket->node()).present;
+           return (*ticket->candidate()->suitability)[ticket->node()] == Suits::kNow;
          });
 }
 
@@ -87,15 +134,73 @@ void PendingPreemptions::HandOver(Case& open) {
     });
     queue_.Move(*pod, state::Queued{});
   }
-  std::set<NodeId> nodes;
-  for (const TicketPtr& ticket : open.tickets) nodes.insert(ticket->node());
-  if (!open.chooses_size) {
+
+  if (!open.request.chooses_size()) {
     for (size_t i = 0; i < pods.size(); ++i) tickets_.Assign(*pods[i], std::move(open.tickets[i]));
   } else if (pods[0]->workload().chooses_size()) {
     coscheduler_.Choose(pods[0]->workload(), std::move(open.tickets));
   }
   // Another scheduler may have used the room meanwhile.
-  for (const NodeId node : nodes) relocation_.RecheckNode(node);
+  for (const NodeId node : open.nodes) relocation_.RecheckNode(node);
+}
+
+void PendingPreemptions::Hold(Case& open, std::vector<Assignment> assignments) {
+  Transaction transaction(cluster_);
+  Assume(transaction, open.request, std::move(assignments));
+  open.tickets = transaction.Commit();
+  open.nodes.clear();
+  for (const TicketPtr& ticket : open.tickets) {
+    ticket->SetHolder(0, open.request.spec.key);
+    open.nodes.insert(ticket->node());
+  }
+}
+
+bool PendingPreemptions::TakeOtherRoom(Case& open, std::span<const NodeId> gains) {
+  std::vector<NodeId> elsewhere;  // On a group's own nodes, each victim's end is a gain.
+  std::ranges::copy_if(gains, std::back_inserter(elsewhere), [&](NodeId node) {
+    return open.pods.size() == 1 || !open.nodes.contains(node);
+  });
+  if (elsewhere.empty() || open.ration.next() > clock_.now() || !IsIntact(open)) return false;
+  const int64_t began = clock_.steps();
+  Transaction what_if(cluster_);
+  for (const TicketPtr& ticket : open.tickets) {
+    what_if.Evict(ticket->booking());
+    what_if.Refund(ticket->booking());
+  }
+  const auto has_gained = [&](const Role& role) {
+    SearchQuery query = open.request.QueryOf(role);
+    query.minds_neighbours = false;
+    return Search(what_if, query).Best(elsewhere).has_value();
+  };
+  if (std::ranges::none_of(open.request.roles, has_gained)) return false;
+  std::optional<WorkloadPlan> plan =
+      PlanWorkload(what_if, open.request).FinishWithin(StepBudget::OfVerb(clock_));
+  open.ration.Spend(clock_.now(), Ration::RestAfter(clock_.steps() - began));
+  if (!plan || plan->assignments.empty()) return false;
+
+  evictions_.CallOff(open.eviction);
+  open.tickets.clear();
+  Hold(open, std::move(plan->assignments));
+  HandOver(open);
+  return true;
+}
+
+action::Evict::Taker PendingPreemptions::TakerOf(const Lineup& lineup,
+                                                 const WorkloadPlan& plan) const {
+  const QueuedPod& first = *queue_.Find(lineup.pods[0]);
+  action::Evict::Taker taker{first.ref(), {clock_.now()}};
+  std::set<NodeId> named;
+  const auto name = [&](NodeId node) {
+    if (named.size() < kMostClearedNamed && named.insert(node).second)
+      taker.cleared.nodes.push_back(cluster_.graph().node(node).spec.name);
+  };
+  for (const Assignment& assignment : plan.assignments) name(assignment.node);
+  for (const Booking* victim : plan.victims) name(victim->node);
+  if (lineup.request.chooses_size()) {
+    taker.resize =
+        Coscheduler::ResizeOf(first.workload(), static_cast<int>(plan.assignments.size()));
+  }
+  return taker;
 }
 
 std::vector<QueuedPod*> PendingPreemptions::Waiting(const Case& open) {

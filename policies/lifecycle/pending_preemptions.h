@@ -1,12 +1,13 @@
 // Keeps a workload's tickets while its victims go. The tickets overdraw their nodes, so that the
 // room is nobody else's as it comes free.
 //
-// Nothing of this is stored. After a restart the workload plans again, and pods that are on their
-// way out are the victims that cost nothing, so it comes to the same room.
+// The workload's first pod has a record of the nodes, by which a later leader gives it that room
+// again.
 
 #pragma once
 
 #include <list>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -27,20 +28,26 @@ class PendingPreemptions : CorePart {
         relocation_(relocation) {}
 
   // For a plan with victims, which has just been made.
-  void Begin(const Lineup& lineup, WorkloadPlan plan, const Evictions::Cause& cause);
+  void Begin(const Lineup& lineup, WorkloadPlan plan, const Evictions::Causes& causes);
   // Hands over the tickets whose victims have gone, and drops those that have come to nothing.
   void Settle();
+  // A workload whose victims are still going takes any other room that serves it as well.
+  void Hear(const ClusterChanges& changes);
+  // Call once after a restart, before anything else is given room.
+  void Restore();
   // When a victim will have outstayed its grace period.
   Time next_run() const { return next_run_; }
 
  private:
   struct Case {
     std::vector<PodSerial> pods;
-    bool chooses_size = false;
+    WorkloadRequest request;  // For room that would serve as well.
+    ActionId eviction = 0;
     std::vector<TicketPtr> tickets;
+    std::set<NodeId> nodes;            // Theirs.
+    Ration ration;                     // Of the plans on other room.
     std::vector<std::string> victims;  // Their UIDs, until they have gone.
     Time claims_gone_by = kNever;      // Set once they have.
-    Time replan_at = kNever;
   };
 
   // Returns whether it has ended.
@@ -49,6 +56,9 @@ class PendingPreemptions : CorePart {
   bool AwaitsClaims(const Case& open) const;
   bool IsIntact(const Case& open);
   void HandOver(Case& open);
+  void Hold(Case& open, std::vector<Assignment> assignments);
+  bool TakeOtherRoom(Case& open, std::span<const NodeId> gains);
+  action::Evict::Taker TakerOf(const Lineup& lineup, const WorkloadPlan& plan) const;
   std::vector<QueuedPod*> Waiting(const Case& open);
 
   Tickets& tickets_;

@@ -1,6 +1,6 @@
 #include "policies/lifecycle/reconciler.h"
 
-#include "policies/assign/preempt/victims.h"
+#include "policies/assign/place/search.h"
 
 namespace orslot {
 
@@ -22,6 +22,10 @@ void Reconciler::Update(QueuedPod& pod, Observation observed) {
   if (other_shapes || is.owner.uid != was.owner.uid) {
     queue_.Learn(pod, [](Attempts& attempts) { attempts.replacement_refused = false; });
   }
+  if (pod.attempts().vain.is_set() && !before.ref.uid.empty() &&
+      pod.observed().prepared != before.prepared) {
+    queue_.Learn(pod, [](Attempts& attempts) { attempts.vain = {}; });
+  }
   if (pod.is<state::Clearing>() &&
       (pod.observed().prepared != before.prepared || is.group != was.group)) {
     queue_.Move(pod, state::Queued{});
@@ -34,14 +38,12 @@ void Reconciler::Update(QueuedPod& pod, Observation observed) {
   }
 
   const bool newly_refused = is.unschedulable != was.unschedulable && IsRefusedByKubeScheduler(is);
-  const bool newly_nominated = is.nominated != was.nominated;
   Reconcile(pod);
   const auto* permitted = pod.as<state::Permitted>();
   if (newly_refused && permitted != nullptr && permitted->at + kSoonestRetry <= clock_.now()) {
     queue_.Move(pod, state::Offered{{.deadline = permitted->deadline}});
   }
   if (newly_refused && pod.is<state::Offered>()) rejections_.Suspect(pod);
-  if (newly_nominated && restored_) FollowNomination(pod);
 }
 
 void Reconciler::Reconcile(QueuedPod& pod) {
@@ -51,8 +53,7 @@ void Reconciler::Reconcile(QueuedPod& pod) {
   if (pod.pending().replacing) {
     replacement_.Resume(pod);
   } else if (pod.is_kept_back()) {
-    if (pod.ticket() != nullptr)
-      tickets_.Return(pod, "a Hold, another gate or its request keeps the pod back");
+    if (pod.ticket() != nullptr) tickets_.Return(pod, "something keeps the pod back");
     queue_.Move(pod, state::Blocked{});
   } else {
     Advance(pod);
@@ -86,7 +87,6 @@ void Reconciler::OnBindFailed(QueuedPod& pod, Outcome outcome) {
 }
 
 void Reconciler::Restore() {
-  restored_ = true;
   std::map<QueueKey, QueuedPod*> ungated;
   for (const auto& [id, workload] : queue_.workloads()) {
     if (workload.is_group() || workload.queued().empty()) continue;
@@ -94,10 +94,7 @@ void Reconciler::Restore() {
     if (pod.applied() != nullptr && !pod.pending().gated) ungated.emplace(pod.key(), &pod);
   }
   for (const auto& [key, pod] : ungated) {
-    if (!pod->pending().unschedulable.empty()) {
-      FollowNomination(*pod);
-      continue;
-    }
+    if (!pod->pending().unschedulable.empty()) continue;
     SearchQuery query = pod->workload().QueryFor(*pod, cluster_);
     query.mutability.replaceable = false;
     const Transaction what_if(cluster_);
@@ -129,6 +126,10 @@ void Reconciler::Advance(QueuedPod& pod) {
   const Time now = clock_.now();
   const bool gated = pod.pending().gated;
   if (pod.is<state::Blocked>()) {
+    if (pod.reported().written_reason == WaitReason::kHeld) {
+      outbox_.Emit(
+          action::Notice{"Pod", pod.ref(), false, "Released", "Its Hold has been deleted"});
+    }
     queue_.Learn(pod, [&](Attempts& attempts) { attempts.unblocked = now; });
     queue_.Move(pod, state::Queued{});
   } else if (pod.is<state::Admitted>() && pod.ticket() != nullptr && !gated) {
@@ -141,33 +142,6 @@ void Reconciler::Advance(QueuedPod& pod) {
     queue_.Move(pod, state::Offered{{.deadline = pod.as<state::Ungating>()->deadline}});
   } else if (pod.is<state::Exposing>() && !gated) {
     queue_.Move(pod, state::Queued{});
-  }
-}
-
-// The node on which kube-scheduler is evicting pods for this one becomes its ticket.
-void Reconciler::FollowNomination(QueuedPod& pod) {
-  if (!pod.is<state::Queued, state::Backoff, state::Preempting>() || pod.workload().is_group() ||
-      pod.applied() == nullptr || pod.pending().gated) {
-    return;
-  }
-  std::optional<Assignment> assignment;
-  bool overdraws = false;
-  if (const std::optional<NodeId> node = cluster_.graph().Find(pod.pending().nominated)) {
-    SearchQuery query = pod.workload().QueryFor(pod, cluster_);
-    query.mutability.refused.clear();
-    Transaction what_if(cluster_);
-    if (pod.ticket() != nullptr) what_if.Evict(pod.ticket()->booking());
-    Search search(what_if, query);
-    const CandidatePtr candidate = pod.prepared().CandidateFor(*pod.applied());
-    assignment = AssignByPreemption(what_if, search, candidate, *node);
-    overdraws = !search.Place(candidate, *node);
-  }
-  if (assignment && assignment->applied == *pod.applied()) {
-    outbox_.Note(pod.ref(), "preempts on " + pod.pending().nominated);
-    queue_.Move(pod, state::Preempting{clock_.now() + kPreemptionTimeout, overdraws, false,
-                                       Commit(cluster_, std::move(*assignment))});
-  } else if (pod.is<state::Preempting>()) {
-    tickets_.Return(pod, "kube-scheduler has withdrawn its nomination");
   }
 }
 

@@ -37,7 +37,6 @@ class Reconciler : CorePart {
  private:
   void CheckTicket(QueuedPod& pod);
   void Advance(QueuedPod& pod);
-  void FollowNomination(QueuedPod& pod);
   void OnUngated(QueuedPod& pod, AppliedShape applied, Outcome outcome);
   void OnSpared(QueuedPod& pod, PodSerial successor, Outcome outcome);
 
@@ -46,7 +45,6 @@ class Reconciler : CorePart {
   Replacement& replacement_;
   Relocation& relocation_;
   SchedulerRejections& rejections_;
-  bool restored_ = false;
 };
 
 }  // namespace orslot

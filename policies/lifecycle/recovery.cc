@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "policies/assign/preempt/ties.h"
 #include "policies/lifecycle/backoff.h"
 
 namespace orslot {
@@ -99,6 +100,7 @@ void Recovery::Evict(const Workload& group, Case& of_group) {
       return;
     }
     running.push_back(bound_.BookingOf(uid));
+    if (IsVital(cluster_, *running.back())) return;
   }
   of_group.evict_at = clock_.now() + BackoffAfter(++of_group.tries);  // Should it be refused.
   evictions_.Begin(running, {"GroupRecoveryTimeout",

@@ -49,12 +49,13 @@ bool Relocation::MoveAmong(QueuedPod& pod, std::span<const NodeId> nodes, bool a
 }
 
 bool Relocation::SwapAmong(QueuedPod& pod, std::span<const NodeId> nodes) {
-  if (pod.workload().tally().ticketed < 2) return false;
+  const bool among_lone = !pod.workload().is_group() && !pod.requirements().rules->spread.empty();
+  if (pod.workload().tally().ticketed < 2 && !among_lone) return false;
   for (const NodeId node : nodes) {
     for (const PodSerial holder : HoldersOn(node)) {
       QueuedPod& other = *queue_.Find(holder);
-      if (&other.workload() == &pod.workload() &&
-          other.is<state::Assigned, state::Ungating, state::Offered>() &&
+      if ((among_lone ? !other.workload().is_group() : &other.workload() == &pod.workload()) &&
+          other.is<state::Admitted, state::Assigned, state::Ungating, state::Offered>() &&
           other.ticket()->prepared() == pod.ticket()->prepared() &&
           other.ticket()->applied() == pod.ticket()->applied() && !other.has_refusals() &&
           other.attempts().nominated.empty()) {
@@ -68,8 +69,7 @@ bool Relocation::SwapAmong(QueuedPod& pod, std::span<const NodeId> nodes) {
 
 void Relocation::Recheck(QueuedPod& pod) {
   const NodeId node = pod.ticket()->node();
-  const bool victims_may_help = pod.is<state::Preempting>() && cluster_.graph().node(node).present;
-  if (pod.is<state::Binding>() || victims_may_help || MoveTo(pod, node)) return;
+  if (pod.is<state::Binding>() || MoveTo(pod, node)) return;
   if (pod.workload().is_group() || !MoveAmong(pod, cluster_.graph().ids(), false)) {
     tickets_.Return(pod, "its node no longer has room for it");
   }
@@ -77,17 +77,6 @@ void Relocation::Recheck(QueuedPod& pod) {
 
 void Relocation::RecheckNode(NodeId node) {
   for (const PodSerial holder : HoldersOn(node)) Recheck(*queue_.Find(holder));
-}
-
-void Relocation::Hear(const ClusterChanges& changes) {
-  if (queue_.tally().ticketed == 0) return;
-  for (const NodeId node : changes.gained) {
-    for (const PodSerial holder : HoldersOn(node)) {
-      QueuedPod& pod = *queue_.Find(holder);
-      const auto* preempting = pod.as<state::Preempting>();
-      if (preempting != nullptr && preempting->overdraws && MoveTo(pod, node)) tickets_.Assign(pod);
-    }
-  }
 }
 
 // The newest first, so that the earlier tickets keep their places.

@@ -24,15 +24,14 @@ class Relocation : CorePart {
   // To the best of `nodes`. With `any_shape`, an advisory pod may be booked in another shape.
   bool MoveAmong(QueuedPod& pod, std::span<const NodeId> nodes, bool any_shape);
 
-  // To any of `nodes`, in exchange with a like member of its group that has not passed filter.
+  // To any of `nodes`, in exchange with a pod like it that has not passed filter: a member of its
+  // group, or one that it is spread with.
   bool SwapAmong(QueuedPod& pod, std::span<const NodeId> nodes);
 
   // If the ticket no longer fits, moves a lone pod's to any node where it does, or else returns it.
   void Recheck(QueuedPod& pod);
   // The node has less room than it had.
   void RecheckNode(NodeId node);
-  // Lets a preemptor go on once its victims have gone. kube-scheduler may have tried it too early.
-  void Hear(const ClusterChanges& changes);
 
  private:
   std::vector<PodSerial> HoldersOn(NodeId node) const;

@@ -1,7 +1,6 @@
 #include "policies/lifecycle/replacement.h"
 
 #include "policies/lifecycle/backoff.h"
-#include "policies/lifecycle/evictions.h"
 
 namespace orslot {
 
@@ -41,7 +40,8 @@ QueuedPod& Replacement::Await(const Observation& running, Time age, TicketPtr ti
     pending.record = {"", ticket->applied()};
   });
   Attempts attempts;
-  Evictions::VictimHistory{age}.PassTo(attempts, clock_.now());
+  attempts.lineage.since = age;
+  attempts.unblocked = attempts.evicted_at = clock_.now();
   Vacancy vacancy{Vacancy::For::kSuccessor, running.pending->owner.place,
                   clock_.now() + kSuccessorTimeout};
   return queue_.Add(std::move(expected), std::move(attempts),
@@ -69,7 +69,8 @@ bool MayTakePlace(const Observation& pod, const QueuedPod& placeholder) {
   const bool stays = !group.circumstances().choice || pod.pending->owner.index < group.size();
   return stays && like.SharesShapesWith(*pod.prepared) &&
          like.requirements().constraints == pod.prepared->requirements().constraints &&
-         placeholder.pending().affinity->topology_key == pod.pending->affinity->topology_key;
+         like.requirements().rules == pod.prepared->requirements().rules &&
+         like.requirements().volumes == pod.prepared->requirements().volumes;
 }
 
 QueuedPod& Replacement::KeepPlace(QueuedPod& pod, const Lineage& lineage,
@@ -86,6 +87,8 @@ QueuedPod& Replacement::KeepPlace(QueuedPod& pod, const Lineage& lineage,
                      .preemptions = attempts.preemptions,
                      .evicts_after = attempts.evicts_after,
                      .may_outrank = attempts.may_outrank,
+                     .cleared_at = attempts.cleared_at,
+                     .vain = attempts.vain,
                      .refused_at = attempts.refused_at,
                      .forget_at = attempts.forget_at,
                      .retry_shapes_at = attempts.retry_shapes_at};

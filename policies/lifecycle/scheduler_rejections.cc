@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "model/match/fit.h"
-#include "policies/assign/place/search.h"
 #include "policies/lifecycle/backoff.h"
 
 namespace orslot {
@@ -17,6 +16,14 @@ std::vector<NodeId> Union(std::span<const NodeId> a, std::span<const NodeId> b) 
 
 }  // namespace
 
+VainRound VainRoundOn(const Graph& graph, NodeId node, Time at, std::string refusal) {
+  const auto was_there = [&](const NodeUsage* usage) {
+    return !usage->ticket && usage->since < at;
+  };
+  return {std::move(refusal), node, at,
+          static_cast<int>(std::ranges::count_if(graph.node(node).usages, was_there))};
+}
+
 void SchedulerRejections::Suspect(QueuedPod& pod) {
   state::Offered::Progress progress = pod.as<state::Offered>()->progress;
   progress.refused_at = std::min(progress.refused_at, clock_.now() + kRejectionGrace);
@@ -25,7 +32,6 @@ void SchedulerRejections::Suspect(QueuedPod& pod) {
 
 void SchedulerRejections::Conclude(QueuedPod& pod) {
   if (pod.is_pinned()) return RefuseNode(pod);  // kube-scheduler has seen no other.
-  const bool would_preempt = pod.as<state::Offered>()->progress.would_preempt;
   const ShapeSet shapes = pod.ticket()->candidate()->mix.shapes;
   const std::string why = "kube-scheduler refused the shape " + pod.ticket()->label();
   const bool again = (pod.attempts().lineage.tried & shapes) != 0;
@@ -35,7 +41,6 @@ void SchedulerRejections::Conclude(QueuedPod& pod) {
   } else {
     tickets_.Return(pod, why);
   }
-  if (would_preempt) outbox_.Emit(action::Wake{pod.ref()});
 }
 
 void SchedulerRejections::RefuseNode(QueuedPod& pod) {
@@ -44,27 +49,19 @@ void SchedulerRejections::RefuseNode(QueuedPod& pod) {
                                        : "kube-scheduler refused the nominated node");
 }
 
-bool SchedulerRejections::HasAnotherWay(const QueuedPod& pod) const {
-  SearchQuery query = pod.workload().QueryFor(pod, cluster_);
-  query.mutability.refused = NodesRefusedTo(pod);
-  query.yielding = pod.prepared().tenant().yields();
-  Transaction what_if(cluster_);
-  what_if.Evict(pod.ticket()->booking());
-  return Search(what_if, query).Best().has_value();
-}
-
 void SchedulerRejections::NoteOffered(QueuedPod& pod, std::span<const NodeId> nodes) {
   queue_.Learn(pod, [&](Attempts& attempts) {
     std::erase_if(attempts.refused_nodes,
                   [&](NodeId node) { return std::ranges::binary_search(nodes, node); });
+    if (std::ranges::binary_search(nodes, attempts.vain->node)) attempts.vain = {};
   });
 }
 
 void SchedulerRejections::Hear(const ClusterChanges& changes) {
-  const bool may_help_any = changes.nodes || changes.repeller_left;
-  if (!may_help_any && !changes.pods) return;
+  if (!changes.nodes && !changes.pods) return;
+  if (!changes.gained.empty()) NoteEnds(changes.gained);
   for (QueuedPod* pod :
-       QueuedPods(may_help_any ? queue_.with_refusals() : queue_.awaiting_pods())) {
+       QueuedPods(changes.nodes ? queue_.with_refusals() : queue_.awaiting_pods())) {
     const Attempts& known = pod->attempts();
     if (!known.awaits_retry()) continue;
     // Each retry can cost a replacement, so they slow to one in five minutes.
@@ -81,6 +78,7 @@ void SchedulerRejections::Forgive(QueuedPod& pod) {
   const ShapeSet own =
       applied != nullptr ? pod.prepared().CandidateFor(*applied)->mix.shapes : kAllShapes;
   queue_.Learn(pod, [&](Attempts& attempts) {
+    if (attempts.vain->at + kVainRoundRemembered <= now) attempts.vain = {};
     if (attempts.retry_shapes_at <= now) {
       attempts.retry_shapes_at = kNever;
       attempts.spare_replacement |= (attempts.lineage.tried & ~own) != 0;
@@ -92,6 +90,24 @@ void SchedulerRejections::Forgive(QueuedPod& pod) {
       attempts.lineage.tried &= own;
     }
   });
+}
+
+void SchedulerRejections::NoteEnds(std::span<const NodeId> nodes) {
+  std::vector<QueuedPod*> helped;
+  std::ranges::copy_if(
+      queue_.with_refusals(), std::back_inserter(helped), [&](const QueuedPod* pod) {
+        const Sparse<VainRound>& vain = pod->attempts().vain;
+        return vain.is_set() && std::ranges::binary_search(nodes, vain->node) &&
+               VainRoundOn(cluster_.graph(), vain->node, vain->at, "").beside < vain->beside;
+      });
+  for (QueuedPod* pod : helped) queue_.Learn(*pod, [](Attempts& attempts) { attempts.vain = {}; });
+}
+
+void SchedulerRejections::NoteEdit(NodeId node) {
+  for (QueuedPod* pod : QueuedPods(queue_.with_refusals())) {
+    if (pod->attempts().vain.is_set() && pod->attempts().vain->node == node)
+      queue_.Learn(*pod, [](Attempts& attempts) { attempts.vain = {}; });
+  }
 }
 
 void SchedulerRejections::ForgetNode(NodeId node) {
@@ -116,6 +132,10 @@ void SchedulerRejections::Remember(QueuedPod& pod, std::vector<NodeId> nodes, Sh
     attempts.refused_nodes = std::move(nodes);
     attempts.lineage.tried |= shapes;
     attempts.refused_at = clock_.now();
+    if (clock_.now() < attempts.cleared_at + 2 * config_.ticket_timeout) {
+      attempts.vain = VainRoundOn(cluster_.graph(), pod.ticket()->node(), clock_.now(),
+                                  RefusalOf(pod.pending()));
+    }
     const bool lapsed = attempts.forget_at <= clock_.now();
     attempts.forget_at =
         std::min(lapsed ? kNever : attempts.forget_at, clock_.now() + kRejectionRemembered);

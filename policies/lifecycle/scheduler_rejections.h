@@ -1,4 +1,4 @@
-// kube-scheduler refuses pods for what orslot does not model, such as volumes and pod affinity.
+// kube-scheduler refuses pods for what orslot does not model, such as a limit on attached volumes.
 // Such a pod keeps off those nodes and gives its other shapes a turn, until the cause may have
 // ended.
 
@@ -9,6 +9,8 @@
 #include "policies/lifecycle/tickets.h"
 
 namespace orslot {
+
+VainRound VainRoundOn(const Graph& graph, NodeId node, Time at, std::string refusal);
 
 class SchedulerRejections : CorePart {
  public:
@@ -22,8 +24,6 @@ class SchedulerRejections : CorePart {
   void Conclude(QueuedPod& pod);
   // The same of its ticket's node alone.
   void RefuseNode(QueuedPod& pod);
-  // Whether it would get a ticket in another shape after Conclude.
-  bool HasAnotherWay(const QueuedPod& pod) const;
 
   // What undoes a refusal.
 
@@ -33,10 +33,13 @@ class SchedulerRejections : CorePart {
   void Hear(const ClusterChanges& changes);
   // For a queued pod whose timer has passed.
   void Forgive(QueuedPod& pod);
+  // The node has been edited, so those that it was cleared for in vain may evict again.
+  void NoteEdit(NodeId node);
   // Its id may be given to another node.
   void ForgetNode(NodeId node);
 
  private:
+  void NoteEnds(std::span<const NodeId> nodes);
   std::vector<NodeId> NodesRefusedTo(const QueuedPod& pod) const;
   void Remember(QueuedPod& pod, std::vector<NodeId> nodes, ShapeSet shapes);
 

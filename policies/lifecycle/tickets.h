@@ -16,6 +16,11 @@ inline bool IsRefusedByKubeScheduler(const Pending& pending) {
   return !pending.unschedulable.empty() && !IsOurRefusal(pending.unschedulable);
 }
 
+// As VainRound::refusal. kube-scheduler's message goes on with what its own preemption has found.
+inline std::string RefusalOf(const Pending& pending) {
+  const std::string& said = pending.unschedulable;
+  return said.empty() ? "it gave no reason" : said.substr(0, said.find(". "));
+}
 // Whether another pod's coming may be all that it needs. That of one which excludes it would not
 // do.
 inline bool IsRefusedForAffinity(const Pending& pending) {

@@ -52,11 +52,10 @@ void Timeouts::Handle(QueuedPod& pod) {
     OfAssigned(pod);
   } else if (pod.is<state::Backoff>()) {
     queue_.Move(pod, state::Queued{});
-  } else if (const Time later = DeadlineByProgress(pod, config_);
-             later <= clock_.now() || pod.is<state::Preempting>()) {
+  } else if (const Time later = DeadlineByProgress(pod, config_); later <= clock_.now()) {
     tickets_.BackOff(pod, kNotBound);
   } else if (const auto* permitted = pod.as<state::Permitted>()) {
-    queue_.Move(pod, state::Permitted{later, permitted->at, permitted->elsewhere});
+    queue_.Move(pod, state::Permitted{later, permitted->at});
   } else {
     queue_.Move(pod, state::Ungating{pod.as<state::Ungating>()->action, later});
   }

@@ -20,17 +20,14 @@ struct MayMoveTo {
   bool operator()(const Unclaimed&) const { return IsIn<Queued>(to); }
   bool operator()(const Blocked&) const { return IsIn<Queued, Replacing>(to); }
   bool operator()(const Queued&) const {
-    return IsIn<Assigned, Exposing, Clearing, Preempting, Failing>(to) || Back();
+    return IsIn<Assigned, Exposing, Clearing, Failing>(to) || Back();
   }
-  bool operator()(const Backoff&) const { return IsIn<Preempting>(to) || Back(); }
+  bool operator()(const Backoff&) const { return Back(); }
   bool operator()(const Exposing&) const { return Back(); }
   bool operator()(const Clearing&) const { return Back(); }
   bool operator()(const Assigned&) const { return IsIn<Ungating, Offered>(to) || Back(); }
   bool operator()(const Ungating&) const { return IsIn<Offered>(to) || Back(); }
-  bool operator()(const Offered&) const {
-    return IsIn<Preempting, Permitted, Binding>(to) || Back();
-  }
-  bool operator()(const Preempting&) const { return IsIn<Assigned, Offered>(to) || Back(); }
+  bool operator()(const Offered&) const { return IsIn<Permitted, Binding>(to) || Back(); }
   bool operator()(const Permitted&) const { return IsIn<Offered, Binding>(to) || Back(); }
   bool operator()(const Binding&) const { return IsIn<Permitted>(to); }
   bool operator()(const Replacing&) const { return IsIn<Backoff>(to); }
@@ -66,8 +63,7 @@ auto* SlotIn(State& state) {
 std::string_view NameOf(const PodState& state) {
   constexpr auto kNames = std::to_array<std::string_view>(
       {"Expected", "Admitted", "Unclaimed", "Blocked", "Queued", "Backoff", "Exposing", "Clearing",
-       "Assigned", "Ungating", "Offered", "Preempting", "Permitted", "Binding", "Replacing",
-       "Failing"});
+       "Assigned", "Ungating", "Offered", "Permitted", "Binding", "Replacing", "Failing"});
   static_assert(kNames.size() == std::variant_size_v<PodState>);
   return kNames[state.index()];
 }

@@ -47,7 +47,7 @@ struct Admitted {
 // The webhook did not see it, so it may be for a scheduler that never asks us.
 struct Unclaimed {};
 
-// By a Hold, by another controller's gate, or by a request that cannot be read.
+// By a Hold, another controller's gate, a request that cannot be read, a claim, or its forerunner.
 struct Blocked {};
 
 // The one state in which the queue tries it.
@@ -58,7 +58,7 @@ struct Backoff {
   Time until;
 };
 
-// Its gate is being removed without a ticket, so that it can preempt, or an autoscaler see it.
+// Its gate is being removed without a ticket, so that an autoscaler can see it.
 struct Exposing {
   ActionId action = 0;
   AppliedShape applied;
@@ -89,21 +89,10 @@ struct Offered {
     Time woken;                // When we asked kube-scheduler to look again, until it has.
     Time refused_at = kNever;  // Unless it passes filter first.
     Time nominate_at = kNever;
-    Time retried;                // When it was last woken after a refusal.
-    bool sampled = false;        // Filter was last shown only some of the nodes that would do.
-    bool would_preempt = false;  // kube-scheduler has asked, and we could not yet say.
+    Time retried;  // When it was last woken after a refusal.
   };
 
   Progress progress;
-  TicketPtr ticket;
-};
-
-// kube-scheduler is evicting pods for it.
-struct Preempting {
-  Time deadline;
-  bool overdraws =
-      false;  // Its ticket does, until they have gone. Else they only stand in its way.
-  bool turned_away = false;  // By filter, since we had not yet seen them go.
   TicketPtr ticket;
 };
 
@@ -111,7 +100,6 @@ struct Preempting {
 struct Permitted {
   Time deadline;
   Time at;
-  bool elsewhere = false;  // Not only on its ticket's node.
   TicketPtr ticket;
 };
 
@@ -136,8 +124,8 @@ struct Failing {
 
 using PodState = std::variant<state::Expected, state::Admitted, state::Unclaimed, state::Blocked,
                               state::Queued, state::Backoff, state::Exposing, state::Clearing,
-                              state::Assigned, state::Ungating, state::Offered, state::Preempting,
-                              state::Permitted, state::Binding, state::Replacing, state::Failing>;
+                              state::Assigned, state::Ungating, state::Offered, state::Permitted,
+                              state::Binding, state::Replacing, state::Failing>;
 
 template <typename... States>
 bool IsIn(const PodState& state) {

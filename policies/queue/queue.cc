@@ -62,6 +62,7 @@ TicketPtr Queue::Remove(QueuedPod& pod) {
   exposed_.erase(&pod);
   with_refusals_.erase(&pod);
   awaiting_pods_.erase(&pod);
+
   untold_.erase(pod.serial());
   TicketPtr ticket;
   if (TicketPtr* slot = TicketSlot(pod.state_)) ticket = std::move(*slot);
@@ -109,7 +110,8 @@ Observation Queue::Observe(QueuedPod& pod, Observation observed) {
   if (renamed) SetNames(pod, true);
   SetStateNames(pod, true);
   Refile(pod);
-  if (pod.is<state::Blocked>() && pod.observed_.problem != observed.problem) {
+  if (pod.is<state::Blocked>() && (pod.observed_.problem != observed.problem ||
+                                   pod.observed_.missing_claim != observed.missing_claim)) {
     untold_.insert(pod.serial());
     ++version_;
   }
@@ -256,9 +258,11 @@ void Queue::Refile(QueuedPod& pod) {
   SetCounts(pod, pod.QuotaUsage(), pod.WaitsFor());
   File(exposed_, pod, pod.IsExposed());
   File(with_refusals_, pod, pod.has_refusals());
-  File(awaiting_pods_, pod, pod.attempts().awaits_retry() && pod.pending().minds_other_pods);
+  File(awaiting_pods_, pod, pod.attempts().awaits_retry() && pod.is_doubtful());
+
   if (TicketPtr* slot = TicketSlot(pod.state_); slot != nullptr && *slot) {
     (*slot)->SetHolder(pod.serial(), pod.pending().group.key);
+    (*slot)->SetLabels(pod.pending().labels);
   }
 }
 

@@ -125,6 +125,7 @@ class Queue {
   const QueuedPods& with_refusals() const { return with_refusals_; }
   // Of those, the ones that any bound pod's coming or going earns a retry.
   const QueuedPods& awaiting_pods() const { return awaiting_pods_; }
+
   // The groups that are Workload::gathering, by namespace.
   const std::map<std::string, std::set<Workload::Id>>& gathering() const { return gathering_; }
   // Over all workloads.
@@ -164,6 +165,7 @@ class Queue {
   std::map<std::pair<Time, PodSerial>, QueuedPod*> timers_;
   QueuedPods with_refusals_;
   QueuedPods awaiting_pods_;
+
   QueuedPods exposed_;
 
   std::map<std::string, std::set<Workload::Id>> gathering_;

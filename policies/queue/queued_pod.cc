@@ -7,9 +7,9 @@ namespace orslot {
 void Tally::Add(const Tally& other, int times) {
   for (int Tally::*count :
        {&Tally::ticketed, &Tally::promised, &Tally::placeholders, &Tally::assigned, &Tally::passed,
-        &Tally::binding, &Tally::roaming, &Tally::unticketed, &Tally::present, &Tally::existing,
-        &Tally::counted, &Tally::untried, &Tally::doubtful, &Tally::leading, &Tally::following,
-        &Tally::rejoining, &Tally::clearing}) {
+        &Tally::binding, &Tally::unticketed, &Tally::present, &Tally::existing, &Tally::counted,
+        &Tally::untried, &Tally::doubtful, &Tally::leading, &Tally::following, &Tally::rejoining,
+        &Tally::clearing}) {
     this->*count += other.*count * times;
   }
 }
@@ -26,8 +26,10 @@ Mutability QueuedPod::MutabilityAt(Time now) const {
   const Lineage& lineage = attempts_.lineage;
   Mutability mutability{.allowed = TimelyShapes(prepared().request(), lineage.since, now),
                         .refused = attempts_.refused_nodes,
-                        .may_evict = attempts_.evicts_after <= now,
-                        .may_outrank = attempts_.may_outrank};
+                        .may_evict = attempts_.evicts_after <= now && !attempts_.vain.is_set(),
+                        .may_outrank = attempts_.may_outrank,
+                        .repelled_by = attempts_.repelled_by,
+                        .vain = attempts_.vain->refusal};
   if (requirements().advisory) return mutability;
 
   if (pending().record) mutability.pinned = pending().record->pinned;
@@ -70,13 +72,13 @@ Membership QueuedPod::MembershipAt(Time now) const {
                          .assigned = is<state::Assigned>(),
                          .passed = passed,
                          .binding = is<state::Binding>(),
-                         .roaming = is<state::Permitted>() && as<state::Permitted>()->elsewhere,
+
                          .unticketed = !ticketed && !leaving(),
                          .present = present,
                          .existing = present && exists(),
                          .counted = present || ticketed,
                          .untried = untried,
-                         .doubtful = ticketed && !passed && (!untried || has_unmodelled_needs()),
+                         .doubtful = ticketed && !passed && (!untried || is_doubtful()),
                          .leading = (untried || is<state::Assigned>()) && !has_affinity(),
                          .following = is<state::Assigned>() && has_affinity(),
                          .rejoining = attempts_.rejoins,
@@ -124,6 +126,7 @@ Time QueuedPod::NextTimer(const SchedulerConfig& config, Time now) const {
     if (when > now) next = std::min(next, when);
   };
   consider(attempts_.evicts_after);
+  if (attempts_.vain.is_set()) next = std::min(next, attempts_.vain->at + kVainRoundRemembered);
   if (siblings() != nullptr) consider(siblings()->paused_until);
   for (const Shape& shape : prepared().request().shapes) {
     consider(attempts_.lineage.since + shape.after);
@@ -137,11 +140,10 @@ Observation Unborn(const Observation& observed) {
           .prepared = observed.prepared,
           .pending = std::make_shared<Pending>(Pending{.group = like.group,
                                                        .source = like.source,
-                                                       .affinity = like.affinity,
+                                                       .labels = like.labels,
                                                        .owner = like.owner,
                                                        .top_owner = like.top_owner,
-                                                       .group_name = like.group_name,
-                                                       .minds_other_pods = like.minds_other_pods}),
+                                                       .group_name = like.group_name}),
           .named = false};
 }
 

@@ -25,10 +25,20 @@ struct Observation {
   Time expires = kNever;  // For a pod that only kube-scheduler has shown us.
   // What a gated pod really requests, where an edit has left that other than its shape says.
   std::optional<Resources> unresized;
-  // Only for a pod with claims of its own: what it asks for without them.
+  // Only for a pod with claims of its own, for devices or volumes: what it asks for without them.
   std::shared_ptr<const PodRequirements> written;
   std::string missing_claim;  // Why it waits for one of its own.
   Resources our_claim;        // What a quota counts of the one that we have written for it.
+};
+
+// kube-scheduler has refused a pod on room that had been cleared for it.
+struct VainRound {
+  std::string refusal;
+  NodeId node = 0;
+  Time at;
+  int beside = 0;  // The pods on the node then. One of them may have been the cause.
+
+  bool operator==(const VainRound&) const = default;
 };
 
 // What the tries to start a pod have taught us. It passes to the pod's successor.
@@ -46,6 +56,12 @@ struct Attempts {
   int preemptions = 0;            // How often others have gone for it.
   Time evicts_after;
   bool may_outrank = true;
+  std::string forerunner;  // The UID of the evicted pod that it replaces, until that has stopped.
+  Time cleared_at;         // When it was last handed room that victims had left.
+  Sparse<VainRound> vain;
+  // As PodIndex::RepellersOf, when it was last refused. Its labels are no part of its class, so
+  // this keeps it from speaking for pods that those anti-affinities do not select.
+  size_t repelled_by = 0;
 
   // What kube-scheduler has refused is in `lineage.tried` and here.
   std::vector<NodeId> refused_nodes;  // In the shape that it has. Sorted.
@@ -104,13 +120,12 @@ struct Tally {
   int assigned = 0;      // In state::Assigned.
   int passed = 0;        // Have passed filter.
   int binding = 0;       // Of those, the ones that are being bound.
-  int roaming = 0;       // Of those that have passed, the ones that may be going to another node.
   int unticketed = 0;    // Have no ticket, and are not on their way out.
   int present = 0;       // Have been through the webhook, and are not on their way out.
   int existing = 0;      // Of those, the ones that have been seen.
   int counted = 0;       // Are present or have a ticket, so that a quota counts them.
   int untried = 0;    // Have been let out, and kube-scheduler has neither passed nor refused them.
-  int doubtful = 0;   // Have a ticket, have not passed, and might not for what we do not model.
+  int doubtful = 0;   // Have a ticket, have not passed, and may well not.
   int leading = 0;    // Have no pod affinity, and are assigned or untried.
   int following = 0;  // Have one, and are assigned.
   int rejoining = 0;  // Have Attempts::rejoins.
@@ -188,20 +203,20 @@ class QueuedPod {
     return is<state::Expected>() && as<state::Expected>()->vacancy.kind == Vacancy::For::kMember;
   }
   bool is_pinned() const { return pending().record && !pending().record->pinned.empty(); }
-  bool has_affinity() const { return !pending().affinity->topology_key.empty(); }
-  // Whether what orslot does not model may keep it from a node that has room.
-  bool has_unmodelled_needs() const { return pending().minds_other_pods || pending().binds_slowly; }
-  // Whether kube-scheduler knows better than we do where evicting would help it.
-  bool preempts_by_kube_scheduler() const {
-    return pending().group.key.empty() && (has_unmodelled_needs() || requirements().advisory);
+  // Whether it may have to follow other members of its group.
+  bool has_affinity() const {
+    return !pending().group.key.empty() && !requirements().rules->affinity.empty();
   }
+  // Whether kube-scheduler may well refuse it on a node that has room, if only for now.
+  bool is_doubtful() const { return requirements().rules.is_set() || pending().binds_slowly; }
   // Whether it belongs in state::Blocked.
   bool is_kept_back() const {
     return marks_.held || pending().other_gates || !observed_.problem.empty() ||
-           !observed_.missing_claim.empty();
+           !observed_.missing_claim.empty() || !attempts_.forerunner.empty();
   }
   bool has_refusals() const {
-    return attempts_.lineage.tried != 0 || !attempts_.refused_nodes.empty();
+    return attempts_.lineage.tried != 0 || !attempts_.refused_nodes.empty() ||
+           attempts_.vain.is_set();
   }
 
   // All the rest is derived.

@@ -9,7 +9,9 @@ namespace orslot {
 Roster::Member Roster::Member::Of(const Pod& pod) {
   const GroupMember& member = *pod.member;
   const Stage live = pod.deleting ? Stage::kLeaving : Stage::kRunning;
-  const Stage ended = pod.endless ? Stage::kLeaving : Stage::kSucceeded;  // A server is never done.
+  // A server is never done, and nor is a pod that exits with 0 since it has been evicted.
+  const bool was_evicted = pod.deleting && pod.disruption.marked;
+  const Stage ended = pod.endless || was_evicted ? Stage::kLeaving : Stage::kSucceeded;
   return {.stage = pod.phase == Pod::Phase::kSucceeded ? ended : live,
           .ref = pod.ref,
           .node = pod.node,

@@ -52,6 +52,7 @@ void Waitlist::Forget(ClassId id) {
   active_.erase(id);
   called_.erase(id);
   content_.erase(id);
+  watchers_.erase(id);
   if (const auto look = looks_.extract(id)) {
     look_timers_.erase({look.mapped().at, id});
     line_.Remove(look.mapped().ns, id);
@@ -114,12 +115,47 @@ void Waitlist::NoteVainLook(const std::string& ns, ClassId id, Right right, cons
   if (vain.rationed && !called_.contains(id)) lanes_[ns].ration.Spend(now, rest);
   // The line waits for no look longer than a burst. The class itself sits out the remainder.
   last_rest_ = look.rest = std::min(look.rest + rest, kSpareBurst);
-  look.after = std::max(vain.after, now + rest - kSpareBurst);
+  look.after = now + rest - kSpareBurst;
   if (vain.at < look.at) SetTimer(id, look, std::max(vain.at, now + Duration(1)));
   has_heard_ ? line_.Add(ns, id) : void(content_.insert(id));
 }
 
+void Waitlist::Watch(ClassId id, const WorkloadRequest& request) {
+  Watcher watcher{request.tenant().name()};
+  for (const auto& [query, count] : request.roles) {
+    std::ranges::move(query.prepared->requirements().rules->Sketches(),
+                      std::back_inserter(watcher.terms));
+    if (query.mutability.repelled_by != 0)
+      watcher.repelled.push_back(SketchOfPod(request.tenant().name(), *query.labels));
+  }
+  if (watcher.terms.empty() && watcher.repelled.empty()) {
+    watchers_.erase(id);
+  } else {
+    watchers_[id] = std::move(watcher);
+  }
+}
+
+void Waitlist::NoteCost(ClassId id, int64_t steps) {
+  const auto watcher = watchers_.find(id);
+  if (watcher != watchers_.end())
+    watcher->second.rest = std::min(Ration::RestAfter(steps), kSpareBurst);
+}
+
+void Waitlist::Hear(const Sightings& sightings) {
+  const auto any_match = [](const std::vector<Sketch>& terms, const std::vector<Sketch>& pods) {
+    return std::ranges::find_first_of(terms, pods, MayMatch) != terms.end();
+  };
+  for (const auto& [id, watcher] : watchers_) {
+    if (!any_match(watcher.terms, sightings.pods) && !any_match(sightings.terms, watcher.repelled))
+      continue;
+    Look& look = looks_.try_emplace(id, Look{watcher.ns}).first->second;
+    look.rest = std::max(look.rest, watcher.rest);
+    line_.Add(watcher.ns, id);
+  }
+}
+
 void Waitlist::Hear(const ClusterChanges& changes) {
+  if (!changes.sightings.empty()) Hear(changes.sightings);
   if (!changes.gained.empty()) {
     std::vector<NodeId> all;
     std::ranges::set_union(gains_, changes.gained, std::back_inserter(all));
@@ -197,7 +233,8 @@ Waitlist::Due Waitlist::TakeDue() {
 }
 
 void Waitlist::PutBack(const Due& due) {
-  Hear({.gained = due.gains, .loosened = {due.namespaces.begin(), due.namespaces.end()}});
+  Hear(ClusterChanges{.gained = due.gains,
+                      .loosened = {due.namespaces.begin(), due.namespaces.end()}});
 }
 
 Waitlist::Entries::iterator Waitlist::Position(Entries& entries, const QueueKey& key) {

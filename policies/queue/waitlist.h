@@ -91,15 +91,18 @@ class Waitlist {
 
   // Whether the class may have a look now. If not, it is in line for one.
   bool MayLook(const std::string& ns, ClassId id, Right right);
-  // A look has come to nothing. Time alone may help it `at`, and it needs no other before `after`.
+  // A look has come to nothing. Time alone may help it `at`.
   struct VainLook {
     int64_t steps = 0;
     Time at = kNever;
-    Time after;
     bool rationed = true;  // False if it was only a class's first try.
   };
   void NoteVainLook(const std::string& ns, ClassId id, Right right, const VainLook& vain);
 
+  // The class joins the line whenever a pod comes or goes that its request's rules may select, or
+  // whose anti-affinity may select it. It pays there what its last plan has cost.
+  void Watch(ClassId id, const WorkloadRequest& request);
+  void NoteCost(ClassId id, int64_t steps);
   void Hear(const ClusterChanges& changes);
   // A workload has left its place in the queue.
   void NoteDeparture();
@@ -145,12 +148,20 @@ class Waitlist {
     Time after;
   };
 
+  struct Watcher {
+    std::string ns;
+    std::vector<Sketch> terms;
+    std::vector<Sketch> repelled;  // Its own pods.
+    Duration rest{0};
+  };
+
   static Entries::iterator Position(Entries& entries, const QueueKey& key);
   // Takes it off its array, if it is on one.
   std::optional<Entry> Unfile(ClassId id);
   Look& LookOf(const std::string& ns, ClassId id, Right right);
   void SetTimer(ClassId id, Look& look, Time at);
   void CallTheLine();
+  void Hear(const Sightings& sightings);
 
   const ClusterState& cluster_;
   std::set<ClassId> active_;
@@ -158,6 +169,7 @@ class Waitlist {
   Lanes lanes_;
   std::unordered_map<ClassId, Filing> filed_;
   std::map<QueueKey, ClassId> behind_others_;
+  std::map<ClassId, Watcher> watchers_;
   std::set<std::pair<Time, std::string>> credit_timers_;
 
   std::unordered_map<ClassId, Look> looks_;

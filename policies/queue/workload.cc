@@ -1,9 +1,32 @@
 #include "policies/queue/workload.h"
+#include "policies/tuning.h"
 
 #include <algorithm>
 #include <functional>
+#include <set>
 
 namespace orslot {
+
+namespace {
+
+// The different terms that these pods have about other pods.
+std::vector<const PodTerm*> TermsOf(const std::map<QueueKey, QueuedPod*>& pods) {
+  std::set<std::reference_wrapper<const PodTerm>, std::less<PodTerm>> terms;
+  const PreparedRequest* last = nullptr;
+  for (const auto& [key, pod] : pods) {
+    const Sparse<PodRules>& rules = pod->requirements().rules;
+    if (!rules.is_set() || std::exchange(last, &pod->prepared()) == &pod->prepared()) continue;
+    terms.insert(rules->affinity.begin(), rules->affinity.end());
+    terms.insert(rules->anti_affinity.begin(), rules->anti_affinity.end());
+    for (const SpreadConstraint& spread : rules->spread) terms.insert(spread.term);
+    if (terms.size() >= kMostTermsOfGroup) break;
+  }
+  std::vector<const PodTerm*> listed;
+  for (const PodTerm& term : terms) listed.push_back(&term);
+  return listed;
+}
+
+}  // namespace
 
 GroupSpec Workload::spec() const {
   return SpecWith(specs_.empty() ? GroupSpec{id_.first, size()} : specs_.begin()->first);
@@ -63,20 +86,41 @@ bool Workload::ready() const {
 Lineup Workload::NextLineup(const Graph& graph) const {
   Lineup lineup{{.spec = spec()}};
   std::vector<Role>& roles = lineup.request.roles;
-  std::map<std::reference_wrapper<const Likeness>, size_t, std::less<Likeness>> role_of;
+  // Members that are alike still differ if the terms of others tell their labels apart.
+  const std::vector<const PodTerm*> terms =
+      is_group() ? TermsOf(queued_) : std::vector<const PodTerm*>();
+  std::map<std::reference_wrapper<const Likeness>, std::map<size_t, size_t>, std::less<Likeness>>
+      role_of;
   std::vector<std::pair<size_t, PodSerial>> members;
   const int wanted = missing();
   for (auto member = queued_.begin(); std::ssize(members) < wanted; ++member) {
     const QueuedPod* const pod = member->second;
     const Likeness& likeness = pod->membership().place->likeness;
-    const auto [role, is_new] = role_of.try_emplace(likeness, roles.size());
-    if (is_new)
-      roles.push_back({{pod->observed().prepared, likeness.mutability, first().key()}, 0});
+    size_t selected_by = 0;
+    for (const PodTerm* term : terms)
+      selected_by = 3 * selected_by + (term->selector.Matches(pod->pending().labels) ? 1 : 0);
+    const auto [role, is_new] = role_of[likeness].try_emplace(selected_by, roles.size());
+    if (is_new) {
+      roles.push_back({{.prepared = pod->observed().prepared,
+                        .mutability = likeness.mutability,
+                        .key = first().key(),
+                        .labels = LabelsOf(pod->observed().pending),
+                        .selected_by = selected_by},
+                       0});
+    }
     ++roles[role->second].count;
     members.emplace_back(role->second, pod->serial());
-    if (lineup.request.near.empty()) lineup.request.near = pod->pending().affinity->topology_key;
   }
-  if (roles.size() > 1) std::ranges::stable_sort(members, {}, &std::pair<size_t, PodSerial>::first);
+  if (roles.size() > 1) {
+    // Victims are picked role by role, and one with an affinity must find the others placed.
+    const auto follows = [](const Role& it) {
+      return !it.query.prepared->requirements().rules->affinity.empty();
+    };
+    std::ranges::stable_sort(
+        members, {}, [&](const auto& it) { return std::pair(follows(roles[it.first]), it.first); });
+    std::ranges::stable_sort(roles, {}, follows);
+  }
+  lineup.request.NotePodRules();
   for (const auto& [role, serial] : members) lineup.pods.push_back(serial);
   Confine(lineup.request, graph);
   return lineup;
@@ -84,6 +128,7 @@ Lineup Workload::NextLineup(const Graph& graph) const {
 
 SearchQuery Workload::QueryFor(const QueuedPod& member, const ClusterState& cluster) const {
   SearchQuery query{member.observed().prepared, member.MutabilityAt(cluster.now()), member.key()};
+  query.labels = LabelsOf(member.observed().pending);
   if (const Ticket* own = member.ticket()) {
     query.within = spec().within;
     query.granted = query.beside = own->node();

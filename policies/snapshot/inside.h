@@ -25,6 +25,7 @@ struct Snapshot::Inside {
     NamespaceConstraints constraints;
     std::map<std::string, DisruptionBudget> pdbs;
     double recent_use = 0;
+    LabelDigests labels;
   };
   // Of the pod at the same place in Snapshot::waiting.
   struct Place {

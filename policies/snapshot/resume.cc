@@ -55,6 +55,7 @@ void ResumeObjects(const Snapshot& snapshot, const VerbContext& context, Ledger&
   }
   for (const Snapshot::Inside::Namespace& ns : inside.namespaces) {
     cluster.SetNamespace(ns.name, /*exists=*/true, ns.managed);
+    cluster.SetNamespaceLabels(ns.name, ns.labels);
     // Nothing will bring a quota's own count down as pods end, so ours must do.
     for (auto [name, quota] : ns.constraints.quotas) {
       quota.used = {};

@@ -37,7 +37,8 @@ Pod PodOf(const Booking& booking, const std::string& node, const Queue& queue) {
           .created = booking.since,
           .started = booking.since,
           .grant = Grant{booking.shape, booking.footprint, booking.since, duration},
-          .disruption = booking.disruption};
+          .disruption = booking.disruption,
+          .anti_affinity = booking.anti_affinity};
   pod.disruption.marked = false;
   pod.disruption.place =
       Owner{.place = pod.ref.uid}.place_hash();  // Its successor's, in the start estimator.
@@ -101,10 +102,11 @@ bool IsForeseeable(const QueuedPod& pod) {
          !pod.is<state::Blocked, state::Unclaimed>();
 }
 
-// Its claims' devices are in its requirements already.
+// Its claims' devices and its volumes are in its requirements already.
 Snapshot::Waiting WaitingOf(const QueuedPod& pod, const RunTimes& run_times) {
   auto pending = std::make_shared<Pending>(pod.pending());
   pending->claims.clear();
+  pending->volumes.clear();
   pending->our_claim = pending->unschedulable = pending->nominated = "";
   pending->condition = {};
   Snapshot::Waiting waiting{{.ref = pod.ref(),
@@ -258,7 +260,7 @@ class SnapshotTaker {
       if (guarantees.StandingOf(booking).guarantor != nullptr) {
         inside_.standings.emplace(booking.uid, guarantees.MemoryOf(booking));
       }
-      const BoundPods::Memory memory{booking.shares_claim, booking.spared_until};
+      const BoundPods::Memory memory{*booking.sharers, booking.spared_until};
       if (memory != BoundPods::Memory()) inside_.memories.emplace(booking.uid, memory);
     }
     if (!lump.empty()) snapshot_.running.push_back({std::move(lump).On(name, cluster_.now())});
@@ -275,7 +277,8 @@ class SnapshotTaker {
     }
     for (const auto& [name, tenant] : cluster_.tenants()) {
       inside_.namespaces.push_back({name, tenant->managed(), tenant->constraints(), tenant->pdbs(),
-                                    cluster_.AccountOf(*tenant).status().recent_use});
+                                    cluster_.AccountOf(*tenant).status().recent_use,
+                                    tenant->labels()});
     }
   }
 

@@ -37,8 +37,8 @@ struct Booking : NodeUsage {
   Standing standing;
   uint32_t index = 0;  // Among its tenant's.
   // A search for victims reads these of every booking, so they lie beside what else it reads.
-  bool doomed = false;        // We have asked for its eviction.
-  bool shares_claim = false;  // As PaidDevices::shared.
+  bool doomed = false;                       // We have asked for its eviction.
+  Sparse<std::vector<std::string>> sharers;  // As in PaidDevices.
 
   // Of a bound pod.
   std::string_view uid;
@@ -46,8 +46,8 @@ struct Booking : NodeUsage {
   std::string shape;  // Its label; empty if another scheduler bound it.
   RunTimeKey run_time_key{};
   std::optional<Resources> differing_requests;  // Most are the footprint's, and are not kept twice.
-  bool repels = false;                          // As Pod::repels.
-  Time spared_until;                            // Its eviction was refused.
+  std::shared_ptr<const PodTerms> anti_affinity;  // As in Pod. A ticket has its pod's.
+  Time spared_until;                              // Its eviction was refused.
 
   const Team& team() const { return tenant->team(); }
   bool awaits_victims() const { return ticket && holder == 0; }

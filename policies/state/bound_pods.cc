@@ -67,6 +67,7 @@ std::optional<NodeId> BoundPods::Set(const Pod& pod) {
     if (pod.grant) booking.shape = pod.grant->shape;
     if (booking.footprint.total != *requests) booking.differing_requests = *requests;
     booking.disruption = pod.disruption;
+    booking.anti_affinity = pod.anti_affinity;
     booking.doomed = doomed;
     Book(bound, std::move(booking), pod.member ? pod.member->spec.key : "");
     if (pod.grant && pod.grant->unreadable) {
@@ -76,9 +77,11 @@ std::optional<NodeId> BoundPods::Set(const Pod& pod) {
   }
   cluster_.SetGroup(*bound.booking, pod.member ? pod.member->spec.key : "");
   bound.booking->endless = pod.endless && !pod.deleting;
-  bound.booking->repels = pod.repels;
   bound.booking->run_time_key = pod.run_time_key;
-  bound.booking->shares_claim = bound.claimant && bound.claimant->devices.shared;
+  if (bound.claimant && *bound.booking->sharers != bound.claimant->devices.sharers) {
+    bound.booking->sharers = bound.claimant->devices.sharers;
+    cluster_.NoteNewVictims();
+  }
   Follow(*bound.booking, pod.disruption);
   if (!pod.movable) {
     movable_.erase(entry.first);
@@ -201,7 +204,7 @@ void BoundPods::Spare(const std::string& uid, Time until) {
 
 void BoundPods::Recall(const std::string& uid, const Memory& memory) {
   Booking& booking = *pods_.at(uid).booking;
-  booking.shares_claim = memory.shares_claim;
+  booking.sharers = memory.sharers;
   booking.spared_until = memory.spared_until;
 }
 
@@ -284,11 +287,7 @@ void BoundPods::SetDue(BoundPod& bound, Time due) {
 }
 
 void BoundPods::Follow(Booking& booking, const Disruption& disruption) {
-  const auto copy = [&](Booking& its) { its.disruption = disruption; };
-  const Disruption& known = booking.disruption;
-  const bool bears_on_cover =
-      known.preemptible != disruption.preemptible || known.gone_by != disruption.gone_by;
-  bears_on_cover ? cluster_.Amend(booking, copy) : copy(booking);
+  cluster_.SetDisruption(booking, disruption);
   disruption.marked ? void(marked_.insert(booking.uid)) : void(marked_.erase(booking.uid));
 }
 

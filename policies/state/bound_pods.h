@@ -54,7 +54,7 @@ class BoundPods {
 
   // What another Scheduler knew of a pod, and its object does not tell.
   struct Memory {
-    bool shares_claim = false;
+    std::vector<std::string> sharers;
     Time spared_until;
     bool operator==(const Memory&) const = default;
   };

@@ -76,12 +76,13 @@ void ClusterState::FollowClock() {
 
 ClusterChanges ClusterState::TakeChanges() {
   changes_.gained = graph_.TakeGains();
+  changes_.sightings = pod_index_.TakeSightings();
   return std::exchange(changes_, {});
 }
 
 bool ClusterState::has_changes() const {
   return graph_.has_gains() || !changes_.loosened.empty() || changes_.nodes || changes_.pods ||
-         changes_.victims;
+         changes_.victims || pod_index_.has_sightings();
 }
 
 bool ClusterState::SetNode(NodeSpec node) {
@@ -102,6 +103,7 @@ bool ClusterState::SetNode(NodeSpec node) {
   const bool changed = graph_.SetNode(std::move(node));
   NoteKindChange(id, kinds);
   changes_.nodes |= changed;
+  if (changed) pod_index_.NoteNewTopology();
   return changed;
 }
 
@@ -113,6 +115,7 @@ void ClusterState::RemoveNode(NodeId node) {
   graph_.RemoveNode(node);
   NoteKindChange(node, kinds);
   changes_.nodes = true;
+  pod_index_.NoteNewTopology();
 }
 
 void ClusterState::SetTopology(const std::string& node, std::vector<Resources> sockets) {
@@ -142,6 +145,13 @@ void ClusterState::SetNamespace(const std::string& name, bool exists, bool manag
   Tenant& tenant = *TenantNamed(name);
   tenant.exists_ = exists;
   tenant.managed_ = managed;
+}
+
+void ClusterState::SetNamespaceLabels(const std::string& name, LabelDigests labels) {
+  LabelDigests& kept = TenantNamed(name)->labels_;
+  if (kept == labels) return;
+  kept = std::move(labels);
+  pod_index_.NoteNewTopology();
 }
 
 void ClusterState::ForgetUnusedTenants() {
@@ -241,6 +251,8 @@ void ClusterState::Book(Booking& booking, const std::string& group) {
   graph_.Add(booking);
   booking.index = static_cast<uint32_t>(tenant.bookings_.size());
   tenant.bookings_.push_back(&booking);
+  tenant.sketches_.emplace_back();
+  Index(booking, /*indexed=*/true);
   Enlist(booking, group);
   Count(booking, /*counted=*/true);
   ++bookings_by_priority_[booking.priority];
@@ -256,7 +268,7 @@ void ClusterState::Book(Booking& booking, const std::string& group) {
   changes_.pods = changes_.victims = true;
 }
 
-void ClusterState::Release(Booking& booking, Time ended) {
+void ClusterState::Release(Booking& booking, Time ended, bool gains) {
   Tenant& tenant = *booking.tenant;
   Team& team = *tenant.team_;
   SetDeclaredEnd(booking, kNever);
@@ -264,7 +276,10 @@ void ClusterState::Release(Booking& booking, Time ended) {
   Enlist(booking, "");
   (tenant.bookings_[booking.index] = tenant.bookings_.back())->index = booking.index;
   tenant.bookings_.pop_back();
-  graph_.Remove(booking);
+  tenant.sketches_[booking.index] = tenant.sketches_.back();
+  tenant.sketches_.pop_back();
+  Index(booking, /*indexed=*/false);
+  graph_.Remove(booking, gains);
   if (--bookings_by_priority_[booking.priority] == 0) bookings_by_priority_.erase(booking.priority);
   team.account.Close(booking.meter, ended);
   team.held -= booking.footprint.total;
@@ -272,7 +287,6 @@ void ClusterState::Release(Booking& booking, Time ended) {
   if (booking.ticket) return;
   CountInQuota(tenant, booking.requests(), {});
   changes_.pods = true;
-  changes_.repeller_left |= booking.repels;
 }
 
 void ClusterState::SetGroup(Booking& booking, const std::string& group) {
@@ -281,6 +295,24 @@ void ClusterState::SetGroup(Booking& booking, const std::string& group) {
   Enlist(booking, "");
   Enlist(booking, group);
   Count(booking, /*counted=*/true);
+}
+
+void ClusterState::SetDisruption(Booking& booking, const Disruption& disruption) {
+  const Disruption& known = booking.disruption;
+  const auto indexed_by = [](const Disruption& it) {
+    return std::tie(it.labels, it.owner, it.owned_by_pod, it.gone_by);
+  };
+  const bool reindexes = indexed_by(known) != indexed_by(disruption);
+  const bool bears_on_cover =
+      known.preemptible != disruption.preemptible || known.gone_by != disruption.gone_by;
+  if (!booking.ticket &&
+      (reindexes || (known.health != disruption.health && !booking.tenant->pdbs().empty())))
+    NoteNewVictims();
+
+  const auto copy = [&](Booking& its) { its.disruption = disruption; };
+  if (reindexes) Index(booking, /*indexed=*/false);
+  bears_on_cover ? Amend(booking, copy) : copy(booking);
+  if (reindexes) Index(booking, /*indexed=*/true);
 }
 
 void ClusterState::StartMeter(Booking& booking, Time at) {
@@ -409,6 +441,21 @@ void ClusterState::NoteKindChange(NodeId node, uint64_t kinds_before) {
 void ClusterState::Count(Booking& booking, bool counted) {
   if (team_quotas_changed_) return;
   counted ? guarantees_.Add(booking) : guarantees_.Remove(booking);
+}
+
+void ClusterState::Index(Booking& booking, bool indexed) {
+  Tenant& tenant = *booking.tenant;
+  const Disruption& disruption = booking.disruption;
+  indexed ? pod_index_.Add(booking) : pod_index_.Remove(booking);
+  if (indexed) tenant.sketches_[booking.index] = SketchOfPod(tenant.name(), disruption.labels);
+  if (!disruption.owned_by_pod) return;
+  if (indexed) {
+    tenant.owned_.emplace(disruption.owner, &booking);
+  } else {
+    const auto is_it = [&](const auto& entry) { return entry.second == &booking; };
+    tenant.owned_.erase(
+        std::find_if(tenant.owned_.lower_bound(disruption.owner), tenant.owned_.end(), is_it));
+  }
 }
 
 // With no `group`, takes it out of its gang.

@@ -20,6 +20,7 @@
 #include "policies/placement/placement.h"
 #include "policies/state/booking.h"
 #include "policies/state/congestion.h"
+#include "policies/state/pod_index.h"
 #include "policies/state/reservations.h"
 #include "policies/state/teams/guarantees.h"
 #include "policies/tuning.h"
@@ -32,8 +33,8 @@ struct ClusterChanges {
   std::set<std::string, std::less<>> loosened;  // Their balance or quota may allow more.
   bool nodes = false;                           // One has come, gone or been edited.
   bool pods = false;                            // A bound one has come or gone.
-  bool repeller_left = false;                   // See Pod::repels.
   bool victims = false;                         // More may be evicted than before.
+  Sightings sightings;
 };
 
 class ClusterState {
@@ -56,6 +57,7 @@ class ClusterState {
   const Graph& graph() const { return graph_; }
   const Tenants& tenants() const { return tenants_; }
   const Reservations& reservations() const { return reservations_; }
+  const PodIndex& pod_index() const { return pod_index_; }
   const Congestion& congestion() const { return congestion_; }
   const Placement& placement() const { return *placement_; }
   const Throughput& throughput() const;
@@ -107,6 +109,7 @@ class ClusterState {
   // Made when first named.
   const std::shared_ptr<Tenant>& TenantNamed(const std::string& name);
   void SetNamespace(const std::string& name, bool exists, bool managed);
+  void SetNamespaceLabels(const std::string& name, LabelDigests labels);
   void ForgetUnusedTenants();
   void SetQuota(Quota quota);
   void RemoveQuota(const std::string& ns, const std::string& name);
@@ -124,9 +127,10 @@ class ClusterState {
 
   // Holds the room, and reserves its price for `meter.estimate`.
   void Book(Booking& booking, const std::string& group = "");
-  void Release(Booking& booking, Time ended);
+  void Release(Booking& booking, Time ended, bool gains = true);
   void SetGroup(Booking& booking, const std::string& group);
-  // For any change to its `disruption`, `doomed` or `spared_until`.
+  void SetDisruption(Booking& booking, const Disruption& disruption);
+  // For any change to its `doomed` or `spared_until`.
   template <typename Edit>
   void Amend(Booking& booking, Edit edit) {
     Count(booking, /*counted=*/false);
@@ -178,11 +182,13 @@ class ClusterState {
   void NoteKindChange(NodeId node, uint64_t kinds_before);
   void Count(Booking& booking, bool counted);
   void Enlist(Booking& booking, const std::string& group);
+  void Index(Booking& booking, bool indexed);
 
   const SchedulerConfig& config_;
   Clock& clock_;
   Graph graph_;
   Reservations reservations_;
+  PodIndex pod_index_{graph_};
   Congestion congestion_{graph_, config_.gpu_model_label};
   std::unique_ptr<Placement> placement_;
   Tenants tenants_;

@@ -69,6 +69,10 @@ PreparedRequest::PreparedRequest(PodRequirements requirements, ClusterState& clu
   const auto suitabilities = cluster.SuitabilitiesFor(requirements_.constraints, added);
   for (size_t shape = 0; shape < shapes_.size(); ++shape)
     shapes_[shape].suitability = suitabilities[shape];
+  for (const Constraints& nodes : requirements_.volumes) {
+    const Constraints nothing;
+    volumes_.push_back(cluster.SuitabilitiesFor(nodes, {&nothing, 1})[0]);
+  }
   const auto has_device = [](const Shape& shape) { return !DeviceOf(shape.demand).empty(); };
   if (std::ranges::any_of(request().shapes, has_device)) {
     device_types_version_ = cluster.graph().device_types_version();

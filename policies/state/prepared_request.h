@@ -37,6 +37,8 @@ class PreparedRequest {
   const Selection& selection() const { return selection_; }
   // Of the mix with this shape that tolerates most.
   const Suitability& suitability(size_t shape) const { return *shapes_[shape].suitability; }
+  // One for each of PodRequirements::volumes. Only Suits::kNever counts in them.
+  const std::vector<Suitabilities::Ptr>& volumes() const { return volumes_; }
   // The pod's selector and tolerations in it, without its affinity.
   Constraints ConstraintsOf(const Candidate& candidate) const;
   // Whether a shape of the one is the same shape of the other, in the same namespace.
@@ -79,6 +81,7 @@ class PreparedRequest {
   const Selection& selection_;
   std::vector<CandidatePtr> candidates_;
   std::vector<ShapeReach> shapes_;
+  std::vector<Suitabilities::Ptr> volumes_;
   std::optional<uint64_t> device_types_version_;  // Empty if no shape has a device.
 };
 using PreparedPtr = std::shared_ptr<const PreparedRequest>;

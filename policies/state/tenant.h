@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "model/pod/disruption.h"
+#include "model/pod/pod_rules.h"
 #include "policies/state/namespace_constraints.h"
 #include "policies/state/teams/team.h"
 
@@ -17,7 +18,9 @@ struct Booking;
 
 class Tenant {
  public:
-  Tenant(std::string name, TeamPtr team) : name_(std::move(name)), team_(std::move(team)) {}
+  Tenant(std::string name, TeamPtr team) : name_(std::move(name)), team_(std::move(team)) {
+    labels_.Add("kubernetes.io/metadata.name", name_);
+  }
 
   const std::string& name() const { return name_; }
   bool exists() const { return exists_; }
@@ -25,6 +28,15 @@ class Tenant {
   const NamespaceConstraints& constraints() const { return constraints_; }
   const std::map<std::string, DisruptionBudget>& pdbs() const { return pdbs_; }
   const std::vector<Booking*>& bookings() const { return bookings_; }
+  // The SketchOfPod of each of those.
+  const std::vector<Sketch>& sketches() const { return sketches_; }
+  // Those whose controller is a pod, by Disruption::owner.
+  const std::multimap<size_t, const Booking*>& owned() const { return owned_; }
+  const LabelDigests& labels() const { return labels_; }
+  // Whether the term selects a pod of its that has these labels.
+  bool Selects(const PodTerm& term, const LabelDigests& pod) const {
+    return term.selector.Matches(pod) && term.Reaches(name_, labels_);
+  }
   bool declares_an_end() const { return !declared_ends_.empty(); }
   bool overrunning(Time now) const { return declares_an_end() && *declared_ends_.begin() < now; }
 
@@ -44,6 +56,9 @@ class Tenant {
   NamespaceConstraints constraints_;
   std::map<std::string, DisruptionBudget> pdbs_;
   std::vector<Booking*> bookings_;
+  std::vector<Sketch> sketches_;
+  std::multimap<size_t, const Booking*> owned_;
+  LabelDigests labels_;
   bool exists_ = false;
   bool managed_ = false;
   std::multiset<Time> declared_ends_;

@@ -16,7 +16,8 @@ struct Assignment {
   AppliedShape applied;
   NodeId node = 0;
   Footprint footprint;
-  double cost = 0;  // By the selection policy.
+  LabelsPtr labels;  // Its pod's.
+  double cost = 0;   // By the selection policy.
 };
 
 // Booked for as long as it exists, so no way out of a state can leak its room or its credits.
@@ -38,9 +39,11 @@ class Ticket {
                 prepared_->shared_tenant(),
                 {.estimate = cluster.EstimateFor(duration)}};
     booking_.disruption.preemptible = prepared_->requirements().preemptible;
+    if (assignment.labels) booking_.disruption.labels = *assignment.labels;
+    booking_.anti_affinity = AntiAffinityOf(prepared_->requirements());
     cluster_.Book(booking_);
   }
-  ~Ticket() { cluster_.Release(booking_, cluster_.now()); }
+  ~Ticket() { cluster_.Release(booking_, cluster_.now(), /*gains=*/!redeemed_); }
   Ticket(const Ticket&) = delete;
   Ticket& operator=(const Ticket&) = delete;
 
@@ -57,6 +60,15 @@ class Ticket {
     booking_.holder = pod;
     cluster_.SetGroup(booking_, group);
   }
+  // Its pod has been bound in just its room, so its end frees none.
+  void Redeem() { redeemed_ = true; }
+  // It may have been planned for a pod that is only like its own.
+  void SetLabels(const LabelDigests& labels) {
+    if (booking_.disruption.labels == labels) return;
+    Disruption disruption = booking_.disruption;
+    disruption.labels = labels;
+    cluster_.SetDisruption(booking_, disruption);
+  }
 
  private:
   ClusterState& cluster_;
@@ -64,6 +76,7 @@ class Ticket {
   CandidatePtr candidate_;
   AppliedShape applied_;
   Booking booking_;
+  bool redeemed_ = false;
 };
 using TicketPtr = std::unique_ptr<Ticket>;
 

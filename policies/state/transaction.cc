@@ -15,6 +15,7 @@ void Transaction::Vacate(const Booking& booking) {
   Overlay& overlay = overlays_[booking.node];
   if (overlay.evicted.empty()) overlay.evicted.reserve(graph_.node(booking.node).usages.size());
   overlay.evicted.push_back({&booking, evictions_++});
+  if (journal_) journal_->push_back({booking.node, -1, &booking});
   overlay.room.reset();
 }
 
@@ -22,6 +23,7 @@ void Transaction::Restore(const Booking& booking) {
   Overlay& overlay = overlays_.at(booking.node);
   overlay.evicted.erase(std::ranges::find(overlay.evicted, &booking, &Eviction::usage));
   if (overlay.room) Graph::Apply(booking, *overlay.room);
+  if (journal_) journal_->push_back({booking.node, 1, &booking});
 }
 
 void Transaction::Complete(const Booking& booking) {
@@ -48,11 +50,13 @@ void Transaction::Assume(Assignment assignment, const ContainerResources& counte
   overlay.assumed.push_back(assumptions_.size());
   if (overlay.room) Occupy(assignment.footprint, *overlay.room);
   assumptions_.push_back(std::move(assignment));
+  if (journal_) journal_->push_back(ChangeBy(assumptions_.size() - 1, 1));
 }
 
 void Transaction::Lift(size_t assumption) {
   Overlay& overlay = overlays_[assumptions_[assumption].node];
-  std::erase(overlay.assumed, assumption);
+  if (std::erase(overlay.assumed, assumption) > 0 && journal_)
+    journal_->push_back(ChangeBy(assumption, -1));
   overlay.room.reset();
 }
 
@@ -62,6 +66,7 @@ void Transaction::Put(size_t assumption, NodeId node, Footprint footprint) {
   overlays_[node].room.reset();
   assumptions_[assumption].node = node;
   assumptions_[assumption].footprint = std::move(footprint);
+  if (journal_) journal_->push_back(ChangeBy(assumption, 1));
 }
 
 void Transaction::RollBack(const Checkpoint& checkpoint) {
@@ -76,6 +81,9 @@ void Transaction::RollBack(const Checkpoint& checkpoint) {
   if (std::exchange(evictions_, checkpoint.evictions) != checkpoint.evictions) {
     const auto is_later = [&](const Eviction& it) { return it.number >= checkpoint.evictions; };
     for (auto& [node, overlay] : overlays_) {
+      for (const Eviction& it : overlay.evicted) {
+        if (journal_ && is_later(it)) journal_->push_back({node, 1, it.usage});
+      }
       if (std::erase_if(overlay.evicted, is_later) > 0) overlay.room.reset();
     }
     std::erase_if(overlays_, is_unchanged);
@@ -86,6 +94,7 @@ void Transaction::RollBack(const Checkpoint& checkpoint) {
 std::vector<TicketPtr> Transaction::Commit() {
   std::vector<TicketPtr> tickets;
   tickets.reserve(assumptions_.size());
+  journal_.reset();  // Its readers must not outlive a change to the cluster.
   for (Assignment& assignment : assumptions_) {
     tickets.push_back(std::make_unique<Ticket>(cluster_, std::move(assignment)));
   }
@@ -125,6 +134,21 @@ std::optional<Time> Transaction::LacksCreditsUntil(const Tenant& tenant, Credits
 bool Transaction::IsEvicted(const NodeUsage& usage) const {
   return Changes(usage.node) &&
          std::ranges::count(overlays_.at(usage.node).evicted, &usage, &Eviction::usage) > 0;
+}
+
+std::vector<Transaction::Change> Transaction::Differences() const {
+  if (!journal_) journal_.emplace();
+  std::vector<Change> changes;
+  for (const auto& [node, overlay] : overlays_) {
+    for (const Eviction& it : overlay.evicted) changes.push_back({node, -1, it.usage});
+    for (const size_t index : overlay.assumed) changes.push_back(ChangeBy(index, 1));
+  }
+  return changes;
+}
+
+Transaction::Change Transaction::ChangeBy(size_t assumption, int pods) const {
+  const Assignment& assumed = assumptions_[assumption];
+  return {assumed.node, pods, nullptr, assumed.prepared, assumed.labels};
 }
 
 const Room& Transaction::ChangedRoom(NodeId node) const {

@@ -41,6 +41,15 @@ class Transaction {
     Tabs tabs;
   };
 
+  // A pod that it has put on a node, or taken off.
+  struct Change {
+    NodeId node = 0;
+    int pods = 0;                      // 1 or -1.
+    const NodeUsage* usage = nullptr;  // For a booking, which may have gone since.
+    PreparedPtr prepared;              // For an assumption.
+    LabelsPtr labels;
+  };
+
   explicit Transaction(ClusterState& cluster) : cluster_(cluster), graph_(cluster.graph()) {}
   Transaction(const Transaction&) = delete;
   Transaction& operator=(const Transaction&) = delete;
@@ -61,15 +70,14 @@ class Transaction {
   void Vacate(const Booking& booking);
   // Takes Vacate back.
   void Restore(const Booking& booking);
-  // The same for bookings on one node, unless `holds` is then false. Returns whether it has.
+  // The same, unless `holds` is then false of `node`. Returns whether it has.
   template <typename Condition>
-  bool RestoreIf(std::span<const Booking* const> bookings, Condition holds) {
-    const NodeId node = bookings[0]->node;
+  bool RestoreIf(std::span<const Booking* const> bookings, NodeId node, Condition holds) {
     Room before = room(node);
     for (const Booking* booking : bookings) Restore(*booking);
     if (holds()) return true;
     for (const Booking* booking : bookings) Vacate(*booking);
-    overlays_.at(node).room = std::move(before);
+    if (Changes(node)) overlays_.at(node).room = std::move(before);
     return false;
   }
   // Its part of its team's guarantee and limit comes back too.
@@ -99,6 +107,9 @@ class Transaction {
   std::span<const size_t> AssumedOn(NodeId node) const {
     return Changes(node) ? overlays_.at(node).assumed : std::span<const size_t>();
   }
+  // How its nodes differ from the graph's. From now on, each further change is added to journal().
+  std::vector<Change> Differences() const;
+  const std::vector<Change>& journal() const { return *journal_; }
   const Refunds& refunds() const { return tabs_.refunds; }
   Suits needed() const { return emptied_ ? Suits::kOnceRecovered : Suits::kNow; }
   const Reservation* ReservationOn(NodeId node) const {
@@ -129,6 +140,7 @@ class Transaction {
     return emptied_ ? graph_.kind(node).recovered : graph_.room(node);
   }
   const Room& ChangedRoom(NodeId node) const;
+  Change ChangeBy(size_t assumption, int pods) const;
 
   ClusterState& cluster_;
   const Graph& graph_;
@@ -136,6 +148,7 @@ class Transaction {
   size_t evictions_ = 0;  // So far.
   std::vector<Assignment> assumptions_;
   std::unordered_map<NodeId, Overlay> overlays_;
+  mutable std::optional<std::vector<Change>> journal_;  // Few have a reader.
   Tabs tabs_;
 };
 

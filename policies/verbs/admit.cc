@@ -10,6 +10,12 @@
 namespace orslot::verb {
 namespace {
 
+Observation AsCreated(Observation observed, const Creation& creation) {
+  observed.ref.uid.clear();
+  observed.named = creation.named;
+  return observed;
+}
+
 class Admission {
  public:
   Admission(const VerbContext& context, const Pod& pod, const Creation& creation, bool granting)
@@ -17,10 +23,7 @@ class Admission {
         cluster_(context.cluster),
         queue_(context.queue),
         pending_(*pod.pending),
-        observed_{.ref = {pod.ref.ns, pod.ref.name},
-                  .prepared = context.requests.For(*pod.requirements),
-                  .pending = pod.pending,
-                  .named = creation.named},
+        observed_(AsCreated(context.lifecycle.observer.Preview(pod), creation)),
         record_{creation.id, {}, {cluster_.now()}},
         namesake_(creation.named ? queue_.FindNamed(pod.ref.ns, pod.ref.name) : nullptr),
         // It will fail as AlreadyExists, unless our watch lags. Then the gate makes it safe.
@@ -38,7 +41,7 @@ class Admission {
     if (place_ != nullptr && place_->ticket() != nullptr) {
       applied_ = place_->ticket()->applied();
       node_ = place_->ticket()->node();
-      response.gated = !may_start_ || newcomer.WaitsForOthers();
+      response.gated = !may_start_ || !observed_.missing_claim.empty() || newcomer.WaitsForOthers();
     } else if (Plan(newcomer, what_if)) {
       response.gated = doomed_ || newcomer.WaitsForOthers();
     } else {
@@ -88,8 +91,11 @@ class Admission {
                                            place_->as<state::Expected>()->vacancy});
     } else {
       cluster_.NoteArrival(*observed_.prepared);
-      history_ = context_.lifecycle.evictions.TakeHistory(pending_.owner);
-      if (history_) record_.lineage.since = history_->age;
+      if (const Successions::History* history =
+              context_.lifecycle.successions.Offer(pending_.owner)) {
+        context_.lifecycle.successions.PassOn(*history, inherited_);
+        record_.lineage.since = history->age;
+      }
       // It may be a second try for a successor whose creation failed.
       InheritShape(queue_.FindVacancy(pending_.owner.place, /*filled=*/true));
       return;
@@ -111,11 +117,12 @@ class Admission {
     const Lineage& lineage = record_.lineage;
     const ShapeSet timely =
         TimelyShapes(observed_.prepared->request(), lineage.since, cluster_.now());
-    return {observed_.prepared,
-            {.allowed = timely & ~lineage.tried, .may_evict = true},
-            {observed_.prepared->requirements().priority, lineage.since,
-             place_ != nullptr ? place_->serial() : queue_.next_serial(), newcomer.rejoins(),
-             marks_.bumped}};
+    return {.prepared = observed_.prepared,
+            .mutability = {.allowed = timely & ~lineage.tried, .may_evict = true},
+            .key = {observed_.prepared->requirements().priority, lineage.since,
+                    place_ != nullptr ? place_->serial() : queue_.next_serial(), newcomer.rejoins(),
+                    marks_.bumped},
+            .labels = LabelsOf(observed_.pending)};
   }
 
   bool Plan(const Newcomer& newcomer, Transaction& what_if) {
@@ -141,9 +148,11 @@ class Admission {
     node_ = plan.assignments[0].node;
     applied_ = plan.assignments[0].applied;
     // Nobody is evicted or resized for a pod that may never exist. It waits in the shape that it
-    // will need.
-    if (!plan.victims.empty() || request->chooses_size() ||
-        !newcomer.WhyItWouldSplitQuota(*applied_).empty())
+    // will need, as it does for a volume's claim or for its forerunner.
+    const std::string& forerunner =
+        (place_ != nullptr ? place_->attempts() : inherited_).forerunner;
+    if (!plan.victims.empty() || request->chooses_size() || !observed_.missing_claim.empty() ||
+        !forerunner.empty() || !newcomer.WhyItWouldSplitQuota(*applied_).empty())
       return false;
     Assume(what_if, *request, std::move(plan.assignments));
     return true;
@@ -179,8 +188,8 @@ class Admission {
   // Not a pod whose node kube-scheduler may know better, nor a successor: that could be its last.
   bool MayPin() const {
     return cluster_.config().pin_to_node && pending_.replaceable && pending_.group.key.empty() &&
-           !pending_.has_preferences && !pending_.minds_other_pods && !pending_.binds_slowly &&
-           (place_ == nullptr || !place_->as<state::Admitted>()->filled);
+           !pending_.has_preferences && !observed_.prepared->requirements().rules.is_set() &&
+           !pending_.binds_slowly && (place_ == nullptr || !place_->as<state::Admitted>()->filled);
   }
 
   // With what only the webhook's patch needs.
@@ -205,9 +214,8 @@ class Admission {
     });
     TicketPtr own = tickets.empty() ? nullptr : std::move(tickets[0]);
     if (place_ == nullptr) {
-      Attempts attempts{record_.lineage};
-      if (history_) history_->PassTo(attempts, now);
-      place_ = &queue_.Add(std::move(admitted), std::move(attempts),
+      inherited_.lineage = record_.lineage;
+      place_ = &queue_.Add(std::move(admitted), inherited_,
                            state::Admitted{now + kUnseenTimeout, std::nullopt, std::move(own)});
       if (place_->workload().is_group()) queue_.NoteArrival(*place_);
     } else {
@@ -234,7 +242,7 @@ class Admission {
   std::optional<AppliedShape> applied_;
   NodeId node_ = 0;  // If it has room.
   bool gains_by_claim_ = false;
-  std::optional<Evictions::VictimHistory> history_;  // That of an evicted pod whose place it takes.
+  Attempts inherited_;  // From an evicted pod whose place it takes.
 };
 
 }  // namespace

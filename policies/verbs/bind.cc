@@ -22,17 +22,18 @@ Grant GrantOf(const QueuedPod& pod) {
 // of it is to this one.
 bool IsAwaitedBound(const QueuedPod& pod) {
   const QueuedPods& members = pod.workload().members();
-  const Constraints* last = nullptr;
+  const LabelSelector* last = nullptr;
   bool awaited = false;
   for (const QueuedPod* other : members) {
     if (other->membership().tally.doubtful == 0) continue;
     const Pending& pending = other->pending();
-    if (!other->is<state::Offered>() || !IsRefusedForAffinity(pending)) return false;
-    const Constraints& selector = pending.affinity->selector;
+    if (!other->is<state::Offered>() || !other->has_affinity() || !IsRefusedForAffinity(pending))
+      return false;
+    const LabelSelector& selector = other->requirements().rules->affinity[0].selector;
     if (last != nullptr && *last == selector) continue;
     last = &selector;
     const auto is_selected = [&](const QueuedPod* member) {
-      return selector.Selects("", *member->pending().labels);
+      return selector.Matches(member->pending().labels);
     };
     if (std::ranges::none_of(members, is_selected)) return false;
     awaited |= is_selected(&pod);
@@ -119,14 +120,9 @@ void Bound(const VerbContext& context, const std::string& uid, Outcome outcome) 
        .requests = ticket.prepared()->UsageIn(ticket.applied()).requests,
        .grant = GrantOf(*pod),
        .member = std::move(member),
-       .disruption = {.ours = true,
-                      .preemptible = pod->requirements().preemptible,
-                      .returns = pending.owner.kind != Owner::Kind::kNone,
-                      .checkpoint = pending.checkpoint,
-                      .waited_since = pod->attempts().lineage.since,
-                      .owner = pending.owner.uid_hash(),
-                      .place = pending.owner.place_hash()},
-       .run_time_key = pending.run_time_key});
+       .disruption = pending.AsBound(pod->requirements(), GrantOf(*pod)),
+       .run_time_key = pending.run_time_key,
+       .anti_affinity = ticket.booking().anti_affinity});
 }
 
 }  // namespace orslot::verb

@@ -44,27 +44,14 @@ Filtered JudgeEach(ClusterState& cluster, const QueuedPod& pod,
   return filtered;
 }
 
-// The pod goes on if an offered node serves. Otherwise it keeps the room that it is preempting for.
-void EndPreemption(const VerbContext& context, QueuedPod& pod, std::span<const NodeId> offered) {
-  Relocation& relocation = context.lifecycle.relocation;
-  const NodeId own = pod.ticket()->node();
-  const bool own_is_offered = std::ranges::binary_search(offered, own);
-  if ((own_is_offered && relocation.MoveTo(pod, own)) ||
-      relocation.MoveAmong(pod, offered, false)) {
-    context.lifecycle.tickets.Assign(pod);
-  } else if (own_is_offered) {  // kube-scheduler has seen the victims go, and we soon will.
-    const Time deadline = std::min(DeadlineOf(pod.state()), context.cluster.now() + kLongestLag);
-    context.queue.Move(
-        pod, state::Preempting{.deadline = deadline, .overdraws = true, .turned_away = true});
-  }
-}
-
-// In a full cluster, a large group's own tickets are all the room that the offered nodes have.
+// In a full cluster, a large group's own tickets are all the room that the offered nodes have. And
+// pods that are spread may come to kube-scheduler in another order than they were planned in.
 bool MoveIntoSample(Relocation& relocation, QueuedPod& pod, std::span<const NodeId> known,
                     size_t offered) {
   const bool is_sample = offered >= kSmallestSample;
   return relocation.MoveAmong(pod, known, /*any_shape=*/!is_sample) ||
-         (is_sample && relocation.SwapAmong(pod, known));
+         ((is_sample || !pod.requirements().rules->spread.empty()) &&
+          relocation.SwapAmong(pod, known));
 }
 
 // None of the offered nodes serves, though the ticket's node would.
@@ -72,22 +59,22 @@ void NoteMiss(const VerbContext& context, QueuedPod& pod, bool was_nominated, si
   state::Offered::Progress progress{.deadline = DeadlineOf(pod.state())};
   if (const auto* before = pod.as<state::Offered>()) progress = before->progress;
   progress.woken = {};
-  progress.sampled = offered >= kSmallestSample;
-  if (progress.sampled && !was_nominated) {
+  const bool sampled = offered >= kSmallestSample;
+  if (sampled && !was_nominated) {
     progress.refused_at = kNever;
     progress.nominate_at = context.cluster.now() + kNominationDelay;
     context.queue.Move(pod, state::Offered{progress});
     return;
   }
   context.queue.Move(pod, state::Offered{progress});
-  if (progress.sampled && pod.attempts().refused_nodes.size() < kMostNominations) {
+  if (sampled && pod.attempts().refused_nodes.size() < kMostNominations) {
     context.lifecycle.rejections.RefuseNode(pod);
   } else {
     context.lifecycle.rejections.Suspect(pod);
   }
 }
 
-void Permit(const VerbContext& context, QueuedPod& pod, const Filtered& filtered) {
+void Permit(const VerbContext& context, QueuedPod& pod) {
   const Time now = context.cluster.now();
   // kube-scheduler asks again after each bind that fails. Volumes that never come, or a group that
   // has lost a member, must not hold the room for good that way.
@@ -95,8 +82,7 @@ void Permit(const VerbContext& context, QueuedPod& pod, const Filtered& filtered
       !pod.is<state::Permitted>() || (!pod.pending().binds_slowly && pod.workload().ready());
   const Time deadline =
       renews ? now + BindTimeout(pod, context.cluster.config()) : DeadlineOf(pod.state());
-  const bool elsewhere = std::ranges::count(filtered.verdicts, Filtered::kPasses) > 1;
-  context.queue.Move(pod, state::Permitted{deadline, now, elsewhere});
+  context.queue.Move(pod, state::Permitted{deadline, now});
   const Workload& workload = pod.workload();
   if (workload.tally().passed > 1 && workload.may_bind())
     context.outbox.Emit(action::ResumeBinds{});
@@ -116,10 +102,9 @@ Filtered Filter(const VerbContext& context, const Pod& pod,
   QueuedPod* const queued = context.Attend(pod);
   if (queued == nullptr) return {std::vector(nodes.size(), Filtered::kPasses)};
 
-  if (!queued->attempts().refused_nodes.empty()) {
+  if (queued->has_refusals()) {
     lifecycle.rejections.NoteOffered(*queued, context.Known(nodes));
   }
-  if (queued->is<state::Preempting>()) EndPreemption(context, *queued, context.Known(nodes));
   context.SeekTicket(*queued);
   if (!IsOnItsWay(*queued)) {
     return RefuseAll(nodes.size(), context.cycle.reporter().WhyItWaits(*queued));
@@ -146,7 +131,7 @@ Filtered Filter(const VerbContext& context, const Pod& pod,
   } else {
     filtered = JudgeEach(context.cluster, *queued, nodes);
   }
-  if (!binding) Permit(context, *queued, filtered);
+  if (!binding) Permit(context, *queued);
   return filtered;
 }
 

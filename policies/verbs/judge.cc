@@ -11,12 +11,17 @@ namespace {
 PodRequirements AtBest(PodRequirements requirements, const Pending& pending) {
   if (pending.suspended) requirements.constraints = {};
   requirements.constraints.tolerations = {{.op = "Exists"}};
+  requirements.rules = {};  // Nodes get labels, and claims other volumes.
+  requirements.volumes.clear();
   return requirements;
 }
 
 }  // namespace
 
 Judgement Judge(const VerbContext& context, WorkloadRequest request, const Pending& pending) {
+  if (request.roles.size() == 1)
+    request.roles[0].query.labels = std::make_shared<LabelDigests>(pending.labels);
+  request.NotePodRules();
   // What takes long to find out is left to the queue, which says it in the pod's condition.
   const auto find = [&] {
     const StepBudget slice = StepBudget::OfVerb(context.cluster.clock());

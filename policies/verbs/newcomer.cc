@@ -31,7 +31,7 @@ bool Newcomer::WaitsForOthers() const {
 
 std::optional<WorkloadRequest> Newcomer::RequestForAll(SearchQuery query) const {
   WorkloadRequest request{{{std::move(query), std::max(wanted() - tally().ticketed, 1)}}, spec_};
-  request.near = pending_.affinity->topology_key;
+  request.NotePodRules();
   if (!size_is_known()) return std::nullopt;
   if (group_ == nullptr) return request;
   const bool is_first =

@@ -133,7 +133,7 @@ def test_a_chain_of_affinities_starts_whole_or_not_at_all(
 ):
     """No patch to a pod makes kube-scheduler try it again once its affinity has failed."""
     cluster.add_node("n1", gpus=4, labels={ZONE: "z"})
-    orslot = start_orslot()
+    start_orslot()
     pods = [worker(f"w{i}", ONE_GPU, 3, group="g") for i in range(3)]
     for i, pod in enumerate(pods):
         pod["metadata"]["labels"]["link"] = str(i)
@@ -144,7 +144,7 @@ def test_a_chain_of_affinities_starts_whole_or_not_at_all(
         cluster.create(pod)
 
     if not bound:
-        wait_until(lambda: "gave its room back" in orslot.log.read_text(), "the group to give up")
+        wait_until(lambda: "affinit" in objects.why_waiting(cluster.waiting()[0])["message"])
     wait_until(lambda: len(cluster.bound()) == bound, f"{bound} bound pods")
 
 

@@ -6,6 +6,7 @@ from deploy.local import objects, workloads
 from deploy.local.objects import GPU, annotation, is_gated, name_of, requests_of, shape, shape_of
 from deploy.local.waiting import wait_until
 from deploy.local.workloads import GPU_OR_CPU
+from tests.e2e.harness.volumes import SOLE_DISK
 
 WORKLOADS = {
     "job": lambda pod: workloads.job(pod, backoffLimit=0),
@@ -157,10 +158,9 @@ def test_a_shape_with_after_is_taken_only_then(full, start_orslot):
 def test_the_next_shape_gets_a_turn_when_kube_scheduler_refuses_one(cluster, start_orslot):
     cluster.add_node("gpu-node", cpu=9, gpus=1)
     cluster.add_node("cpu-node", cpu=10)
-    cluster.submit("rival", nodeName="gpu-node", labels={"role": "rival"})
+    cluster.submit("rival", nodeName="gpu-node", volumes=SOLE_DISK)
     orslot = start_orslot()
-    affinity = objects.apart_from({"role": "rival"})
-    cluster.create(workloads.deployment(objects.pod("work", GPU_OR_CPU, affinity=affinity)))
+    cluster.create(workloads.deployment(objects.pod("work", GPU_OR_CPU, volumes=SOLE_DISK)))
 
     assert shape_of(cluster.one_bound()) == "cpu"
     assert orslot.metric("orslot_replacements_total") == 1
@@ -172,8 +172,8 @@ def test_a_pod_that_is_refused_in_every_shape_is_replaced_once_and_holds_nothing
 ):
     cluster.add_node("n1", gpus=1, taints=[])
     orslot = start_orslot()
-    volume = {"name": "data", "persistentVolumeClaim": {"claimName": "missing"}}
-    cluster.create(workloads.deployment(objects.pod("work", GPU_OR_CPU, volumes=[volume])))
+    cluster.submit("rival", nodeName="n1", volumes=SOLE_DISK)
+    cluster.create(workloads.deployment(objects.pod("work", GPU_OR_CPU, volumes=SOLE_DISK)))
 
     def has_tried_both():
         return any(

@@ -9,6 +9,7 @@ from deploy.local.api import ApiError
 from deploy.local.objects import GPU, is_gated, name_of, node_of, shape, shape_of
 from deploy.local.waiting import wait_until
 from deploy.local.workloads import GPU_OR_CPU, ONE_GPU, group_job, worker
+from tests.e2e.harness.volumes import SOLE_DISK
 
 
 def test_four_workers_bind_together_in_mixed_shapes(cluster, start_orslot):
@@ -70,25 +71,26 @@ def test_no_member_binds_while_kube_scheduler_refuses_one(cluster, start_orslot)
     cluster.add_nodes(3, gpus=1)
     orslot = start_orslot()
     members = [worker(f"w{i}", ONE_GPU, 3, group="g") for i in range(3)]
-    members[2]["spec"]["volumes"] = [{"name": "v", "persistentVolumeClaim": {"claimName": "none"}}]
+    members[2]["spec"]["volumes"] = SOLE_DISK
+    for node in ("n1", "n2", "n3"):
+        cluster.submit(f"on-{node}", nodeName=node, volumes=SOLE_DISK)
     cluster.create_all(members)
 
     wait_until(lambda: "gave its room back" in orslot.log.read_text(), "the group to give up")
     cluster.submit("other", ONE_GPU)
 
     cluster.wait_bound("other")
-    assert list(map(name_of, cluster.bound())) == ["other"]
+    assert list(map(name_of, cluster.bound())) == ["on-n1", "on-n2", "on-n3", "other"]
 
 
 def test_members_that_exclude_each_other_bind_none(cluster, start_orslot):
     cluster.add_node("n1", gpus=2)
-    orslot = start_orslot()
+    start_orslot()
     pod = worker("train", ONE_GPU, 2)
     pod["spec"]["containers"][0]["ports"] = [{"containerPort": 80, "hostPort": 80}]
     cluster.create(group_job(pod))
 
-    wait_until(lambda: "gave its room back" in orslot.log.read_text(), "the group to give up")
-    assert cluster.bound() == []
+    cluster.wait_counts(bound=0, waiting=2)
     cluster.add_node("n2", gpus=1)
     assert sorted(map(node_of, cluster.wait_counts(bound=2))) == ["n1", "n2"]
 

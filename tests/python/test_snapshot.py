@@ -18,13 +18,13 @@ UNUSED = "bears on no start in the estimator, which has no kube-scheduler and sa
 STATE = {
     ("policies/lifecycle/core.h", "Core"): {
         COPIED: "cluster ledger bound queue",
-        DERIVED: "config clock requests claims",
+        DERIVED: "config clock requests claims volumes",
         UNUSED: "outbox usage",
     },
     ("policies/state/cluster_state.h", "ClusterState"): {
         COPIED: "graph reservations congestion placement tenants teams guarantees",
         DERIVED: "team_quotas_changed edits debts_version borrowers gangs bookings_by_priority"
-        " starting throughput throughput_version",
+        " starting throughput throughput_version pod_index",
         FLEETING: "changes changed_accounts",
     },
     ("model/graph/graph.h", "Graph"): {
@@ -45,10 +45,9 @@ STATE = {
     },
     ("policies/state/booking.h", "Booking"): {
         "copied as Guarantees::Memory": "standing",
-        COPIED: "disruption gang uid shape run_time_key shares_claim doomed spared_until",
+        COPIED: "disruption gang uid shape run_time_key sharers doomed spared_until anti_affinity",
         DERIVED: "tenant meter index name differing_requests",
         FLEETING: "holder",
-        UNUSED: "repels",
     },
     ("policies/state/bound_pods.h", "BoundPods"): {
         COPIED: "run_times",
@@ -57,8 +56,8 @@ STATE = {
         "left out, since a move takes only room that no waiting pod can use": "movable",
     },
     ("policies/state/tenant.h", "Tenant"): {
-        COPIED: "name team constraints pdbs managed",
-        DERIVED: "bookings exists declared_ends",
+        COPIED: "name team constraints pdbs managed labels",
+        DERIVED: "bookings exists declared_ends sketches owned",
     },
     ("policies/state/teams/team.h", "Team"): {
         COPIED: "account",
@@ -89,17 +88,17 @@ STATE = {
     },
     ("policies/lifecycle/lifecycle.h", "Lifecycle"): {
         FLEETING: "replacement tickets evictions recovery coscheduler relocation preemptions"
-        " timeouts reconciler",
+        " timeouts reconciler successions",
         DERIVED: "observer devices",
         UNUSED: "rejections",
     },
     ("policies/cycle/cycle.h", "Cycle"): {
         COPIED: "reserver",
-        DERIVED: "enforcer marker preemptor allocator",
+        DERIVED: "enforcer marker allocator",
         FLEETING: "reviewed_version review",
         UNUSED: "mover provisioner reporter safety_net",
     },
-    ("policies/cycle/reserver.h", "Reserver"): {COPIED: "stays", FLEETING: "work"},
+    ("policies/cycle/reserver.h", "Reserver"): {COPIED: "stays", FLEETING: "work restoring"},
 }
 
 

@@ -100,11 +100,15 @@ priorityClassName: {{ . }}
 {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ toJson $excluded }}}
 {{- end }}
 
+{{- define "orslot.mayBump" -}}
+authorizer.group('orslot.io').resource('bumps').namespace(request.namespace).check('create').allowed()
+{{- end }}
+
 {{- define "orslot.serviceHost" -}}
 {{ include "orslot.name" . }}.{{ .Release.Namespace }}.svc
 {{- end }}
 
 {{/* In CEL, of a pod's annotations: any of orslot's that users write, but for a duration alone. */}}
 {{- define "orslot.asksForUs" -}}
-.exists(k, k == 'or_slot' || k.startsWith('orslot.io/') && !k.matches('^orslot[.]io/(duration|ticket|shape|grant|gpus|state|replacing|wake|worker-count|evicting)$'))
+.exists(k, k == 'or_slot' || k.startsWith('orslot.io/') && !k.matches('^orslot[.]io/(duration|ticket|shape|grant|gpus|state|replacing|wake|worker-count|evicting|cleared)$'))
 {{- end }}

@@ -1,12 +1,16 @@
 {{- $name := include "orslot.name" . }}
 {{- $election := dict "lease" $name "namespace" .Release.Namespace "followScheduler" true }}
 {{- $election = merge $election .Values.leaderElection }}
+{{- $config := dict "leaderElection" $election }}
+{{- if ne (include "orslot.ownPriorityClass" .) "orslot" }}
+{{- $_ := set $config "ownPriorityClass" (include "orslot.ownPriorityClass" .) }}
+{{- end }}
 apiVersion: v1
 kind: ConfigMap
 metadata: {{- include "orslot.metadata" . | nindent 2 }}
 data:
   orslot.yaml: |
-    {{- merge (dict "leaderElection" $election) .Values.config | toYaml | nindent 4 }}
+    {{- merge $config .Values.config | toYaml | nindent 4 }}
   kube-scheduler.yaml: |
     apiVersion: kubescheduler.config.k8s.io/v1
     kind: KubeSchedulerConfiguration

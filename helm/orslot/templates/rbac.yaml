@@ -11,6 +11,8 @@ metadata:
   labels: {{- include "orslot.labels" . | nindent 4 }}
 rules:
   - {apiGroups: [""], resources: [nodes, resourcequotas, limitranges], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list, watch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch, delete]}
   - {apiGroups: [""], resources: [pods/status, pods/resize], verbs: [patch]}
@@ -24,6 +26,7 @@ rules:
   - {apiGroups: [apps], resources: [replicasets, statefulsets], verbs: [get, list, watch]}
   - {apiGroups: [apps], resources: [deployments], verbs: [get]}
   - {apiGroups: ["*"], resources: ["*/scale"], verbs: [patch]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   - {apiGroups: [kubeflow.org], resources: [mpijobs, pytorchjobs], verbs: [get]}
   - {apiGroups: [ray.io], resources: [rayclusters], verbs: [get]}
   - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list, watch]}

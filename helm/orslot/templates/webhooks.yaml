@@ -18,7 +18,9 @@ clientConfig:
 namespaceSelector:
   matchExpressions:
     - {{ include "orslot.tenantNamespaces" .root }}
+    {{- if ne .scope "any" }}
     - {key: orslot.io/managed, operator: {{ ternary "In" "NotIn" (eq .scope "managed") }}, values: ["true"]}
+    {{- end }}
 {{- end }}
 
 {{- define "orslot.webhookMetadata" -}}
@@ -84,6 +86,18 @@ webhooks:
     failurePolicy: Fail
     sideEffects: NoneOnDryRun
   {{- end }}
+  # Marks the Holds that administrators apply. `orslot hold` does that by itself.
+  - name: holds.orslot.io
+    {{- include "orslot.webhook" (dict "root" $ "scope" "any" "path" "/mutate" "caBundle" $caBundle) | nindent 4 }}
+    rules:
+      - {operations: [CREATE, UPDATE], apiGroups: [orslot.io], apiVersions: [v1alpha1], resources: [holds]}
+    matchConditions:
+      - name: is-not-marked
+        expression: "!('orslot.io/administrators' in object.metadata.?annotations.orValue({}))"
+      - name: may-bump
+        expression: {{ include "orslot.mayBump" $ }}
+    failurePolicy: Ignore
+    sideEffects: None
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

@@ -95,9 +95,11 @@ Task<std::optional<Explanation>> ExplainGroup(Transaction& what_if, WorkloadRequ
     co_return Because(FitFailure::kBalance,
                       "The namespace's balance does not cover the whole group");
   }
-  co_return Because(FitFailure::kRoom,
-                    fmt::format("The group needs room for {} pods at once{}; {} would fit",
-                                request.size(), Within(request.spec), most));
+  co_return Because(
+      FitFailure::kRoom,
+      fmt::format("The group needs room for {} pods at once{}; {} would fit{}", request.size(),
+                  Within(request.spec), most,
+                  plan.broke_pod_rule ? ", with their affinities, spread and host ports" : ""));
 }
 
 }  // namespace
@@ -180,8 +182,11 @@ Task<Explanation> ExplainAnywhere(ClusterState& cluster, WorkloadRequest request
 
 Task<Explanation> Explain(ClusterState& cluster, WorkloadRequest request) {
   const std::string tie = WhereItIsTied(request.roles[0].query, cluster.graph());
+  std::string vain;
+  for (const Role& role : request.roles) vain = std::max(vain, *role.query.mutability.vain);
   Explanation explanation = co_await ExplainAnywhere(cluster, std::move(request));
   explanation.message.insert(0, tie);
+  if (!vain.empty()) explanation.message += std::string(kVainRoundNote) + vain;
   co_return explanation;
 }
 

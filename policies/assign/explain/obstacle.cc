@@ -98,7 +98,7 @@ Obstacle ObstacleOf(const Transaction& what_if, const SearchQuery& query,
     auto [lack, shortfall] = when_empty;
     if (lack == FitFailure::kTooLarge && failure == FitFailure::kTainted) continue;
     // A node that lacks a resource altogether is better described by that than by its delivery.
-    if (lack == FitFailure::kTooLarge && failure != FitFailure::kVetoed) {
+    if (lack == FitFailure::kTooLarge && failure > FitFailure::kVetoed) {
       failure = lack;
     } else if (lack != FitFailure::kNone) {
       failure = std::min(failure, lack);
@@ -177,7 +177,8 @@ std::string DescribeShortfall(const Obstacle& obstacle, const PodRequirements& r
                                  : shortfall.scope == Scope::kCard ? "shared card"
                                                                    : "node";
   const std::string needs =
-      fmt::format("needs {} on one {}", DescribeNeed(shortfall, mix, requirements), place);
+      fmt::format("needs {} on one {}{}", DescribeNeed(shortfall, mix, requirements), place,
+                  requirements.volumes.empty() ? "" : " that can reach its volumes");
   const std::string most =
       IsCountedInBytes(shortfall.resource)
           ? FormatAmount(shortfall.resource, shortfall.available)
@@ -235,6 +236,8 @@ std::string Describe(const Obstacle& obstacle, const PreparedRequest& prepared,
   switch (obstacle.failure) {
     case FitFailure::kUnsuited:
       return "no node matches its selector, affinity and tolerations";
+    case FitFailure::kVolume:
+      return "no suitable node can reach its volumes";
     case FitFailure::kVetoed:
       return "the suitable nodes veto the namespace's keywords";
     case FitFailure::kUndeliverable:
@@ -281,6 +284,18 @@ std::string Describe(const Obstacle& obstacle, const PreparedRequest& prepared,
     case FitFailure::kLimit:
     case FitFailure::kUnguaranteed:
       return Describe(TeamQuotaVerdict{obstacle.failure, obstacle.breach});
+    case FitFailure::kVolumeInUse:
+      return "another pod uses its ReadWriteOncePod volume";
+    case FitFailure::kPodAffinity:
+      return "no node with room meets its pod affinity";
+    case FitFailure::kSpread:
+      return "no node with room meets its topology spread constraints";
+    case FitFailure::kAntiAffinity:
+      return "its pod anti-affinity keeps it off the nodes with room";
+    case FitFailure::kRepelled:
+      return "another pod's anti-affinity keeps it off the nodes with room";
+    case FitFailure::kHostPort:
+      return "its host port is taken on the nodes with room";
     case FitFailure::kRefused:
       return "kube-scheduler refuses the nodes with room";
     case FitFailure::kReserved:

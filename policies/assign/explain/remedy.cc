@@ -10,6 +10,7 @@ namespace {
 std::string_view WordsFor(FitFailure failure) {
   switch (failure) {
     case FitFailure::kUnsuited:
+    case FitFailure::kVolume:
     case FitFailure::kVetoed:
     case FitFailure::kUndeliverable:
     case FitFailure::kTooLarge:
@@ -39,6 +40,14 @@ std::string_view WordsFor(FitFailure failure) {
       return "its team's guarantee has room for it";
     case FitFailure::kRoom:
       return "running pods end and leave room";
+    case FitFailure::kPodAffinity:
+      return "a pod that it has an affinity to starts, or room comes free beside one";
+    case FitFailure::kVolumeInUse:
+    case FitFailure::kSpread:
+    case FitFailure::kAntiAffinity:
+    case FitFailure::kRepelled:
+    case FitFailure::kHostPort:
+      return "the pods in its way end, or room comes free elsewhere";
     case FitFailure::kRefused:
       return "kube-scheduler's own objection ends";
     case FitFailure::kReserved:

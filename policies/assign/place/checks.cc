@@ -27,7 +27,10 @@ Checks::Checks(const Transaction& what_if, const SearchQuery& query)
       graph_(what_if.cluster().graph()),
       query_(query),
       prepared_(*query.prepared),
-      guarantees_(what_if.cluster().guarantees()) {
+      guarantees_(what_if.cluster().guarantees()),
+      minds_neighbours_(
+          query.minds_neighbours &&
+          (Neighbours::MayMatter(what_if.cluster(), prepared_) || query.beside_rules)) {
   if (const Allocation* allocation = prepared_.tenant().allocation()) {
     keywords_ = allocation->spec.keywords;
     pays_ = allocation->spec.has_credits && (!query.yielding || allocation->spec.max_debt);
@@ -63,6 +66,10 @@ FitFailure Checks::OnPlace(const Candidate& candidate, NodeId node) const {
     return suits == Suits::kTainted ? FitFailure::kTainted : FitFailure::kUnavailable;
   }
 
+  if (minds_neighbours_ || !prepared_.volumes().empty()) [[unlikely]] {
+    const FitFailure failure = OnSurroundings(candidate, node);
+    if (failure != FitFailure::kNone) return failure;
+  }
   const Mutability& mutability = query_.mutability;
   if (!mutability.refused.empty() && std::ranges::binary_search(mutability.refused, node) &&
       (!mutability.written || mutability.written->Has(candidate.mix))) {
@@ -89,6 +96,20 @@ FitFailure Checks::OnPlace(const Candidate& candidate, NodeId node) const {
   return reservation->Bars(query_.key, backfills ? now + *candidate.mix.duration : kNever)
              ? FitFailure::kReserved
              : FitFailure::kNone;
+}
+
+FitFailure Checks::OnSurroundings(const Candidate& candidate, NodeId node) const {
+  if (query_.granted == node) return FitFailure::kNone;  // kube-scheduler has the last word.
+  for (const Suitabilities::Ptr& volume : prepared_.volumes()) {
+    if ((*volume)[node] == Suits::kNever) return FitFailure::kVolume;
+  }
+  return minds_neighbours_ ? neighbours()->On(candidate, node) : FitFailure::kNone;
+}
+
+Neighbours* Checks::neighbours() const {
+  if (minds_neighbours_ && !neighbours_)
+    neighbours_ = std::make_unique<Neighbours>(what_if_, prepared_, query_.labels);
+  return neighbours_.get();
 }
 
 FitFailure Checks::OnKind(const Candidate& candidate, NodeId node) {

@@ -3,11 +3,13 @@
 
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "model/match/fit.h"
+#include "policies/assign/place/neighbours.h"
 #include "policies/assign/place/team_quota.h"
 
 namespace orslot {
@@ -26,6 +28,9 @@ class Checks {
   FitFailure On(const Candidate& candidate, NodeId node);
   // By where the node is, who has a right to it, and what `what_if` has on it.
   FitFailure OnPlace(const Candidate& candidate, NodeId node) const;
+  // The part of that which kube-scheduler checks too, besides selectors and taints: the pod's
+  // volumes, and the pods around it.
+  FitFailure OnSurroundings(const Candidate& candidate, NodeId node) const;
   // The same for all nodes of its kind.
   FitFailure OnKind(const Candidate& candidate, NodeId node);
   // The part of that which is the same for all kinds with this supply.
@@ -40,6 +45,8 @@ class Checks {
            OnPlace(candidate, node) == FitFailure::kNone;
   }
 
+  // Null if no other pod can bear on this one.
+  Neighbours* neighbours() const;
   // What the node says to the namespace's keywords.
   Opinion OpinionOn(NodeId node) const {
     return keywords_.empty() ? Opinion::kNone : OpinionOf(graph_.kind(node).keywords, keywords_);
@@ -75,6 +82,8 @@ class Checks {
   const PreparedRequest& prepared_;
   const Guarantees& guarantees_;
   bool pays_ = false;
+  bool minds_neighbours_ = false;
+  mutable std::unique_ptr<Neighbours> neighbours_;  // Counted when some node first gets that far.
   std::span<const std::string> keywords_;
   std::vector<Verdict> verdicts_;
 

@@ -7,6 +7,7 @@ namespace orslot {
 // From the most final to the nearest to starting.
 enum class FitFailure : uint8_t {
   kUnsuited,
+  kVolume,
   kVetoed,
   kUndeliverable,
   kTooLarge,
@@ -24,6 +25,12 @@ enum class FitFailure : uint8_t {
   kLimit,
   kUnguaranteed,
   kRoom,
+  kVolumeInUse,
+  kPodAffinity,
+  kSpread,
+  kAntiAffinity,
+  kRepelled,
+  kHostPort,
   kRefused,
   kReserved,
   kBalance,
@@ -45,6 +52,7 @@ constexpr FailureTraits TraitsOf(FitFailure failure) {
   using enum FailureTraits::Recurs;
   switch (failure) {
     case kUnsuited:
+    case kVolume:
     case kVetoed:
     case kUndeliverable:
     case kTainted:
@@ -60,6 +68,11 @@ constexpr FailureTraits TraitsOf(FitFailure failure) {
       return {kByAmounts};
     case kRoom:
       return {kByAmounts, /*ends_with_pods=*/true};
+    case kSpread:
+    case kAntiAffinity:
+    case kRepelled:
+    case kHostPort:
+      return {kUnknown, /*ends_with_pods=*/true};
     case kReserved:
       return {kByDuration};
     case kBalance:
@@ -71,6 +84,8 @@ constexpr FailureTraits TraitsOf(FitFailure failure) {
     case kBeyondMeans:
     case kBeyondLimit:
     case kUnreadyDevices:
+    case kVolumeInUse:
+    case kPodAffinity:
     case kRefused:
       break;
   }

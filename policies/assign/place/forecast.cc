@@ -91,6 +91,7 @@ Prospect ProspectOfAssignments(ClusterState& cluster, const std::vector<Assignme
     prospect.nodes.push_back(node);
     prospect.ready = std::max(prospect.ready, forecast.ready);
     prospect.declared &= forecast.declared;
+    prospect.has_free_node |= forecast.ready <= cluster.now();
     by_readiness.emplace(forecast.ready, node);
   }
   for (const auto& [ready, node] : by_readiness) prospect.by_readiness.push_back(node);

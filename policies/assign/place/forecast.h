@@ -31,6 +31,7 @@ struct Prospect {
   Time ready;
   bool declared = true;
   std::vector<NodeId> by_readiness;  // A group's nodes again, the first to be free first.
+  bool has_free_node = false;        // Among those.
 };
 
 // When a lone pod could start on `node`, in any shape. Empty too if it has room now, since it then

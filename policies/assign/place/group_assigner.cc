@@ -76,7 +76,7 @@ struct GroupAssigner::Options {
 
 Task<Assignments> GroupAssigner::Assign(const PodSets& sets, std::span<const NodeId> nodes) {
   Assignments assignments = co_await AssignInTurn(sets, nodes);
-  if (sets.size() == 1 || hopeless_) co_return assignments;
+  if (sets.size() == 1 || hopeless_ || sets[0].query.beside_rules) co_return assignments;
   if (!assignments.empty() &&
       (by_cost_ != nullptr || ShapesTaken(assignments)[0] == std::ssize(assignments))) {
     co_return assignments;
@@ -114,7 +114,8 @@ Task<Assignments> GroupAssigner::AssignInTurn(const PodSets& sets, std::span<con
     if (next == order.end()) co_return assignments;
     findings_.most = std::max(findings_.most, assigned);
     co_yield kPause;
-    if (!fits_alone[*next]) {
+    // One with an affinity may need another to go first.
+    if (!fits_alone[*next] && sets[*next].query.prepared->requirements().rules->affinity.empty()) {
       assigned = 0;
       hopeless_ = next == order.begin() || AssignSet(sets[*next], nodes, assigned).empty();
       fits_alone[*next] = !hopeless_;
@@ -184,20 +185,75 @@ Assignments GroupAssigner::AssignSet(const PodSet& set, std::span<const NodeId> 
   WorkerPlan workers = PlanWorkers(demands, sites, count, &effort_);
   what_if_.cluster().clock().CountSteps(effort_.used() - used_before + kStepsPerPod);
   findings_.exact &= workers.exact || !workers.assignments.empty();
-  assigned += workers.assignments.empty() ? std::min(workers.most, count - 1) : count;
   Assignments assignments;
   assignments.reserve(workers.assignments.size());
   for (auto& [site, choice, footprint] : workers.assignments) {
     assignments.push_back(AssignmentOf(set, options.candidates[choice], options.sites[site].node,
                                        std::move(footprint)));
   }
+  int most = workers.most;
+  if (set.query.beside_rules && !assignments.empty() && !CanBeNeighbours(what_if_, assignments)) {
+    assignments = AssignOneByOne(set, options, most);
+  }
+  assigned += assignments.empty() ? std::min(most, count - 1) : count;
   return assignments;
+}
+
+// The solver knows only room. Where its answer breaks a rule about other pods, each member takes
+// the first shape and node that the earlier ones leave it. Failing that, all take one shape.
+Assignments GroupAssigner::AssignOneByOne(const PodSet& set, const Options& options, int& most) {
+  const Transaction::Checkpoint start = what_if_.checkpoint();
+  const Search search(what_if_, set.query);
+  Neighbours neighbours(what_if_, search.prepared(), set.query.labels);
+  // For each shape, the site that served last. Only an affinity or a spread can open an earlier
+  // one.
+  const PodRules& rules = *search.prepared().requirements().rules;
+  const bool looks_back = !rules.affinity.empty() || !rules.spread.empty();
+  const size_t sites = options.sites.size();
+  std::vector<size_t> cursors;
+  const auto first_fit = [&](uint64_t shapes) -> std::optional<Assignment> {
+    for (size_t i = 0; i < options.candidates.size(); ++i) {
+      const CandidatePtr& candidate = options.candidates[i];
+      for (const size_t end = sites + (looks_back ? cursors[i] : 0);
+           (shapes & ShapeBit(i)) != 0 && cursors[i] < end; ++cursors[i]) {
+        const Options::Site& site = options.sites[cursors[i] % sites];
+        what_if_.cluster().clock().CountSteps(kStepsPerNode);
+        if ((site.allowed & ShapeBit(i)) == 0 ||
+            neighbours.On(*candidate, site.node) != FitFailure::kNone ||
+            (candidate->demand.one_per_node && !what_if_.AssumedOn(site.node).empty())) {
+          continue;
+        }
+        if (std::optional<Assignment> found = search.Place(candidate, site.node)) return found;
+      }
+    }
+    return std::nullopt;
+  };
+
+  most = 0;
+  const size_t alone = options.candidates.size() > 1 ? options.candidates.size() : 0;
+  for (size_t way = 0; way <= alone; ++way) {
+    Assignments found;
+    cursors.assign(options.candidates.size(), 0);
+    while (found.size() < set.members.size()) {
+      std::optional<Assignment> next = first_fit(way == 0 ? kAllShapes : ShapeBit(way - 1));
+      if (!next) break;
+      what_if_.Assume(found.emplace_back(std::move(*next)));
+    }
+    what_if_.RollBack(start);
+    if (found.size() == set.members.size()) return found;
+    most = std::max(most, static_cast<int>(found.size()));
+  }
+  findings_.exact = false;
+  findings_.met_unknown_failure = findings_.broke_pod_rule = true;
+  return {};
 }
 
 GroupAssigner::Options GroupAssigner::OptionsOf(const PodSet& set, std::span<const NodeId> nodes,
                                                 bool after_others) {
   const ClusterState& cluster = what_if_.cluster();
-  Search search(what_if_, set.query);
+  SearchQuery query = set.query;
+  query.minds_neighbours = !query.beside_rules;  // A node may suit a member once others are placed.
+  Search search(what_if_, query);
   Checks& checks = search.checks();
   Options options;
   for (const CandidatePtr& candidate : search.candidates()) {
@@ -279,7 +335,8 @@ Assignment GroupAssigner::AssignmentOf(const PodSet& set, CandidatePtr candidate
                                        Footprint taken) const {
   const NodeKind& host = what_if_.cluster().graph().kind(node);
   AppliedShape applied = *set.query.prepared->Apply(*candidate, host.supply);
-  return {set.query.prepared, std::move(candidate), std::move(applied), node, std::move(taken)};
+  return {set.query.prepared, std::move(candidate), std::move(applied), node,
+          std::move(taken),   set.query.labels};
 }
 
 }  // namespace orslot

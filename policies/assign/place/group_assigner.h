@@ -27,6 +27,7 @@ class GroupAssigner {
     bool met_unknown_failure = false;  // As in Checks.
     bool lacked_balance = false;
     bool broke_team_quota = false;
+    bool broke_pod_rule = false;
     bool ran_out_of_credits = false;  // On the way, so that other shapes for the first may help.
     Time affordable_at = kNever;
   };
@@ -47,6 +48,7 @@ class GroupAssigner {
   Task<Assignments> AssignInTurn(const PodSets& sets, std::span<const NodeId> nodes);
   Assignments AssignAtOnce(const PodSets& sets, std::span<const NodeId> nodes, bool last_resort);
   Assignments AssignSet(const PodSet& set, std::span<const NodeId> nodes, int& assigned);
+  Assignments AssignOneByOne(const PodSet& set, const Options& options, int& most);
   Options OptionsOf(const PodSet& set, std::span<const NodeId> nodes, bool after_others);
   void OrderByCost(Options& options) const;
   Assignment AssignmentOf(const PodSet& set, CandidatePtr candidate, NodeId node,

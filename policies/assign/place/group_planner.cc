@@ -15,7 +15,8 @@ namespace {
 using Domain = std::vector<NodeId>;
 
 // Nodes without the label form no domain, unless no node has it.
-std::vector<Domain> Domains(const Graph& graph, GroupSpec::Within within, const std::string& near) {
+std::vector<Domain> DomainsOf(const Graph& graph, GroupSpec::Within within,
+                              const std::string& near) {
   using Within = GroupSpec::Within;
   if (within == Within::kCluster && near.empty()) return {graph.ids()};
   std::map<std::pair<std::string_view, std::string_view>, Domain> by_name;
@@ -146,7 +147,7 @@ class GroupPlanner {
         cluster_(what_if.cluster()),
         request_(request),
         costing_(CostingOf(request)),
-        domains_(Domains(cluster_.graph(), request.spec.within, near)) {}
+        domains_(DomainsOf(cluster_.graph(), request.spec.within, near)) {}
 
   Task<WorkloadPlan> Run() {
     Task<Assignments> best =
@@ -221,7 +222,7 @@ class GroupPlanner {
   Task<Assignments> AssignInBestDomain(const PodSets& sets) {
     Assignments best;
     const bool may_repeat = what_if_.emptied() && sets.size() == 1 && domains_.size() > 1 &&
-                            sets[0].query.prepared->complete();
+                            sets[0].query.prepared->complete() && !request_.pod_rules;
     std::set<Makeup> seen;
     for (const Domain& domain : domains_) {
       if (may_repeat && !seen.insert(MakeupOf(domain, sets[0], what_if_)).second) continue;
@@ -237,6 +238,7 @@ class GroupPlanner {
     plan_.met_unknown_failure |= found.met_unknown_failure;
     plan_.retry.tenant_loosens |= found.broke_team_quota;
     plan_.lacked_balance |= found.lacked_balance;
+    plan_.broke_pod_rule |= found.broke_pod_rule;
     plan_.retry.at = std::min(plan_.retry.at, found.affordable_at);
     co_return best;
   }
@@ -309,7 +311,8 @@ Task<WorkloadPlan> Plan(Transaction& what_if, const WorkloadRequest& request, st
 }  // namespace
 
 Task<WorkloadPlan> PlanGroup(Transaction& what_if, const WorkloadRequest& request) {
-  // An affinity may be to pods outside the group, so it binds only a group that could keep to it.
+  // An affinity may be met by pods outside the group too, so it binds only a group that could keep
+  // to it.
   bool keeps_near = !request.near.empty() && !what_if.emptied();
   if (keeps_near) {
     Transaction emptied(what_if.cluster());

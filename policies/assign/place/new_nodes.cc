@@ -66,7 +66,7 @@ std::vector<CandidatePtr> NewNodes::ShapesFor(const SearchQuery& query, int coun
   std::multimap<std::pair<int, double>, CandidatePtr> ranked;
   for (const CandidatePtr& candidate : open) {
     if (NeedsWhatOnlyWeCount(*candidate) || !IsWithinMeans(query, *candidate, count) ||
-        Pack(*candidate, count + rivals, false)) {
+        Pack(query, candidate, count + rivals, false)) {
       continue;
     }
     ranked.emplace(std::pair(-candidate->slots, SelectionCost(cluster_, prepared, *candidate)),
@@ -78,9 +78,9 @@ std::vector<CandidatePtr> NewNodes::ShapesFor(const SearchQuery& query, int coun
   return shapes;
 }
 
-void NewNodes::Assume(const PreparedRequest& prepared, const Candidate& candidate, int count) {
-  promised_ += CostOnNewNode(cluster_, prepared, candidate) * count;
-  Pack(candidate, count, true);
+void NewNodes::Assume(const SearchQuery& query, const CandidatePtr& candidate, int count) {
+  promised_ += CostOnNewNode(cluster_, *query.prepared, *candidate) * count;
+  Pack(query, candidate, count, true);
 }
 
 bool NewNodes::IsWithinMeans(const SearchQuery& query, const Candidate& candidate, int count) {
@@ -116,24 +116,42 @@ bool NewNodes::NeedsWhatOnlyWeCount(const Candidate& candidate) const {
 }
 
 // It knows nothing of sockets, racks, keywords or reservations.
-bool NewNodes::Pack(const Candidate& candidate, int count, bool keep) {
+bool NewNodes::Pack(const SearchQuery& query, const CandidatePtr& candidate, int count, bool keep) {
   const Graph& graph = cluster_.graph();
-  const Resources& requests = candidate.usage.requests;
-  cluster_.clock().CountSteps(std::ssize(graph.ids()) * kStepsPerNode);
-  for (const NodeId node : graph.ids()) {
-    if ((*candidate.suitability)[node] != Suits::kNow) continue;
-    const auto taken = taken_.find(node);
-    Amount packed = count;
-    for (const auto& [name, amount] : requests) {
-      Amount free = graph.kind(node).supply.OnlyWeCount(name) ? 0 : graph.room(node).free[name];
-      if (taken != taken_.end()) free -= taken->second[name];
-      if (amount > 0) packed = std::min(packed, free / amount);
+  const Resources& requests = candidate->usage.requests;
+  const Transaction::Checkpoint start = packed_.checkpoint();
+  const Checks checks(packed_, query);
+  std::unordered_map<NodeId, Resources> taken = taken_;
+  const auto has_room = [&](NodeId node) {
+    const auto used = taken.find(node);
+    return std::ranges::all_of(requests, [&](const Resources::Entry& need) {
+      const Amount free =
+          graph.kind(node).supply.OnlyWeCount(need.name) ? 0 : graph.room(node).free[need.name];
+      return need.amount <= free - (used != taken.end() ? used->second[need.name] : 0);
+    });
+  };
+
+  // A spread lets a pod onto a node once others have gone elsewhere.
+  for (int before = 0; count > 0 && std::exchange(before, count) != count;) {
+    cluster_.clock().CountSteps(std::ssize(graph.ids()) * kStepsPerNode);
+    for (auto node = graph.ids().begin(); count > 0 && node != graph.ids().end(); ++node) {
+      for (; count > 0 && (*candidate->suitability)[*node] == Suits::kNow && has_room(*node) &&
+             checks.OnSurroundings(*candidate, *node) == FitFailure::kNone;
+           --count) {
+        taken[*node] += requests;
+        if (!query.prepared->requirements().rules.is_set()) continue;
+        packed_.Assume({query.prepared,
+                        candidate,
+                        {.counts = candidate->mix.counts, .device = candidate->mix.device},
+                        *node,
+                        {},
+                        query.labels});
+      }
     }
-    for (Amount i = 0; keep && i < packed; ++i) taken_[node] += requests;
-    count -= static_cast<int>(packed);
-    if (count == 0) return true;
+    if (query.prepared->requirements().rules->spread.empty()) break;
   }
-  return false;
+  keep ? void(taken_ = std::move(taken)) : packed_.RollBack(start);
+  return count == 0;
 }
 
 }  // namespace orslot

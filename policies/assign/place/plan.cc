@@ -127,7 +127,8 @@ bool IsStillAllowed(ClusterState& cluster, WorkloadRequest request, const Worklo
     TakeAsEvicted(what_if, *victim, request.tenant().team());
   std::span<const Assignment> left = plan.assignments;
   for (auto role = request.roles.begin(); !left.empty(); ++role) {
-    const SearchQuery query = request.QueryOf(*role);
+    SearchQuery query = request.QueryOf(*role);
+    query.minds_neighbours = false;
     Checks checks(what_if, query);
     const size_t count = request.chooses_size() ? left.size() : role->count;
     for (const Assignment& each : left.first(count)) {
@@ -135,7 +136,8 @@ bool IsStillAllowed(ClusterState& cluster, WorkloadRequest request, const Worklo
     }
     left = left.subspan(count);
   }
-  return !request.is_group() || !FindExcess(what_if, request, plan.assignments);
+  return CanBeNeighbours(what_if, plan.assignments) &&
+         (!request.is_group() || !FindExcess(what_if, request, plan.assignments));
 }
 
 std::optional<Excess> FindExcess(Transaction& what_if, const WorkloadRequest& request,

@@ -22,6 +22,7 @@ struct WorkloadPlan {
   int most = 0;       // How many members of a group were found to fit.
   bool exact = true;  // False if a group's search was bounded, so that a plan may exist.
   bool met_unknown_failure = false;  // As in Checks.
+  bool broke_pod_rule = false;       // A group had the room.
   bool over_quota = false;
   TeamQuotaVerdict team_quota;  // Of a group as a whole.
   bool lacked_balance = false;

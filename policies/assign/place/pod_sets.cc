@@ -15,15 +15,16 @@ class PodSetMaker {
   // The pod set of a member that asks `query`, and is to take one of the shapes of its `part`.
   PodSet& SetOf(SearchQuery query, ShapeSet part) {
     query.in_group = true;
+    query.beside_rules = request_.pod_rules;
     Mutability& mutability = query.mutability;
     mutability.allowed &= part;
     if (as_written_) {
       mutability.replaceable = mutability.gated = false;
     } else if (mutability.replaceable && mutability.refused.empty()) {
-      mutability = {.allowed = mutability.allowed};
+      mutability = {.allowed = mutability.allowed, .repelled_by = mutability.repelled_by};
     }
-    const auto [set, is_new] =
-        indexes_.try_emplace({query.prepared.get(), mutability, part}, sets_.size());
+    const auto [set, is_new] = indexes_.try_emplace(
+        {query.prepared.get(), mutability, part, query.selected_by}, sets_.size());
     if (is_new) {
       const RoleId id = query.prepared->requirements().role();
       const size_t role = roles_.try_emplace({id, part}, roles_.size()).first->second;
@@ -49,7 +50,7 @@ class PodSetMaker {
   const WorkloadRequest& request_;
   const bool as_written_;
   PodSets sets_;
-  std::map<std::tuple<const PreparedRequest*, Mutability, ShapeSet>, size_t> indexes_;
+  std::map<std::tuple<const PreparedRequest*, Mutability, ShapeSet, size_t>, size_t> indexes_;
   std::map<std::pair<RoleId, ShapeSet>, size_t> roles_;
 };
 

@@ -94,7 +94,8 @@ std::optional<Assignment> Search::Place(const CandidatePtr& candidate, NodeId no
   std::optional<Footprint> footprint = orslot::Place(candidate->demand, what_if_.room(node));
   std::optional<AppliedShape> applied = prepared().Apply(*candidate, graph_.kind(node).supply);
   if (!footprint || !applied) return std::nullopt;
-  return Assignment{query_.prepared, candidate, std::move(*applied), node, std::move(*footprint)};
+  return Assignment{query_.prepared,       candidate,    std::move(*applied), node,
+                    std::move(*footprint), query_.labels};
 }
 
 double Search::CostOn(const Candidate& candidate, NodeId node) const {

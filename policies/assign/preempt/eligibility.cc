@@ -2,14 +2,27 @@
 
 #include <algorithm>
 
+#include "policies/assign/preempt/ties.h"
+
 namespace orslot {
 namespace {
 
-// The API server evicts a pod that has not started whatever its budget.
+// Whether the API server would consult the budget before it evicts the pod.
+bool IsCovered(const DisruptionBudget& budget, const Booking& booking) {
+  return booking.disruption.gone_by == kNever && budget.Covers(booking.disruption);
+}
+
 bool CountsAgainst(const DisruptionBudget& budget, const Booking& booking) {
-  const Disruption& disruption = booking.disruption;
-  return disruption.started && disruption.gone_by == kNever &&
-         disruption.labels.Match(budget.selector);
+  return IsCovered(budget, booking) && budget.Charges(booking.disruption);
+}
+
+// Whether a pod of `team` with a higher priority may take the booking's room.
+bool PriorityReaches(const Guarantees& guarantees, const Team& team, const Booking& booking) {
+  const Team* const guarantor = guarantees.StandingOf(booking).guarantor;
+  if (&team == &booking.team()) return true;
+  // Room that a parent has lent is no more one child's than another's.
+  return booking.team().mistake.empty() &&
+         (guarantor == nullptr || (guarantor != &booking.team() && team.IsWithin(*guarantor)));
 }
 
 }  // namespace
@@ -19,8 +32,9 @@ bool Allowances::Allow(std::span<const Booking* const> victims) {
   const bool allowed = std::ranges::all_of(victims, [&](const Booking* victim) {
     int covering = 0;  // The API server evicts no pod that two cover.
     for (const auto& [name, budget] : victim->tenant->pdbs()) {
-      if (victim->doomed || !CountsAgainst(budget, *victim)) continue;
-      if (++covering > 1 || LeftOf(*victim->tenant, budget) < 0) return false;
+      if (victim->doomed || !IsCovered(budget, *victim)) continue;
+      if (++covering > 1) return false;
+      if (budget.Charges(victim->disruption) && LeftOf(*victim->tenant, budget) < 0) return false;
     }
     return true;
   });
@@ -59,17 +73,19 @@ bool Eligibility::Admits(const Booking& booking) {
     const Time gone_by = booking.disruption.gone_by;
     return gone_by == kNever || gone_by + kOverstay > cluster_.now();
   }
+  const auto admits_all = [&] {
+    const std::vector<const Booking*> tied = TiedTo(cluster_, booking);
+    const auto admits = [&](const Booking* one) { return one->leaving() || AdmitsPod(*one); };
+    // The budgets may allow a group's surplus and not the whole, which the VictimPicker sees to.
+    return !tied.empty() && std::ranges::all_of(tied, admits) &&
+           (SurplusOf(booking) > 0 || allowances_.Allow(tied));
+  };
   if (booking.gang == nullptr) {
-    const Booking* const alone = &booking;
-    return AdmitsPod(booking) && (booking.tenant->pdbs().empty() || allowances_.Allow({&alone, 1}));
+    return AdmitsPod(booking) &&
+           ((booking.tenant->pdbs().empty() && !HasDependents(booking)) || admits_all());
   }
   const auto [known, is_new] = gangs_.try_emplace(booking.gang);
-  if (is_new) {
-    const std::vector<const Booking*> members = booking.workload();
-    const auto admits = [&](const Booking* one) { return one->leaving() || AdmitsPod(*one); };
-    known->second = booking.gang->key != query_.group && std::ranges::all_of(members, admits) &&
-                    allowances_.Allow(members);
-  }
+  if (is_new) known->second = booking.gang->key != query_.group && admits_all();
   return known->second;
 }
 
@@ -82,7 +98,7 @@ bool Eligibility::MayMakeRoom(NodeId node, const Resources& need) const {
 }
 
 bool Eligibility::AdmitsPod(const Booking& booking) {
-  if (booking.ticket || booking.daemon || booking.shares_claim || !HasGrounds(booking))
+  if (booking.ticket || booking.daemon || !HasGrounds(booking) || IsVital(cluster_, booking))
     return false;
   const Time from = std::max(booking.spared_until, booking.since + cluster_.config().min_run_time);
   if (from <= cluster_.now()) return true;
@@ -91,6 +107,7 @@ bool Eligibility::AdmitsPod(const Booking& booking) {
 }
 
 bool Eligibility::HasGrounds(const Booking& booking) {
+  if (grounds_ == Grounds::kLeaving) return false;
   if (grounds_ == Grounds::kOutranked) return IsOutranked(booking);
   const Team& team = booking.team();
   const Team* const guarantor = guarantees_.StandingOf(booking).guarantor;
@@ -142,12 +159,18 @@ bool Eligibility::IsUnfunded(const Booking& booking) {
   return booking.since >= from->second;
 }
 
-bool PriorityReaches(const Guarantees& guarantees, const Team& team, const Booking& booking) {
-  const Team* const guarantor = guarantees.StandingOf(booking).guarantor;
-  if (&team == &booking.team()) return true;
-  // Room that a parent has lent is no more one child's than another's.
-  return booking.team().mistake.empty() &&
-         (guarantor == nullptr || (guarantor != &booking.team() && team.IsWithin(*guarantor)));
+bool MayKubeSchedulerEvict(const ClusterState& cluster, const Team& team,
+                           std::span<const Booking* const> victims) {
+  const auto goes = [&](const Booking* booking) {
+    return booking->leaving() || std::ranges::count(victims, booking) > 0;
+  };
+  return Allowances().Allow(victims) && std::ranges::all_of(victims, [&](const Booking* victim) {
+           return victim->leaving() ||
+                  (!IsVital(cluster, *victim) &&
+                   PriorityReaches(cluster.guarantees(), team, *victim) &&
+                   std::ranges::all_of(victim->workload(), goes) &&
+                   victim->since + cluster.config().min_run_time <= cluster.now());
+         });
 }
 
 }  // namespace orslot

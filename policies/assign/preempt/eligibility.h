@@ -1,4 +1,4 @@
-// Who may be evicted for a workload. A group may be only if all of its members may.
+// Who may be evicted for a workload. A pod may be only if all that are tied to it may.
 
 #pragma once
 
@@ -14,6 +14,7 @@ enum class Grounds {
   kBorrowed,      // Other teams' workloads that borrow the room of the query's GuaranteeScope.
   kStrayed,       // And those that their own guarantee covers, but that are not in its home nodes.
   kOwnBorrowing,  // The team's own that borrow, and are no more urgent.
+  kLeaving,       // Only those that are on their way out anyway.
   kOutranked,     // Those of lower priority, or that cannot pay, outside other teams' guarantees.
 };
 
@@ -60,7 +61,8 @@ class Eligibility {
   Time next_change_ = kNever;
 };
 
-// Whether a pod of `team` with a higher priority may take the booking's room.
-bool PriorityReaches(const Guarantees& guarantees, const Team& team, const Booking& booking);
+// Whether kube-scheduler may evict these for a pod of `team` that is not orslot's.
+bool MayKubeSchedulerEvict(const ClusterState& cluster, const Team& team,
+                           std::span<const Booking* const> victims);
 
 }  // namespace orslot

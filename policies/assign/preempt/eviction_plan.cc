@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 
 #include "policies/assign/place/group_assigner.h"
 #include "policies/assign/preempt/victim_picker.h"
@@ -51,10 +52,10 @@ ShapeSet ShapesToBeat(const WorkloadPlan& plan) {
 }
 
 bool MayEvict(const ClusterState& cluster, const WorkloadRequest& request) {
-  return request.roles[0].query.mutability.may_evict &&
-         std::ranges::none_of(request.roles, [&](const auto& role) {
-           return SelectsUnseen(role.query.prepared->requirements(), cluster.graph());
-         });
+  return std::ranges::all_of(request.roles, [&](const auto& role) {
+    return role.query.mutability.may_evict &&
+           !SelectsUnseen(role.query.prepared->requirements(), cluster.graph());
+  });
 }
 
 bool HasRoomFor(const Team& guarantor, const PreparedRequest& prepared) {
@@ -65,8 +66,9 @@ bool HasRoomFor(const Team& guarantor, const PreparedRequest& prepared) {
   });
 }
 
-// From the nodes that could serve some member. Under a limit, its relatives make room anywhere.
-Evictable Gather(const ClusterState& cluster, const WorkloadRequest& request, Grounds grounds,
+// From the nodes that could serve some member. Under a limit, its relatives make room anywhere, and
+// a rule about other pods may reach anywhere too. No pod goes that a member has an affinity to.
+Evictable Gather(ClusterState& cluster, const WorkloadRequest& request, Grounds grounds,
                  RetryWhen& retry) {
   const Graph& graph = cluster.graph();
   SearchQuery query = request.roles[0].query;
@@ -78,6 +80,17 @@ Evictable Gather(const ClusterState& cluster, const WorkloadRequest& request, Gr
   for (const Team* each = &team; each != nullptr; each = each->parent.get()) {
     limited |= !each->limits.empty();
   }
+  const Transaction as_it_is(cluster);
+  std::deque<Neighbours> around;
+  for (const Role& role : request.roles) {
+    if (Neighbours::MayMatter(cluster, *role.query.prepared))
+      around.emplace_back(as_it_is, *role.query.prepared, role.query.labels);
+  }
+  const bool minds_any = std::ranges::any_of(around, &Neighbours::minds_other_nodes);
+  const auto is_sought = [&](const Booking& booking) {
+    return std::ranges::any_of(around, [&](const Neighbours& it) { return it.Seeks(booking); });
+  };
+
   for (const NodeId node : graph.ids()) {
     const auto could_serve = [&](const Role& role) {
       return std::ranges::any_of(role.query.prepared->candidates(), [&](const CandidatePtr& it) {
@@ -87,7 +100,7 @@ Evictable Gather(const ClusterState& cluster, const WorkloadRequest& request, Gr
       });
     };
     cluster.clock().CountSteps(kStepsToWeighNode);
-    const bool serves = std::ranges::any_of(request.roles, could_serve);
+    const bool serves = minds_any || std::ranges::any_of(request.roles, could_serve);
     if (!serves && !limited) continue;
     cluster.clock().CountSteps(std::ssize(graph.node(node).usages) * kStepsPerNode);
     for (const NodeUsage* usage : graph.node(node).usages) {
@@ -98,7 +111,8 @@ Evictable Gather(const ClusterState& cluster, const WorkloadRequest& request, Gr
     }
     for (const NodeUsage* usage : graph.node(node).usages) {
       const Booking& booking = ClusterState::BookingOf(usage);
-      if ((serves || booking.team().IsWithin(team.root())) && eligibility.Admits(booking))
+      if ((serves || booking.team().IsWithin(team.root())) && eligibility.Admits(booking) &&
+          !is_sought(booking))
         evictable[node].push_back(&booking);
     }
   }
@@ -114,8 +128,10 @@ bool VacateAll(Transaction& what_if, const Evictable& evictable, const Team& tea
   return what_if.changes_nodes();
 }
 
-bool CanPay(ClusterState& cluster, const WorkloadRequest& request, const WorkloadPlan& plan) {
+bool WouldStart(ClusterState& cluster, const WorkloadRequest& request, const WorkloadPlan& plan) {
   Transaction what_if(cluster);
+  for (const Booking* victim : plan.victims) what_if.Vacate(*victim);
+  if (!CanBeNeighbours(what_if, plan.assignments)) return false;
   Assume(what_if, request, plan.assignments);
   return !what_if.LacksCreditsUntil(request.tenant());
 }
@@ -141,7 +157,7 @@ Task<WorkloadPlan> PlanEviction(ClusterState& cluster, WorkloadRequest request, 
     }
     for (const bool anywhere : {request.near.empty(), false}) {
       auto picked = VictimPicker(what_if, request, evictable).Pick(plan, anywhere);
-      if (picked && CanPay(cluster, request, *picked)) co_return std::move(*picked);
+      if (picked && WouldStart(cluster, request, *picked)) co_return std::move(*picked);
     }
     // Disruption budgets are in the way, which they may not be of another shape.
     const ShapeSet before =
@@ -253,6 +269,21 @@ Task<WorkloadPlan> PlanByPreemption(ClusterState& cluster, WorkloadRequest reque
     }
     guarantor = guarantor ? guarantor->parent : request.tenant().shared_team();
     if (!guarantor) co_return WorkloadPlan{.retry = retry};
+  }
+}
+
+Task<WorkloadPlan> PlanOnClearedRoom(ClusterState& cluster, WorkloadRequest request) {
+  RetryWhen retry;
+  const WorkloadPlan none;
+  static_cast<void>(cluster.guarantees());  // Brings the teams up to date.
+  // Under each guarantee that it could have, and then as a borrower.
+  for (TeamPtr guarantor = request.tenant().shared_team();; guarantor = guarantor->parent) {
+    if (guarantor && guarantor->guarantees.empty()) continue;
+    const auto scope = guarantor ? std::optional(GuaranteeScope{guarantor}) : std::nullopt;
+    request.SetScope(scope);
+    WorkloadPlan plan = co_await PlanEviction(cluster, request, Grounds::kLeaving, none, retry);
+    if (plan.assignments.empty()) plan = co_await PlanOnFreeRoom(cluster, request, scope);
+    if (!plan.assignments.empty() || !guarantor) co_return plan;
   }
 }
 

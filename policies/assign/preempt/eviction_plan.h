@@ -19,4 +19,7 @@ bool MayOutrank(const ClusterState& cluster, const Tenant& tenant, int32_t prior
 // For a workload that fits nowhere.
 Task<WorkloadPlan> PlanByPreemption(ClusterState& cluster, WorkloadRequest request);
 
+// On room that is free, or that pods are leaving anyway.
+Task<WorkloadPlan> PlanOnClearedRoom(ClusterState& cluster, WorkloadRequest request);
+
 }  // namespace orslot

@@ -4,6 +4,7 @@
 #include <queue>
 
 #include "model/match/fit.h"
+#include "policies/assign/preempt/ties.h"
 
 namespace orslot {
 namespace {
@@ -37,13 +38,15 @@ Loss Loss::Of(const Booking& booking, Time now) {
     return {lingers ? INT32_MAX : INT32_MIN};
   }
   const double price = std::max(RateToDouble(booking.meter.rate), kLeastWork);
-  return {booking.priority, booking.disruption.returns ? 0 : 1,
-          price * (Seconds(booking.Unsaved(now)) + kLeastWork)};
+  const Duration to_stop = booking.disruption.started ? booking.disruption.grace : Duration(0);
+  return {booking.priority, booking.disruption.returns ? 0 : 1, to_stop > kLongGrace,
+          price * (Seconds(booking.Unsaved(now) + to_stop) + kLeastWork)};
 }
 
 Loss& Loss::operator+=(const Loss& other) {
   priority = std::max(priority, other.priority);
   pods += other.pods;
+  slow |= other.slow;
   work += other.work;
   return *this;
 }
@@ -81,7 +84,9 @@ const VictimPicker::Batch& VictimPicker::Open(SearchQuery query, const Assignmen
   query.within = std::max(query.within, request_.spec.within);
   query.beside = like.node;
   Batch& batch = batches_.emplace_back(what_if_, std::move(query));
-  Checks checks(all_gone_, batch.query);
+  SearchQuery by_itself = batch.query;
+  by_itself.minds_neighbours = false;  // Those depend on the members before it.
+  Checks checks(all_gone_, by_itself);
   const Candidate& candidate = *like.candidate;
   const Rate rate = cluster_.RateOf(candidate.demand.total, like.node);
   std::map<const NodeKind*, bool> serves;
@@ -165,67 +170,122 @@ Loss VictimPicker::Estimate(const Demand& demand, NodeId node) const {
   return loss;
 }
 
-// As kube-scheduler does: takes all away, and puts back as many as fit, the dearest first. That is
-// tried by what each would lose in all, and by what it would lose for its size.
+// Among pods that are tied to others, it tries both: only those that can go alone, and all with
+// their ties.
 std::optional<VictimPicker::Choice> VictimPicker::Choose(const Batch& batch,
                                                          const Candidate& candidate, NodeId node,
                                                          size_t members_left) {
-  const Demand& demand = candidate.demand;
-  if (demand.one_per_node && !what_if_.AssumedOn(node).empty()) return std::nullopt;
-  struct Occupant {
-    Victim victim;
-    Victim here;  // The part of it that is on this node.
-    Loss loss;
-    Amount size = 0;
-    bool protected_by_budget = false;
-  };
-  const std::string resource = Scarcest(demand, what_if_.room(node)).name;
+  if (candidate.demand.one_per_node && !what_if_.AssumedOn(node).empty()) return std::nullopt;
+  std::vector<const Booking*> in_the_way = InTheWay(batch, node);
+  // Those come first, since they take others of the rest along.
+  const auto rest = std::ranges::stable_partition(
+      in_the_way, [](const Booking* it) { return HasDependents(*it); });
+  const bool has_parts =
+      rest.size() < in_the_way.size() ||
+      std::ranges::any_of(rest, [&](const Booking* it) { return SurplusLeft(*it) > 0; });
+
+  std::optional<Choice> best = ChooseAmong(
+      OccupantsOf(in_the_way, /*in_parts=*/false, members_left), batch, candidate, node);
+  if (!has_parts) return best;
+  std::ranges::stable_sort(in_the_way, {},
+                           [&](const Booking* it) { return Loss::Of(*it, cluster_.now()); });
+  std::optional<Choice> parts =
+      ChooseAmong(OccupantsOf(in_the_way, /*in_parts=*/true, members_left), batch, candidate, node);
+  return std::move(parts && (!best || parts->loss <= best->loss) ? parts : best);
+}
+
+// Those that may be evicted and have not been: on the node, and those elsewhere whose
+// anti-affinity reaches that far.
+std::vector<const Booking*> VictimPicker::InTheWay(const Batch& batch, NodeId node) const {
+  std::vector<const Booking*> found = evictable_[node];
+  if (const Neighbours* neighbours = batch.checks.neighbours()) {
+    std::set<const Booking*> seen;  // Several rules may count one.
+    std::ranges::copy_if(
+        neighbours->InTheWayOf(node), std::back_inserter(found), [&](const Booking* it) {
+          return std::ranges::count(evictable_[it->node], it) > 0 && seen.insert(it).second;
+        });
+  }
+  std::erase_if(found, [&](const Booking* it) { return what_if_.IsEvicted(*it); });
+  return found;
+}
+
+std::vector<VictimPicker::Occupant> VictimPicker::OccupantsOf(
+    std::span<const Booking* const> in_the_way, bool in_parts, size_t members_left) {
   std::vector<Occupant> occupants;
-  std::vector<const Booking*> all;
-  for (const Booking* booking : evictable_[node]) {
-    if (what_if_.IsEvicted(*booking) || std::ranges::count(all, booking) > 0) continue;
-    Occupant occupant{VictimOf(*booking)};
-    if (!allowances_.Allow(occupant.victim)) continue;
+  std::vector<const Booking*> left(in_the_way.rbegin(), in_the_way.rend());
+  std::map<const Gang*, int> spared;
+  while (!left.empty()) {
+    const Booking& booking = *left.back();
+    const int surplus = in_parts ? SurplusLeft(booking) : 0;
+    Occupant occupant{surplus > 0 ? Victim{&booking} : VictimOf(booking)};
+    const bool can_go = !in_parts || (!HasDependents(booking) &&
+                                      (surplus == 0 || spared[booking.gang]++ < surplus));
+    if (!can_go || !allowances_.Allow(occupant.victim)) {
+      left.pop_back();
+      continue;
+    }
     // A group's other nodes may serve the members that are still to be assigned.
     occupant.loss = Per(LossOf(occupant.victim),
                         static_cast<Amount>(std::min(occupant.victim.size(), members_left)));
     for (const Booking* member : occupant.victim) {
-      if (member->node != node) continue;
-      occupant.size += member->footprint.total[resource];
-      occupant.here.push_back(member);
-      all.push_back(member);
+      if (std::erase(left, member) > 0) occupant.here.push_back(member);
     }
-    occupant.protected_by_budget = !booking->tenant->pdbs().empty();
     occupants.push_back(std::move(occupant));
   }
-  cluster_.clock().CountSteps(std::ssize(occupants) * kStepsPerNode * kStepsPerNode);
+  return occupants;
+}
 
+// As kube-scheduler does: takes all away, and puts back as many as fit, the dearest first. That is
+// tried by what each would lose in all, and by what it would lose for its size.
+std::optional<VictimPicker::Choice> VictimPicker::ChooseAmong(std::vector<Occupant> occupants,
+                                                              const Batch& batch,
+                                                              const Candidate& candidate,
+                                                              NodeId node) {
+  cluster_.clock().CountSteps(std::ssize(occupants) * kStepsPerNode * kStepsPerNode);
+  const std::string resource = Scarcest(candidate.demand, what_if_.room(node)).name;
+  const auto size_of = [&](const Occupant& occupant) {
+    Amount size = 0;
+    for (const Booking* it : occupant.here)
+      size += it->node == node ? it->footprint.total[resource] : 0;
+    return size;
+  };
   const auto fits = [&] { return batch.checks.FitsBeside(candidate, node); };
+
   std::optional<Choice> best;
   const auto put_back_by = [&](auto dearness) {
     std::ranges::stable_sort(occupants, std::greater(), dearness);
     Choice choice{{}, node};
     Victim going;
-    for (const Booking* booking : all) what_if_.Vacate(*booking);
+    Victim vacated;
+    for (const Occupant& occupant : occupants) {
+      for (const Booking* booking : occupant.here) what_if_.Vacate(*booking);
+    }
     const bool serves = fits();
     for (const Occupant& occupant : occupants) {
-      if (serves && what_if_.RestoreIf(occupant.here, fits)) continue;
+      if (serves && what_if_.RestoreIf(occupant.here, node, fits)) continue;
       choice.loss += occupant.loss;
       choice.victims.push_back(occupant.victim);
       std::ranges::copy(occupant.victim, std::back_inserter(going));
+      std::ranges::copy(occupant.here, std::back_inserter(vacated));
     }
-    for (const Booking* booking : going) {
-      if (booking->node == node) what_if_.Restore(*booking);
-    }
+    for (const Booking* booking : vacated) what_if_.Restore(*booking);
     if (serves && allowances_.Allow(going) && (!best || choice.loss < best->loss))
       best = std::move(choice);
     return serves;
   };
   if (!put_back_by([](const Occupant& it) { return it.loss; })) return std::nullopt;
-  put_back_by([](const Occupant& it) { return Per(it.loss, it.size); });
-  if (!best)
-    put_back_by([](const Occupant& it) { return std::pair(it.protected_by_budget, -it.size); });
+  put_back_by([&](const Occupant& it) { return Per(it.loss, size_of(it)); });
+  if (best) return best;
+  put_back_by([&](const Occupant& it) {
+    return std::pair(!it.here[0]->tenant->pdbs().empty(), -size_of(it));
+  });
   return best;
+}
+
+int VictimPicker::SurplusLeft(const Booking& booking) const {
+  return booking.leaving()
+             ? 0
+             : SurplusOf(booking, [&](const Booking& it) { return what_if_.IsEvicted(it); });
 }
 
 // A team at its limit has room only in place of its own pods, wherever those are.
@@ -241,7 +301,8 @@ bool VictimPicker::KeepToTeamQuota() {
   }
   return std::ranges::any_of(relatives, [&](const auto& relative) {
     if (what_if_.IsEvicted(*relative.second)) return false;
-    Victim victim = VictimOf(*relative.second);
+    const bool alone = SurplusLeft(*relative.second) > 0 && !HasDependents(*relative.second);
+    Victim victim = alone ? Victim{relative.second} : VictimOf(*relative.second);
     if (!allowances_.Allow(victim)) return false;
     Take(std::move(victim));
     return IsWithinTeamQuota();
@@ -270,10 +331,20 @@ bool VictimPicker::Reprieve(const Victim& victim) {
     for (const size_t index : what_if_.AssumedOn(member->node))
       displaced.emplace(index, what_if_.assumptions()[index]);
   }
+  const auto minds_it = [&](const Batch& batch) {
+    const Neighbours* neighbours = batch.checks.neighbours();
+    return neighbours != nullptr &&
+           std::ranges::any_of(victim, [&](const Booking* it) { return neighbours->Minds(*it); });
+  };
+  const bool is_minded = std::ranges::any_of(batches_, minds_it);
+  for (size_t index = 0; is_minded && index < what_if_.assumptions().size(); ++index) {
+    displaced.emplace(index, what_if_.assumptions()[index]);
+  }
   for (const auto& [index, assignment] : displaced) what_if_.Lift(index);
   const auto fits_again = [&](const auto& entry) {
     const auto fits_on = [&](NodeId node) { return TryAssign(entry.first, node); };
-    return fits_on(entry.second.node) || std::ranges::any_of(cleared_, fits_on);
+    return fits_on(entry.second.node) ||
+           (!request_.pod_rules && std::ranges::any_of(cleared_, fits_on));
   };
   const bool is_relative = victim[0]->team().IsWithin(request_.tenant().team().root());
   if (std::ranges::all_of(displaced, fits_again) &&
@@ -298,7 +369,22 @@ bool VictimPicker::TryAssign(size_t index, NodeId node) {
   return footprint.has_value();
 }
 
+// Earlier victims that are tied to it become a part of it, so that none is reprieved alone.
 void VictimPicker::Take(Victim victim) {
+  const auto is_taken = [&](const Booking* it) { return what_if_.IsEvicted(*it); };
+  for (auto part = victims_.begin();
+       part != victims_.end() && std::ranges::any_of(victim, is_taken);) {
+    if (std::ranges::find_first_of(*part, victim) == part->end()) {
+      ++part;
+      continue;
+    }
+    allowances_.Take(*part, -1);
+    for (const Booking* member : *part) {
+      what_if_.Restore(*member);
+      if (std::ranges::count(victim, member) == 0) victim.push_back(member);
+    }
+    part = victims_.erase(part);
+  }
   allowances_.Take(victim);
   for (const Booking* member : victim) {
     what_if_.Vacate(*member);
@@ -308,9 +394,9 @@ void VictimPicker::Take(Victim victim) {
 }
 
 // One that is on its way out anyway takes nobody along.
-VictimPicker::Victim VictimPicker::VictimOf(const Booking& booking) {
+VictimPicker::Victim VictimPicker::VictimOf(const Booking& booking) const {
   if (booking.leaving()) return {&booking};
-  Victim members = booking.workload();
+  Victim members = TiedTo(cluster_, booking);
   std::erase_if(members, [](const Booking* member) { return member->leaving(); });
   return members;
 }

@@ -18,7 +18,8 @@ namespace orslot {
 struct Loss {
   int32_t priority = INT32_MIN;  // The highest.
   int pods = 0;                  // That nothing would make again.
-  double work = 0;               // That has not been saved, at its price.
+  bool slow = false;             // Some pod may take long to stop.
+  double work = 0;               // That has not been saved, and the time to stop, at its price.
 
   static Loss Of(const Booking& booking, Time now);
   Loss& operator+=(const Loss& other);
@@ -47,6 +48,11 @@ class VictimPicker {
     NodeId node = 0;
     std::vector<Victim> victims;
   };
+  struct Occupant {
+    Victim victim;
+    Victim here;  // The part of it that is in the way.
+    Loss loss;
+  };
   // Members that take the same shape.
   struct Batch {
     Batch(const Transaction& what_if, SearchQuery asked)
@@ -62,13 +68,19 @@ class VictimPicker {
   Loss Estimate(const Demand& demand, NodeId node) const;
   std::optional<Choice> Choose(const Batch& batch, const Candidate& candidate, NodeId node,
                                size_t members_left);
+  std::vector<const Booking*> InTheWay(const Batch& batch, NodeId node) const;
+  std::vector<Occupant> OccupantsOf(std::span<const Booking* const> in_the_way, bool in_parts,
+                                    size_t members_left);
+  std::optional<Choice> ChooseAmong(std::vector<Occupant> occupants, const Batch& batch,
+                                    const Candidate& candidate, NodeId node);
+  int SurplusLeft(const Booking& booking) const;
   bool KeepToTeamQuota();
   bool IsWithinTeamQuota() const;
   bool Reprieve(const Victim& victim);
 
   bool TryAssign(size_t index, NodeId node);
   void Take(Victim victim);
-  static Victim VictimOf(const Booking& booking);
+  Victim VictimOf(const Booking& booking) const;
   Loss LossOf(const Victim& victim) const;
 
   Transaction& all_gone_;

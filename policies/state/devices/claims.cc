@@ -104,7 +104,8 @@ PaidDevices Claims::PaidBy(const std::string& uid, const std::string& node) cons
     const Resources before = paid.footprint.total;
     inventory_.AddTo(paid.footprint, entry->claim, node);
     paid.quota += QuotaOf(entry->claim);
-    paid.shared |= entry->claim.consumers.size() > 1 && paid.footprint.total != before;
+    if (paid.footprint.total == before) continue;
+    std::ranges::remove_copy(entry->claim.consumers, std::back_inserter(paid.sharers), uid);
   }
   paid.quota += paid.footprint.total.WithoutTypeCounters();
   return paid;

@@ -18,8 +18,8 @@ namespace orslot {
 // What the claims that a bound pod pays for come to.
 struct PaidDevices {
   Footprint footprint;
-  Resources quota;      // As a ResourceQuota counts them.
-  bool shared = false;  // With other pods, so that the pod's end would not free them.
+  Resources quota;                   // As a ResourceQuota counts them.
+  std::vector<std::string> sharers;  // The UIDs of the other pods that must end to free them.
   bool operator==(const PaidDevices&) const = default;
 };
 

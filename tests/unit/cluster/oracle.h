@@ -119,12 +119,22 @@ class Oracle {
     return false;
   }
 
+  // A member of a group that runs goes ahead of older pods.
+  bool Rejoins(const Pod& pod) const {
+    return pod.member && std::ranges::any_of(world_.objects(), [&](const auto& entry) {
+             const Pod& other = entry.second.pod;
+             return other.grant && other.member && other.member->spec.key == pod.member->spec.key;
+           });
+  }
+
   // A reservation binds only the pods behind its holder, and nobody is ahead of the foremost.
   bool MayUse(const Pod& pod, const std::string& node) const {
     return !reserved_.contains(node) ||
            std::ranges::none_of(world_.objects(), [&](const auto& entry) {
              const Pod& other = entry.second.pod;
-             return other.requirements && &other != &pod && KeyOf(other) <= KeyOf(pod);
+             return other.requirements && &other != &pod &&
+                    (KeyOf(other) <= KeyOf(pod) ||
+                     (other.priority == pod.priority && Rejoins(other)));
            });
   }
 

@@ -114,7 +114,12 @@ class OrderRun {
     for (auto waiter = queue_.rbegin(); waiter != queue_.rend(); ++waiter) {
       if (!Started(*waiter)) {
         if (!WouldFit(*waiter, left)) continue;
-        throw std::logic_error(waiter->pods[0] + " was passed over" + world_.LastWords());
+        std::string what = fmt::format(
+            "{} was passed over: {} of {} for {} credits. Left: {} GPUs, {} credits",
+            waiter->pods[0], waiter->pods.size(), waiter->each.ToString(),
+            FormatCredits(waiter->cost), left.gpus / kUnit, FormatCredits(left.credits));
+        for (const auto& [name, room] : left.room) what += "; " + room.ToString();
+        throw std::logic_error(what + world_.LastWords());
       }
       for (const std::string& pod : waiter->pods)
         left.room.at(world_.PodOf(pod).node) += waiter->each;

@@ -1,4 +1,4 @@
-// Eviction by priority, whether orslot or kube-scheduler chooses the victims.
+// Eviction by priority.
 
 #include "tests/unit/cluster/scenario.h"
 
@@ -111,102 +111,52 @@ TEST(Preemption, ServesAGroupOnlyIfAllOfItThenStarts) {
   }
 }
 
-TEST(Preemption, ByKubeSchedulerNeverTakesPartOfAGroup) {
+TEST(Preemption, ByKubeSchedulerIsVetoedForOurPodsAndForPartOfAGroup) {
   Scenario world;
-  for (const char* node : {"a", "b"}) world.SetNode(NodeWith(node, 4));
+  for (const char* node : {"a", "b", "c"}) world.SetNode(NodeWith(node, 4));
+  world.Apply({"lone", Only("cpu: 4"), kJob});
   for (const char* name : {"w0", "w1"}) world.Apply(Member(name, Only("cpu: 4"), 2, kJob));
+  std::vector<Victims> candidates;
+  for (const char* work : {"lone", "w0"})
+    candidates.push_back({world.PodOf(work).node, {world.PodOf(work).ref.uid}});
+
+  const Pod plain =
+      ReadPod(R"({"metadata": {"name": "plain"}, "spec": {"priority": 1, "containers": [{}]}})");
+  EXPECT_THAT(world.scheduler().Preempt(plain, candidates), ElementsAre(true, false));
+  EXPECT_THAT(world.scheduler().Preempt(ReadPod(Urgent(Only("cpu: 4")).ToJson()), candidates),
+              ElementsAre(false, false));
+}
+
+TEST(Preemption, GoesOnAfterAVainRoundOnceAPodOfThatNodeHasEnded) {
+  Scenario world;
+  world.SetNode(NodeWith("n", 4));
+  const std::string rival = world.BindForeign("n", 0, 0, /*rival=*/true);
+  world.Apply({"low", Only("cpu: 4"), kJob});
   PodTemplate urgent = Urgent(Only("cpu: 4"));
   urgent.spec = World::kShunsRivals;
   world.Apply(urgent);
-  EXPECT_NE(world.Where("urgent"), "");
-  EXPECT_EQ(world.Evicted("w0"), 1);
-  EXPECT_EQ(world.Evicted("w1"), 1);
-}
-
-TEST(Preemption, ComesAtOnceForAnObstacleThatOnlyKubeSchedulerSees) {
-  Scenario world;
-  world.SetNode(NodeWith("n", 8));
-  world.BindForeign("n", 1, 0, /*rival=*/true);
-  PodTemplate urgent = Urgent(Only("cpu: 1"));
-  urgent.spec = World::kShunsRivals;
-  world.Submit(urgent);
-  world.RunFor(500ms);
+  world.RunFor(1h);
+  world.Free(rival);
+  world.RunFor(6min);
   EXPECT_EQ(world.Where("urgent"), "only on n");
 }
 
-TEST(Preemption, ForSuchAnObstacleGivesWayToAShapeThatFits) {
+TEST(Preemption, HasOneVainRoundAtMostAlsoAcrossARestart) {
   Scenario world;
-  world.SetNode(NodeWith("gpu-node", 5, 1));
-  world.SetNode(NodeWith("cpu-node", 6));
-  const std::string rival = world.BindForeign("gpu-node", 1, 0, /*rival=*/true);
-  PodTemplate urgent = Urgent(kGpuOrCpu, kJob);
+  for (const std::string node : {"a", "b"}) {
+    world.SetNode(NodeWith(node, 4));
+    world.BindForeign(node, 0, 0, /*rival=*/true);
+    world.Apply({"low-" + node, Only("cpu: 4"), kJob});
+  }
+  PodTemplate urgent = Urgent(Only("cpu: 4"));
   urgent.spec = World::kShunsRivals;
   world.Apply(urgent);
-  EXPECT_EQ(world.Where("urgent"), "cpu on cpu-node");
-  EXPECT_TRUE(world.objects().contains(rival));
-}
-
-// These play kube-scheduler by hand, on a Scheduler that hears of nothing else.
-class PreemptionRace : public testing::Test {
- protected:
-  PreemptionRace() {
-    world_.SetNode(NodeWith("n", 4));
-    world_.Apply({"low", Only("cpu: 4")});
-    low_ = world_.PodOf("low").ref.uid;
-    PodTemplate urgent = Urgent(Only("cpu: 4"));
-    urgent.spec = World::kShunsRivals;  // So kube-scheduler chooses its victims.
-    world_.Submit(urgent);
-    world_.StepUntil<action::Ungate>();
-    while (world_.PodOf("urgent").pending->gated) world_.Step(false);
-    urgent_ = world_.PodOf("urgent");
-    scheduler_.SetPod(urgent_);
-  }
-
-  std::vector<bool> Preempt() {
-    return scheduler_.Preempt(urgent_, std::vector<Victims>{{"n", {low_}}});
-  }
-  int Filter() {
-    return scheduler_.Filter(urgent_, std::vector<std::string_view>{"n"}).verdicts.at(0);
-  }
-
-  void Nominate() {
-    Pending nominated = *urgent_.pending;
-    nominated.nominated = "n";
-    urgent_.pending = std::make_shared<Pending>(nominated);
-    scheduler_.SetPod(urgent_);
-  }
-
-  Scenario world_;
-  Scheduler& scheduler_ = world_.scheduler();
-  std::string low_;
-  Pod urgent_;
-};
-
-TEST_F(PreemptionRace, TheRoomStaysThePreemptorsIfFilterComesBeforeTheVictimsEnd) {
-  EXPECT_THAT(Preempt(), ElementsAre(true));
-  Nominate();
-
-  EXPECT_NE(Filter(), Filtered::kPasses);
-  EXPECT_TRUE(scheduler_.TicketOf(urgent_.ref.uid));
-  EXPECT_THAT(Preempt(), ElementsAre(false));
-  scheduler_.RemovePod(low_);
-  EXPECT_THAT(scheduler_.RunToRest(),
-              testing::Contains(testing::VariantWith<action::Wake>(testing::_)));
-  EXPECT_EQ(Filter(), Filtered::kPasses);
-}
-
-TEST_F(PreemptionRace, ThePodMayPreemptAgainIfFilterIsOfferedOnlyOtherNodes) {
-  scheduler_.SetNode(NodeWith("small", 1));
-  Nominate();
-  scheduler_.Filter(urgent_, std::vector<std::string_view>{"small"});
-  EXPECT_EQ(scheduler_.TicketOf(urgent_.ref.uid).value().node, "n");
-  EXPECT_THAT(Preempt(), ElementsAre(true));
-}
-
-TEST_F(PreemptionRace, NobodyIsEvictedOnALookFromBeforeRoomCame) {
-  scheduler_.SetNode(NodeWith("new", 4));
-  scheduler_.RunToRest();
-  EXPECT_THAT(Preempt(), ElementsAre(false));
+  world.RunFor(1h);
+  EXPECT_THAT(world.Why("urgent"),
+              testing::HasSubstr("room that was cleared for it: no node fits"));
+  world.Restart();
+  world.RunFor(1h);
+  EXPECT_EQ(world.Evicted("low-a") + world.Evicted("low-b"), 1);
 }
 
 }  // namespace

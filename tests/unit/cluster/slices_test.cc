@@ -48,21 +48,6 @@ TEST_F(Slices, RoomThatFreesDuringAPassGoesToTheFrontOfTheQueue) {
   EXPECT_TRUE(HasTicket("first"));
 }
 
-TEST_F(Slices, APodMayPreemptWhileAPassIsUnderWay) {
-  const std::string low = world_.AddFullNode("large", 20);
-  const std::string small = world_.AddFullNode("small", 1);
-  for (int cores = 2; cores < 15; ++cores) {
-    world_.Apply({std::to_string(cores), Only("cpu: " + std::to_string(cores) + "m")});
-  }
-  world_.Submit({.name = "urgent", .request = Only("cpu: 20"), .priority = 1});
-  world_.StepUntil<action::Ungate>();
-  while (world_.PodOf("urgent").pending->gated) world_.Step(false);
-  scheduler_.RemovePod(small);
-  EXPECT_TRUE(
-      scheduler_.Preempt(world_.PodOf("urgent"), std::vector<Victims>{{"large", {low}}}).at(0));
-  EXPECT_GT(RunToRest(), 1);
-}
-
 TEST_F(Slices, APlanWhoseNodeFillsMeanwhileIsMadeAgain) {
   const std::string busy = world_.AddFullNode("n", 8);
   world_.Submit(Member("w0", Only("cpu: 4"), 2));

@@ -72,6 +72,36 @@ class TeamsRun {
     world_.on_evict = nullptr;
   }
 
+  // The same with a restart at some step after each event, and another once all is at rest.
+  void ProbeRestarts() {
+    world_.on_evict = [this](const action::Evict& evict) {
+      if (!evict.taker) return;
+      const std::string taker = WorkOf(evict.taker->pod.name);
+      if (cleared_for_.contains(taker)) Fail("pods are evicted a second time for " + taker);
+      for (const PodRef& victim : evict.pods) asked_[victim.uid] = taker;
+    };
+    const auto usual = std::exchange(world_.api().on_change, nullptr);
+    world_.api().on_change = [&](const std::string& before, const std::string& after) {
+      usual(before, after);
+      if (!after.empty()) FollowPromises(ReadPod(after));
+    };
+    for (const auto& [uid, object] : world_.objects()) {
+      if (object.pod.grant) granted_.insert(uid);
+    }
+    for (int event = 0; event < 25; ++event) {
+      world_.Draw(3) == 0 ? EndAWorkload() : Submit();
+      for (int steps = world_.Draw(120); steps > 0; --steps) world_.Step(/*faults=*/false);
+      world_.Restart(world_.Draw(2) * 5s);
+      ComeToRest();
+      for (const std::string& work : cleared_for_)
+        Fail("the room that was cleared went to others than " + work);
+      asked_.clear();
+      ExpectARestartToStartNobody();
+    }
+    world_.api().on_change = usual;
+    world_.on_evict = nullptr;
+  }
+
  private:
   void Guarantee(const std::string& team) {
     guaranteed_[team] = 1 + world_.Draw(team == "c" ? 4 : 6);
@@ -120,6 +150,29 @@ class TeamsRun {
       evictions = Evictions();
       world_.RunFor(6min);
     }
+  }
+
+  void FollowPromises(const Pod& pod) {
+    const std::string work = WorkOf(pod.ref.name);
+    if (pod.deleting && asked_.contains(pod.ref.uid)) {
+      cleared_for_.insert(asked_.extract(pod.ref.uid).mapped());
+      Time& age = ages_[work];
+      age = std::max(age, pod.disruption.waited_since);
+    }
+    if (!pod.grant || pod.deleting || !granted_.insert(pod.ref.uid).second) return;
+    cleared_for_.erase(work);
+    if (ages_.contains(work) && pod.disruption.waited_since > ages_[work])
+      Fail(work + " has lost its age");
+  }
+
+  // All free room is then reserved, or of no use to those that wait.
+  void ExpectARestartToStartNobody() {
+    const size_t before = granted_.size();
+    const int evictions = Evictions();
+    world_.Restart();
+    world_.RunFor();
+    if (granted_.size() != before && Evictions() == evictions)
+      Fail("a restart has given room away");
   }
 
   // If a second Scheduler would start or evict anybody, the snapshot has left out what forbids it.
@@ -171,17 +224,18 @@ class TeamsRun {
 
   void Judge(const action::Evict& evict) {
     std::smatch taker;
-    if (!std::regex_search(evict.message, taker, std::regex("([a-z]+)/([a-z]+-w[0-9]+)"))) {
-      Fail("no taker is named: " + evict.message);
+    if (!std::regex_search(evict.pods[0].message, taker, std::regex("([a-z]+)/([a-z]+-w[0-9]+)"))) {
+      Fail("no taker is named: " + evict.pods[0].message);
     }
     int wanted = 0;
     for (const auto& [uid, object] : world_.objects()) {
       if (WorkOf(object.work) == taker[2].str()) wanted += GpusOf(object.pod);
     }
     for (const PodRef& victim : evict.pods) asked_[victim.uid] = taker[2];
-    if (evict.reason != "Reclaimed") return;
+    if (evict.pods[0].reason != "Reclaimed") return;
     for (const PodRef& victim : evict.pods) {
-      if (!world_.objects().at(victim.uid).pod.disruption.preemptible) {
+      const auto object = world_.objects().find(victim.uid);  // It may just have been deleted.
+      if (object != world_.objects().end() && !object->second.pod.disruption.preemptible) {
         Fail(victim.name + " was reclaimed, and is not preemptible");
       }
       if (victim.ns == taker[1].str() || (has_family_ && taker[1] != "c")) continue;
@@ -231,6 +285,9 @@ class TeamsRun {
   const bool has_family_;
   std::map<std::string, int> guaranteed_;
   std::map<std::string, std::string> asked_;  // For whom each victim is to go, by its UID.
+  std::set<std::string> cleared_for_;  // The workloads that have had a victim, until they start.
+  std::map<std::string, Time> ages_;   // Of the workloads that have been evicted.
+  std::set<std::string> granted_;      // UIDs.
   int serial_ = 0;
 };
 
@@ -240,6 +297,14 @@ TEST(TeamsModel, NobodyIsEvictedInVainPastABudgetBeyondAGuaranteeOrInALoop) {
     run.Probe();
     run.Churn();
     run.Probe();
+    Record(run.world());
+  });
+}
+
+TEST(RestartModel, NoRoomGoesToYoungerWorkNoNeedEvictsTwiceAndNoAgeIsLost) {
+  ForEachSeed([](uint64_t seed) {
+    TeamsRun run(seed);
+    run.ProbeRestarts();
     Record(run.world());
   });
 }

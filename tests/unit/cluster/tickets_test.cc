@@ -21,8 +21,10 @@ TEST(ATicket, WhosePodNeverComesEndsAfterFiveSeconds) {
 
 TEST(ATicket, OutlastsFilterByTenSecondsOrWithAVolumeByTenMinutes) {
   for (const auto& [spec, lasts] :
-       {std::pair("{}", 10s), std::pair("{volumes: [{persistentVolumeClaim: {}}]}", 600s)}) {
+       {std::pair("{}", 10s),
+        std::pair("{volumes: [{persistentVolumeClaim: {claimName: home}}]}", 600s)}) {
     Scenario world;
+    world.AddVolume("team", "home", "n");
     world.SetNode(NodeWith("n", 8, 0, 1));
     world.binds_stalled = true;
     world.Apply({.name = "slow", .request = kCard, .spec = spec});

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "codec/mark_patches.h"
 #include "tests/unit/support/fake_api_server.h"
 #include "tests/unit/support/pods.h"
 
@@ -103,7 +104,7 @@ TEST_F(PodPatches, ACopyLosesTheShapeOfItsOriginal) {
 TEST_F(PodPatches, TheMarkAndTheJobsFinalizerChangePlacesInOneWrite) {
   Admit(kFast, /*gated=*/true);
   EXPECT_TRUE(ReprievePatch(root()).empty());
-  const JsonPatch mark = ReplacementPatch(root(), {.replacements = 2});
+  const JsonPatch mark = MarkPatch(root(), {.replacements = 2});
   EXPECT_FALSE(ApplyJsonPatch(ApplyMergePatch(pod_, R"({"metadata": {"resourceVersion": "2"}})"),
                               mark.text()));
   Apply(mark);

@@ -143,11 +143,26 @@ Pod GatedJobPod(const std::string& request, Time since) {
   return pod;
 }
 
-TEST_F(DeviceMirror, ASnapshotKnowsThatEvictingOneUserOfASharedClaimFreesNothing) {
+TEST_F(DeviceMirror, TheUsersOfASharedClaimAreEvictedTogether) {
   Publish("n", "a");
   Allocate("claim", 'a', {"first", "second"});
   for (const char* uid : {"first", "second"}) {
     scheduler_.SetPod({.ref = {"team", uid, uid}, .node = "n", .has_claims = true, .priority = -1});
+  }
+  scheduler_.SetPod(GatedJobPod(Only("gpu: 1"), scheduler_.now()));
+  EXPECT_THAT(scheduler_.RunToRest(),
+              testing::Contains(testing::VariantWith<action::Evict>(
+                  testing::Field(&action::Evict::pods, testing::SizeIs(2)))));
+}
+
+TEST_F(DeviceMirror, ASnapshotKnowsThatEvictingOneUserOfASharedClaimFreesNothing) {
+  Publish("n", "a");
+  Allocate("claim", 'a', {"first", "second"});
+  for (const char* uid : {"first", "second"}) {
+    scheduler_.SetPod({.ref = {"team", uid, uid},
+                       .node = "n",
+                       .has_claims = true,
+                       .priority = uid == std::string("first") ? -1 : 0});
   }
   scheduler_.SetPod(GatedJobPod(Only("gpu: 1"), scheduler_.now()));
   const auto evicts = testing::Contains(testing::VariantWith<action::Evict>(testing::_));

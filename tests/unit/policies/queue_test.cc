@@ -11,14 +11,13 @@ const std::map<std::string_view, std::string> kMoves = {
     {"Admitted", "Expected Assigned Offered Queued Backoff Blocked Replacing"},
     {"Unclaimed", "Queued"},
     {"Blocked", "Queued Replacing"},
-    {"Queued", "Assigned Exposing Clearing Preempting Failing Backoff Blocked Replacing"},
-    {"Backoff", "Preempting Queued Blocked Replacing"},
+    {"Queued", "Assigned Exposing Clearing Failing Backoff Blocked Replacing"},
+    {"Backoff", "Queued Blocked Replacing"},
     {"Exposing", "Queued Backoff Blocked Replacing"},
     {"Clearing", "Queued Backoff Blocked Replacing"},
     {"Assigned", "Ungating Offered Queued Backoff Blocked Replacing"},
     {"Ungating", "Offered Queued Backoff Blocked Replacing"},
-    {"Offered", "Preempting Permitted Binding Queued Backoff Blocked Replacing"},
-    {"Preempting", "Assigned Offered Queued Backoff Blocked Replacing"},
+    {"Offered", "Permitted Binding Queued Backoff Blocked Replacing"},
     {"Permitted", "Offered Binding Queued Backoff Blocked Replacing"},
     {"Binding", "Permitted"},
     {"Replacing", "Backoff"},
@@ -154,8 +153,7 @@ TEST_F(QueueTest, OneNamespacesVainLooksKeepNoOtherFromItsFirstOrItsNext) {
 
 TEST_F(QueueTest, APassOnlyGlancesAtThoseThatTheRoomCannotServe) {
   Lifecycle parts{core_};
-  Preemptor preemptor(core_, parts.tickets, parts.preemptions);
-  Allocator allocator(core_, parts.tickets, parts.coscheduler, preemptor);
+  Allocator allocator(core_, parts.tickets, parts.coscheduler, parts.preemptions);
   const auto settle = [&] {
     queue_.waitlist().Hear(cluster_.TakeChanges());
     const int64_t before = core_.clock.steps();
@@ -180,8 +178,7 @@ TEST_F(QueueTest, APassOnlyGlancesAtThoseThatTheRoomCannotServe) {
 
 TEST_F(QueueTest, TheSafetyNetFindsAndCountsWhatNoEventHasWoken) {
   Lifecycle parts{core_};
-  Preemptor preemptor(core_, parts.tickets, parts.preemptions);
-  Allocator allocator(core_, parts.tickets, parts.coscheduler, preemptor);
+  Allocator allocator(core_, parts.tickets, parts.coscheduler, parts.preemptions);
   SafetyNet net(core_, allocator);
   Booking& running = Book(node_, 8);
   const QueuedPod& pod = Add({"pod", request_});

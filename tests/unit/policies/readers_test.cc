@@ -178,7 +178,7 @@ TEST(StoredFormats, ALaterVersionIsNamedAndNotGuessedAt) {
   const std::string later = R"({"v": 2, "uid": "u", "since": "2030-01-01", "at": "2030-01-01"})";
   EXPECT_THAT(ErrorOf([&] { DecodeState(later); }),
               HasSubstr("orslot.io/state is of version 2, from a later release"));
-  EXPECT_THAT(ErrorOf([&] { DecodeLineage(later); }), HasSubstr("orslot.io/replacing"));
+  EXPECT_THAT(ErrorOf([&] { DecodeMark(later); }), HasSubstr("orslot.io/replacing"));
   EXPECT_THAT(ErrorOf([&] { DecodeGrant(later, "u"); }), HasSubstr("orslot.io/grant"));
   EXPECT_EQ(ErrorOf([&] { DecodeGrant(later, "a copy's"); }), "no error");
 }

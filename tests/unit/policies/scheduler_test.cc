@@ -75,7 +75,10 @@ class SchedulerTest : public testing::Test {
   }
 
   static auto IsFor(const std::string& pod) {
-    return testing::Field(&action::Evict::message, testing::StartsWith("team/" + pod + " takes"));
+    return testing::Field(
+        &action::Evict::pods,
+        testing::Each(testing::Field(&action::Evict::Victim::message,
+                                     testing::StartsWith("team/" + pod + " takes"))));
   }
 
   Amount FreeCores(const std::string& node) const {

@@ -234,7 +234,8 @@ HttpResponse FakeApiServer::Write(const std::string& path, std::string_view subr
   if (subresource == "eviction") {
     if (!MeetsPreconditions(body.root()["deleteOptions"]["preconditions"], pod)) return Status(409);
     if (body.root()["deleteOptions"]["dryRun"]) return Status(201);
-    const JsonObject metadata{{"deletionTimestamp", FormatTime(grace_ends)}};
+    const JsonObject metadata{{"deletionTimestamp", FormatTime(grace_ends)},
+                              {"deletionGracePeriodSeconds", grace_seconds}};
     after = ApplyMergePatch(before, JsonObject{{"metadata", metadata}}.text());
   } else if (subresource == "binding") {
     if (pod["spec"]["nodeName"] || pod["spec"]["schedulingGates"].size() > 0) return Status(409);

@@ -35,6 +35,7 @@ class FakeApiServer : public KubeApi {
   std::function<void(const std::string& before, const std::string& after)> on_claim_change;
   // For a pod that is evicted now. It then stays until it is deleted. Budgets are for `intercept`.
   Time grace_ends;
+  int64_t grace_seconds = 0;
 
   using KubeApi::Call;
   HttpResponse Call(const HttpRequest& request, const CallOptions& options) override;

@@ -154,7 +154,18 @@ void World::SetMinAvailable(const std::string& ns, int pods) {
   PublishBudget(ns);
 }
 
-void World::Restart() {
+void World::AddVolume(const std::string& ns, const std::string& name, const std::string& node) {
+  const auto& [claim, volume] = volumes_.emplace_back(
+      PersistentVolumeClaim{ns, name, name, /*bound=*/true},
+      PersistentVolume{name, {{.affinity = {{NodeRequirement::IsNamed(node)}}}}});
+  scheduler_->SetVolumeClaim(claim);
+  scheduler_->SetVolume(volume);
+}
+
+void World::Restart(Duration down) {
+  now_ += down;
+  EndTerminating();
+  called_off_.clear();
   watch_.clear();
   writes_.clear();
   for (const auto& [uid, node] : std::map(assumed_)) GiveUp(uid);
@@ -169,6 +180,10 @@ void World::Restart() {
   }
   for (const auto& [ns, allocation] : allocations_) scheduler_->SetAllocation(allocation);
   for (const auto& [key, record] : usage_) scheduler_->SetUsage(record);
+  for (const auto& [claim, volume] : volumes_) {
+    scheduler_->SetVolumeClaim(claim);
+    scheduler_->SetVolume(volume);
+  }
   for (const auto& [key, directive] : directives_) scheduler_->SetDirective(directive);
   while (!watch_.empty()) Pop(watch_)();
   scheduler_->Start();
@@ -283,13 +298,18 @@ bool World::idle() const {
          writes_.empty() && (watch_.empty() || watch_stalled) && scheduler_->next_run() > now_;
 }
 
-void World::Tick(Duration time, bool acted) {
-  now_ += time;
+void World::EndTerminating() {
   api_.grace_ends = now_ + grace_period;
+  api_.grace_seconds = grace_period / std::chrono::seconds(1);
   while (!terminating_.empty() && terminating_.begin()->first <= now_) {
     const PodRef pod = terminating_.extract(terminating_.begin()).mapped();
     if (objects_.contains(pod.uid)) api_.Delete(pod);
   }
+}
+
+void World::Tick(Duration time, bool acted) {
+  now_ += time;
+  EndTerminating();
   scheduler_->SetTime(now_);
   acted |= scheduler_->next_run() <= now_;
   for (const Action& action : scheduler_->Run()) Perform(action);

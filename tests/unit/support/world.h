@@ -5,6 +5,7 @@
 
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <functional>
 #include <map>
@@ -36,7 +37,8 @@ class World {
     std::string work;  // Empty for another scheduler's pod.
   };
 
-  // What kube-scheduler refuses, and orslot does not model: such a pod shuns BindForeign's rivals.
+  // Stands for what only kube-scheduler knows of. The term selects nobody, and yet such a pod is
+  // kept from BindForeign's rivals.
   static constexpr const char* kShunsRivals =
       "{affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{}]}}}";
 
@@ -72,11 +74,13 @@ class World {
   void Direct(Directive::Kind kind, const TopOwner& top_owner, const std::string& ns = "team");
   void Withdraw(Directive::Kind kind, const TopOwner& top_owner);
   void SetMinAvailable(const std::string& ns, int pods);
+  // A volume that only this node can reach, and a claim of this name that is bound to it.
+  void AddVolume(const std::string& ns, const std::string& name, const std::string& node);
 
   // What happens to orslot.
 
-  // Forgets all that was in memory or under way.
-  void Restart();
+  // Forgets all that was in memory or under way. While it is down, evicted pods go on ending.
+  void Restart(Duration down = {});
   void ListPods();
 
   // One part of the cluster takes one step. With `faults`, writes fail or lose their replies, binds
@@ -139,6 +143,7 @@ class World {
 
   bool idle() const;
   void Tick(Duration time, bool acted = true);
+  void EndTerminating();
   void Perform(const Action& action);
   void Evict(const action::Evict& evict);
   void OnEviction(const Object& object);
@@ -196,6 +201,8 @@ class World {
   std::map<std::string, std::string>
       deleted_claims_;  // With their namespaces, since the last list.
   std::set<std::string> rivals_;
+  std::vector<std::pair<PersistentVolumeClaim, PersistentVolume>> volumes_;
+  std::map<ActionId, std::atomic<bool>> called_off_;
   std::string creating_;
   std::multimap<Time, PodRef> terminating_;
 

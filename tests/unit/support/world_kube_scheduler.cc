@@ -13,6 +13,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
+bool ShunsRivals(const Pod& pod) {
+  if (!pod.requirements) return false;
+  const PodTerms& terms = pod.requirements->rules->anti_affinity;
+  return !terms.empty() && terms[0].topology_key.empty();
+}
+
 std::string Unschedulable(const std::string& message) {
   const JsonObject condition{
       {"type", "PodScheduled"}, {"reason", "Unschedulable"}, {"message", message}};
@@ -63,7 +69,7 @@ bool World::Feasible(const Pod& pod, const std::string& node,
   for (const auto& [uid, object] : objects_) {
     if (!Holds(object.pod) || object.pod.node != node || std::ranges::count(without, uid) > 0)
       continue;
-    if (pod.repels && rivals_.contains(uid)) return false;
+    if (ShunsRivals(pod) && rivals_.contains(uid)) return false;
     free -= object.pod.requests;
   }
   return free.Covers(pod.requests);

@@ -35,6 +35,7 @@ void World::Perform(const Action& action) {
         });
       },
       [&](const action::Evict& evict) { Evict(evict); },
+      [&](const action::CallOff& off) { called_off_[off.eviction] = true; },
       [&](const action::ChangeClaim& claim) { write(claim.claim, claim); },
       [&](const action::Wake& wake) { write(wake.pod, wake); },
       [&](const action::Nominate& nominate) { write(nominate.pod, nominate); },
@@ -62,11 +63,17 @@ void World::Perform(const Action& action) {
 
 void World::Evict(const action::Evict& evict) {
   if (on_evict) on_evict(evict);
-  if (evict.reason == "Moved" && watch_.empty() && !objects_.at(evict.pods[0].uid).pod.movable) {
+  if (evict.pods[0].reason == "Moved" && watch_.empty() &&
+      !objects_.at(evict.pods[0].uid).pod.movable) {
     offences_.push_back(evict.pods[0].name + " was moved, and does not ask for that");
   }
-  Send("evict " + std::to_string(evict.id), [this, evict](int attempt) {
-    const std::optional<Outcome> outcome = TryEvict(api_, {}, evict, now_, attempt).outcome;
+  action::Evict sent = evict;
+  // The World resizes Jobs by itself, so it also stands in for the dry run.
+  if (sent.taker && std::exchange(sent.taker->resize, std::nullopt) && resizes_refused)
+    called_off_[evict.id] = true;
+  Send("evict " + std::to_string(evict.id), [this, evict = std::move(sent)](int attempt) {
+    const std::optional<Outcome> outcome =
+        TryEvict(api_, {}, evict, now_, attempt, called_off_[evict.id]).outcome;
     if (outcome) scheduler_->Evicted(evict.id, *outcome);
     return outcome.has_value();
   });
