@@ -178,11 +178,11 @@ std::optional<VictimPicker::Choice> VictimPicker::Choose(const Batch& batch,
   if (candidate.demand.one_per_node && !what_if_.AssumedOn(node).empty()) return std::nullopt;
   std::vector<const Booking*> in_the_way = InTheWay(batch, node);
   // Those come first, since they take others of the rest along.
-  const auto rest = std::ranges::stable_partition(
-      in_the_way, [](const Booking* it) { return HasDependents(*it); });
+  const auto rest = std::stable_partition(in_the_way.begin(), in_the_way.end(),
+                                          [](const Booking* it) { return HasDependents(*it); });
   const bool has_parts =
-      rest.size() < in_the_way.size() ||
-      std::ranges::any_of(rest, [&](const Booking* it) { return SurplusLeft(*it) > 0; });
+      rest != in_the_way.begin() ||
+      std::any_of(rest, in_the_way.end(), [&](const Booking* it) { return SurplusLeft(*it) > 0; });
 
   std::optional<Choice> best = ChooseAmong(
       OccupantsOf(in_the_way, /*in_parts=*/false, members_left), batch, candidate, node);
