@@ -10,7 +10,8 @@ from tests.e2e.harness import volumes
 from tests.e2e.harness.dra import Dra
 from tests.e2e.harness.volumes import ZONE
 
-NODES = ["plugin-0", "plugin-1", "plugin-2", "plugin-3", "shared", "claimed"]
+# Each zone has shared cards, or a group that must be spread over those could never run.
+NODES = ["plugin-0", "plugin-1", "plugin-2", "plugin-3", "shared-0", "shared-1", "claimed"]
 EITHER = [shape("gpu", {"cpu": 1, GPU: 1}), shape("cpu", {"cpu": 6})]
 COUNTED = [shape("few", {GPU: 2}, workers=2), shape("many", {GPU: 1}, workers=3)]
 FAILS_AT_ONCE = {
@@ -26,7 +27,7 @@ class Tenants:
         self._dice = dice
         self._serial = 0
         for i, name in enumerate(NODES[:-1]):
-            gpus = {"shared_gpus" if name == "shared" else "gpus": 2}
+            gpus = {"shared_gpus" if name.startswith("shared") else "gpus": 2}
             cluster.add_node(name, cpu=8, labels={ZONE: "ab"[i % 2]}, **gpus)
         dra.add_node(NODES[-1], devices.gpus(2), cpu=8, labels={ZONE: "b"})
         self.namespaces = [
