@@ -14,7 +14,7 @@ FAILS_ON_ANY_ERROR = {
 
 def test_a_job_with_a_failure_policy_outlives_a_reclaim(cluster, tenant, gpus):
     owner = Tenant(cluster, f"{tenant.namespace}-owner")
-    cluster.api.create(objects.allocation(owner.namespace, guaranteed={GPU: 2}))
+    allocation = cluster.api.create(objects.allocation(owner.namespace, guaranteed={GPU: 2}))
     guest = reporter("guest", BOTH_GPUS, UNTIL_TOLD)
     job = tenant.create(workloads.job(guest, backoffLimit=0, podFailurePolicy=FAILS_ON_ANY_ERROR))
     (victim,) = tenant.wait_phase("guest", "Running")
@@ -36,4 +36,5 @@ def test_a_job_with_a_failure_policy_outlives_a_reclaim(cluster, tenant, gpus):
     job = cluster.api.refresh(job)
     assert not condition(job, "Failed")
     assert "failed" not in job["status"]
+    cluster.api.delete(allocation)
     owner.clear()
