@@ -10,6 +10,7 @@
 #include "cli/queue/target.h"
 #include "codec/annotations.h"
 #include "codec/fields.h"
+#include "codec/workload_kinds.h"
 #include "extender/writes/bodies.h"
 #include "model/api/names.h"
 #include "model/text/error.h"
@@ -56,7 +57,7 @@ class Order {
     const TopOwner typed = ParseTarget(argument_);
     std::multimap<std::string, std::string> given;  // Their names, by their subjects.
     cluster_.List(PathOfOurs(ToLower(kind_) + 's', cluster_.ns()), Deed(verb), [&](Value each) {
-      given.emplace(ToString({each["spec"]["kind"].str(), each["spec"]["name"].str()}),
+      given.emplace(ToString({SpellKind(each["spec"]["kind"].text()), each["spec"]["name"].str()}),
                     ReadName(each));
     });
     target_ =

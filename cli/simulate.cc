@@ -128,10 +128,10 @@ auto RunEach(const std::vector<Setting>& settings, Run run) {
 }
 
 template <typename Result>
-void Present(const std::vector<Result>& results, std::string top_owner,
+void Present(const std::vector<Result>& results, std::string subject,
              const SimulateOptions& options) {
   Report report = ReportOf(results);
-  report.subject = std::move(top_owner);
+  report.subject = std::move(subject);
   JsonArray runs;
   for (const Result& result : results) runs.Add(JsonOf(result));
   fmt::print("{}",
@@ -165,9 +165,11 @@ int Simulate(const SimulateOptions& options) {
     WithContext(NameOfFile(options.workload), [&] { RequireRunTimes(workload); });
   CheckOutputs(options);
 
-  const std::string top_owner =
+  const std::string subject =
       fmt::format("Jobs: {}. Nodes: {}.", workload.size(), cluster.nodes.size());
   if (options.packs()) {
+    if (!std::ranges::all_of(settings, &Setting::sharing))
+      throw InputError("sharing=off does not go with --inflate: the packing test has no teams");
     const PackingPlan plan{options.inflate, static_cast<uint64_t>(options.seed), options.seeds};
     const auto packings = RunEach(settings, [&](const Setting& setting, const Progress& progress) {
       return RunPacking(cluster, workload, setting, plan, progress);
@@ -176,12 +178,13 @@ int Simulate(const SimulateOptions& options) {
                                   ? fmt::format("seed {}", plan.first_seed)
                                   : fmt::format("mean of seeds {} to {}", plan.first_seed,
                                                 plan.first_seed + plan.seeds - 1);
-    Present(packings, fmt::format("{} Packing test, {}.", top_owner, seeds), options);
+    Present(packings, fmt::format("{} Packing test, {}.", subject, seeds), options);
   } else {
-    const auto replays = RunEach(settings, [&](const Setting& setting, const Progress& progress) {
+    auto replays = RunEach(settings, [&](const Setting& setting, const Progress& progress) {
       return RunReplay(cluster, workload, setting, progress);
     });
-    Present(replays, top_owner, options);
+    CompareSharing(replays);
+    Present(replays, subject, options);
     WriteFile(options.log, LogOf(replays[0]));
   }
   return kExitOk;
@@ -191,37 +194,38 @@ int Simulate(const SimulateOptions& options) {
 
 Command SimulateCommand() {
   const auto options = std::make_shared<SimulateOptions>();
-  return {"simulate",
-          "Run a workload through the scheduler on simulated time",
-          "orslot simulate --cluster nodes.json --workload jobs.jsonl --select fastest \\\n"
-          "    --compare order=strict,shapes=first --report report.html",
-          {{"--cluster", &options->cluster, "FILE", "A cluster dump, or Alibaba's node list", true},
-           {"--workload", &options->workload, "FILE", "Jobs as JSON lines, or Alibaba's pod list",
-            true},
-           {"--config", &options->config, "FILE", "The configuration file"},
-           {"--profiles", &options->profiles, "FILE",
-            "ShapeProfiles, besides those in the cluster file"},
-           {"--forecast", &options->forecast, "",
-            "Measure the expected start that each job would be told as it arrives"},
-           {"--select", &options->select, "POLICY", "Give every job this select"},
-           {"--set", &options->set, "KEY=VALUE,...",
-            "Change the run: select=POLICY, placement=POLICY, order=greedy|strict, "
-            "shapes=all|first|same-count, profiles=on|off, guard=on|off, config=FILE"},
-           {"--compare", &options->compare, "KEY=VALUE,...",
-            "Run again with these further changes, and show it alongside; may be repeated"},
-           {"--inflate", &options->inflate, "SHARE",
-            "Run the packing test until pods have asked for this share of the GPUs, such as 1.3"},
-           {"--seed", &options->seed, "N", "The packing test's first seed (default 1)"},
-           {"--seeds", &options->seeds, "N", "Take the mean of this many seeds (default 1)"},
-           {"--log", &options->log, "FILE", "Write a JSON line for each job of the first run"},
-           {"--report", &options->report, "FILE", "Write an HTML page with charts"},
-           {"-o,--output",
-            &options->output,
-            "FORMAT",
-            "How to print the results",
-            false,
-            {"text", "json"}}},
-          [options] { return Simulate(*options); }};
+  return {
+      "simulate",
+      "Run a workload through the scheduler on simulated time",
+      "orslot simulate --cluster nodes.json --workload jobs.jsonl --select fastest \\\n"
+      "    --compare order=strict,shapes=first --report report.html",
+      {{"--cluster", &options->cluster, "FILE", "A cluster dump, or Alibaba's node list", true},
+       {"--workload", &options->workload, "FILE", "Jobs as JSON lines, or Alibaba's pod list",
+        true},
+       {"--config", &options->config, "FILE", "The configuration file"},
+       {"--profiles", &options->profiles, "FILE",
+        "ShapeProfiles, besides those in the cluster file"},
+       {"--forecast", &options->forecast, "",
+        "Measure the expected start that each job would be told as it arrives"},
+       {"--select", &options->select, "POLICY", "Give every job this select"},
+       {"--set", &options->set, "KEY=VALUE,...",
+        "Change the run: select=POLICY, placement=POLICY, order=greedy|strict, "
+        "shapes=all|first|same-count, profiles=on|off, sharing=on|off, guard=on|off, config=FILE"},
+       {"--compare", &options->compare, "KEY=VALUE,...",
+        "Run again with these further changes, and show it alongside; may be repeated"},
+       {"--inflate", &options->inflate, "SHARE",
+        "Run the packing test until pods have asked for this share of the GPUs, such as 1.3"},
+       {"--seed", &options->seed, "N", "The packing test's first seed (default 1)"},
+       {"--seeds", &options->seeds, "N", "Take the mean of this many seeds (default 1)"},
+       {"--log", &options->log, "FILE", "Write a JSON line for each job of the first run"},
+       {"--report", &options->report, "FILE", "Write an HTML page with charts"},
+       {"-o,--output",
+        &options->output,
+        "FORMAT",
+        "How to print the results",
+        false,
+        {"text", "json"}}},
+      [options] { return Simulate(*options); }};
 }
 
 }  // namespace orslot

@@ -75,6 +75,7 @@ TeamQuota ReadTeamQuota(Value spec) {
   try {
     team_quota.limit = ReadRules(spec["limit"]);
     team_quota.guaranteed = ReadRules(spec["guaranteed"]);
+    team_quota.lending_limit = ReadRules(spec["lendingLimit"]);
   } catch (const InputError& error) {
     team_quota.problem = error.what();
   }
@@ -105,6 +106,10 @@ AllocationSpec ReadAllocationSpec(Value spec) {
   read.has_credits = !(spec["guaranteed"] || spec["limit"]) || spec["initial"] || spec["rate"] ||
                      spec["max"] || spec["topUps"] || spec["refill"];
   read.team_quota = ReadTeamQuota(spec);
+  if (const Value label = spec["shareBy"]) {
+    if (!IsQualifiedName(label.AsString())) label.Fail(Quote(label.text()) + " is no label's key");
+    read.share_by = label.str();
+  }
   if (read.max == 0) spec["max"].Fail("must be above 0");
   if (read.start >= read.end) spec["end"].Fail("must be after start");
   return read;
@@ -127,6 +132,9 @@ JsonObject ToJson(const Finding& finding, std::string_view type, std::string_vie
 }
 
 AllocationStatus ReadAllocationStatus(Value status) {
+  std::map<std::string, double> recent_use_by;
+  for (const Value user : status["recentUseBy"])
+    recent_use_by.emplace(user.key(), user.AsNumber(0, 1e22));
   return {ReadTotal(status["balance"]),
           ReadTotal(status["used"]),
           ReadTotal(status["accrued"]),
@@ -138,7 +146,10 @@ AllocationStatus ReadAllocationStatus(Value status) {
           ReadFinding(status, "Valid"),
           ReadFinding(status, "GuaranteeFits"),
           ReadResources(status["inUse"]),
-          ReadResources(status["borrowed"])};
+          ReadResources(status["borrowed"]),
+          ReadFinding(status, "Effective"),
+          ReadFinding(status, "GuaranteeKept"),
+          std::move(recent_use_by)};
 }
 
 }  // namespace
@@ -174,17 +185,22 @@ JsonObject ToJson(const AllocationStatus& status) {
   }
   const JsonArray conditions{ToJson(status.within_share, "WithinShare", "OverShare"),
                              ToJson(status.valid, "Valid", "Conflict"),
-                             ToJson(status.guarantee_fits, "GuaranteeFits", "Overcommitted")};
-  return {{"balance", AsNumber(status.balance)},
-          {"used", AsNumber(status.used)},
-          {"reserved", AsNumber(status.reserved)},
-          {"accrued", AsNumber(status.accrued)},
-          {"recentUse", status.recent_use},
-          {"appliedTopUps", applied},
-          {"asOf", FormatTime(status.as_of.value_or(Time()))},
-          {"inUse", ToJson(status.in_use)},
-          {"borrowed", ToJson(status.borrowed)},
-          {"conditions", conditions}};
+                             ToJson(status.guarantee_fits, "GuaranteeFits", "Overcommitted"),
+                             ToJson(status.effective, "Effective", "FieldIgnored"),
+                             ToJson(status.guarantee_kept, "GuaranteeKept", "Obstructed")};
+  JsonObject object{{"balance", AsNumber(status.balance)},
+                    {"used", AsNumber(status.used)},
+                    {"reserved", AsNumber(status.reserved)},
+                    {"accrued", AsNumber(status.accrued)},
+                    {"recentUse", status.recent_use},
+                    {"appliedTopUps", applied},
+                    {"asOf", FormatTime(status.as_of.value_or(Time()))},
+                    {"inUse", ToJson(status.in_use)},
+                    {"borrowed", ToJson(status.borrowed)},
+                    {"conditions", conditions}};
+  if (!status.recent_use_by.empty())
+    object.Add("recentUseBy", JsonObject::Of(status.recent_use_by));
+  return object;
 }
 
 }  // namespace orslot

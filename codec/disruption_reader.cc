@@ -57,9 +57,11 @@ Disruption ReadDisruption(const OwnedPod& owned, const Pod& read, const PodOptio
       .ready = read.started && ready["status"].text() != "False",
       .marked = bool(annotations[annotation::kEvicting]),
       .owned_by_pod = owner.is_pod,
+
       .health = ReadHealth(pod),
       .workers = read.grant ? read.grant->workers : 0,
       .waited_since = read.grant ? read.grant->waited_since.value_or(read.created) : read.created,
+      .overtook = read.grant ? read.grant->overtook : kNever,
       .owner = owner.uid_hash(),
       .place = owner.place_hash(),
       .labels = ReadPodLabels(pod)};
@@ -86,10 +88,17 @@ DisruptionBudget ReadDisruptionBudget(Value budget) {
   const bool current = !generation || status["observedGeneration"].text() == generation.text();
   const bool is_healthy =
       count("desiredHealthy") > 0 && count("currentHealthy") >= count("desiredHealthy");
-  return {ReadNamespace(budget), ReadName(budget),
+  // The status lags behind the pods, so the spec is asked first.
+  const std::string_view most_unavailable = budget["spec"]["maxUnavailable"].text();
+  const bool forbids_all = most_unavailable == "0" || most_unavailable == "0%" ||
+                           budget["spec"]["minAvailable"].text() == "100%" ||
+                           count("desiredHealthy") >= std::max(count("expectedPods"), 1);
+  return {ReadNamespace(budget),
+          ReadName(budget),
           LabelSelector(ReadLabelSelector(budget["spec"]["selector"])),
           current ? std::max(count("disruptionsAllowed"), 0) : 0,
-          is_healthy || budget["spec"]["unhealthyPodEvictionPolicy"].text() == "AlwaysAllow"};
+          is_healthy || budget["spec"]["unhealthyPodEvictionPolicy"].text() == "AlwaysAllow",
+          forbids_all};
 }
 
 }  // namespace orslot

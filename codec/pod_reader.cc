@@ -168,6 +168,22 @@ void ReadShape(Value annotations, Value container, const Pod& pod, bool exists,
     pending.replacing = DecodeMark(mark.text()).lineage;
 }
 
+// Only cores and memory can be resized in place. A whole socket or node stays held whole.
+void FollowShrinking(const Resources& requests, Footprint& footprint) {
+  if (footprint.whole_node ||
+      std::ranges::any_of(footprint.sockets, &Footprint::SocketShare::whole))
+    return;
+  for (const std::string_view resource : {kCpu, kMemory}) {
+    Amount left = requests[resource];
+    if (left == 0 || left >= footprint.total[resource]) continue;
+    footprint.total.Set(resource, left);
+    for (Footprint::SocketShare& share : footprint.sockets) {
+      if (share.resources[resource] > left) share.resources.Set(resource, left);
+      left -= share.resources[resource];
+    }
+  }
+}
+
 // What a later release has granted is not known, and must not be given twice.
 std::optional<Grant> ReadGrant(Value annotations, Pod& pod) {
   if (!annotations[annotation::kGrant]) return std::nullopt;
@@ -223,6 +239,9 @@ Pod PodReader::Read(Value object) {
   const bool pending = pod.node.empty() && pod.phase == Pod::Phase::kLive;
   try {
     if (!pod.node.empty()) pod.grant = ReadGrant(annotations, pod);
+    // An advisory pod is booked for more than it has ever requested.
+    if (pod.grant && annotations[annotation::kState])
+      FollowShrinking(pod.requests, pod.grant->footprint);
     pod.duration = ReadDuration(annotations[annotation::kDuration]);
     if (pending) return ReadPending(owned, pod, Stage::kStored);
     pod.member = ReadMember(owned, pod);
@@ -370,6 +389,9 @@ Pod PodReader::ReadPending(const OwnedPod& owned, Pod pod, Stage stage) {
   pending->grace = ReadGrace(object);
   pending->returns = returns;
   pending->labels = ReadPodLabels(object);
+  for (const Value label : object["metadata"]["labels"]) {
+    pod.label_text.append(",").append(label.key()).append("=").append(label.text());
+  }
   requirements->rules = ReadPodRules(object, pod.ref.ns, pending->labels, exists);
   pending->volumes = ReadVolumeUses(object);
   pending->claims = ReadOwnClaims(spec, exists ? object["status"] : Value());

@@ -93,10 +93,10 @@ WaitReason ReadReason(Value name) {
   return kCapacity;
 }
 
-class Line {
+class Row {
  public:
   // A later release may add cells.
-  explicit Line(std::string_view text) {
+  explicit Row(std::string_view text) {
     for (std::string_view& cell : cells_) {
       cell = text.substr(0, text.find('\t'));
       text.remove_prefix(std::min(cell.size() + 1, text.size()));
@@ -159,7 +159,7 @@ void ReadQueuePage(Value report, std::vector<QueueEntry>& entries) {
         ReadReason(answer["reason"]), answer["message"].str(), answer["remedy"].str()}));
   }
   for (const std::string_view text : Split(report["queue"]["workloads"].text(), '\n')) {
-    const Line line(text);
+    const Row line(text);
     const auto answer = line.Number<size_t>(kAnswer);
     if (answer >= answers.size()) throw InputError("a report lacks one of its answers");
     const Time since = line.Stamp(kSince, Time());

@@ -156,6 +156,7 @@ std::string EncodeGrant(const Grant& grant, std::string_view uid) {
   if (grant.duration) object.Add("duration", FormatDuration(*grant.duration));
   if (grant.workers > 0) object.Add("workers", grant.workers);
   if (grant.waited_since) object.Add("since", FormatTime(*grant.waited_since));
+  if (grant.overtook != kNever) object.Add("overtook", FormatTime(grant.overtook));
   JsonArray sockets;
   for (const Footprint::SocketShare& share : footprint.sockets) {
     JsonObject socket{{"socket", share.socket}, {"resources", ToJson(share.resources)}};
@@ -183,6 +184,7 @@ std::optional<Grant> DecodeGrant(std::string_view text, std::string_view uid) {
       ReadDuration(root["duration"])};
   grant.workers = ReadIndex(root["workers"]);
   grant.waited_since = ReadTime(root["since"]);
+  grant.overtook = ReadTime(root["overtook"]).value_or(kNever);
   for (const Value share : root["sockets"]) {
     grant.footprint.sockets.push_back(
         {ReadIndex(share["socket"]), ReadResources(share["resources"]), ReadFlag(share["whole"])});

@@ -4,6 +4,7 @@
 #include "codec/annotations.h"
 #include "codec/fields.h"
 #include "codec/owners.h"
+#include "codec/workload_kinds.h"
 #include "model/text/text.h"
 
 namespace orslot {
@@ -72,7 +73,7 @@ Directive ReadDirective(Value object, Directive::Kind kind) {
   return {kind,
           ReadNamespace(object),
           ReadName(object),
-          {spec.Require("kind").AsString(), spec.Require("name").AsString()},
+          {SpellKind(spec.Require("kind").AsString()), spec.Require("name").AsString()},
           object["metadata"].Require("creationTimestamp").As(ParseTime)};
 }
 

@@ -96,6 +96,7 @@ std::vector<Action> Scheduler::RunToRest() {
 Time Scheduler::next_run() const {
   if (started() && parts_->claims.has_changes()) return now();
   if (!granting()) return kNever;
+  if (!parts_->outbox.empty()) return now();
   return std::min({parts_->cycle.next_run(), parts_->ledger.next_run(), parts_->usage.next_run()});
 }
 

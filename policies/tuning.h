@@ -88,6 +88,8 @@ inline constexpr size_t kMostTopologyKeys = 256;
 inline constexpr size_t kMostSightings = 1024;
 // The record of an eviction names so many victims and nodes, since it must fit an annotation.
 inline constexpr size_t kMostClearedNamed = 1000;
+// An Allocation's status and the metrics have the recent use of so many of its users.
+inline constexpr size_t kMostUsersSaved = 100;
 // A guessed duration is the median of so many runs, and so many families of pods are remembered.
 inline constexpr size_t kRunsKept = 15;
 inline constexpr size_t kRecentFamilies = 10'000;
@@ -141,8 +143,13 @@ inline constexpr int kLargeGroup = 16;
 
 // A pod that outstays its grace period by this much is no longer waited for.
 inline constexpr Duration kOverstay = 1min;
+// By half of that, its kubelet has reported its end or is not about to, and its team is let off.
+inline constexpr Duration kWrittenOffAfter = kOverstay / 2;
 // A pod that may take longer than this to stop is the last resort.
 inline constexpr Duration kLongGrace = 5min;
+// On its team's own nodes, a workload that fits the guarantee by size would have run undisturbed.
+// So its loss counts an order of magnitude more than that of one which has gained by sharing.
+inline constexpr double kWeightIfItFitsBySize = 10;
 // If cleared room comes to nothing, the cause may well hold on the next node too. The pause doubles
 // each time, up to most of a day.
 inline constexpr Duration kPauseAfterVainEviction = 1min;
@@ -168,6 +175,12 @@ inline constexpr int kMostStayDoublings = 16;
 inline constexpr Duration kLeastPatience = 1min;
 // After a restart, the first pass waits for so many reviews to find the reservations again.
 inline constexpr int kReviewsAtRestart = 64;
+// Time alone seldom gives a prospect to a workload that had none, so while nothing changes it is
+// searched for only after so many times `starvationAfter`.
+inline constexpr int kHopelessRests = 4;
+// With `shareBy`, so many pods of colleagues may pass a reservation. Fewer would keep a user with
+// short jobs from an equal share, and more would keep a large job waiting for longer.
+inline constexpr int kMostColleaguesPass = 16;
 
 // ---- Prices.
 

@@ -58,8 +58,9 @@ struct WaitingView {
 
 struct Explanation {
   WaitReason reason = WaitReason::kCapacity;
-  std::string message;  // Each shape's obstacle.
-  std::string remedy;   // What would let it start. Follows "It can start when".
+  std::string message;      // Each shape's obstacle.
+  std::string remedy;       // What would let it start. Follows "It can start when".
+  std::string obstruction;  // The part of the message that is Team::obstruction.
   bool operator==(const Explanation&) const = default;
 };
 
@@ -86,6 +87,7 @@ struct WaitingWorkload {
   std::shared_ptr<const Explanation> explanation;
   uint64_t likeness = 0;  // Equal for those; 0 if it is not queued.
   ExpectedStart start;
+  std::string team;  // Its Allocation's name, or else its namespace's.
 };
 
 struct QueueListing {
@@ -132,8 +134,12 @@ struct BalanceView {
   Resources borrowed;
   Resources guaranteed;
   Resources limit;
+  Resources lending_limit;
   bool valid = true;
   bool guarantee_fits = true;
+  bool guarantee_kept = true;
+  bool effective = true;
+  std::map<std::string, double> recent_use_by;
   std::vector<std::string> namespaces;
   std::string parent;
   Time start;  // Of accrual.

@@ -3,10 +3,17 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include "simulator/own_nodes.h"
 #include "simulator/start_estimator.h"
 
 namespace orslot {
 namespace {
+
+// Within its namespace.
+const std::string& WorkloadOf(const Fate& fate) {
+  const Pod& pod = fate.job->pod;
+  return pod.member ? pod.member->spec.key : pod.ref.name;
+}
 
 void MeasureJobs(Replay& replay) {
   std::vector<double> completions;
@@ -70,8 +77,7 @@ void MeasureDelays(Replay& replay) {
   std::map<std::string, std::map<std::string, double>> by_workload;  // Within each namespace.
   for (const Fate& fate : replay.fates) {
     if (!fate.started()) continue;
-    const Pod& pod = fate.job->pod;
-    double& delay = by_workload[pod.ref.ns][pod.member ? pod.member->spec.key : pod.ref.name];
+    double& delay = by_workload[fate.job->pod.ref.ns][WorkloadOf(fate)];
     delay = std::max(delay, Seconds(fate.Delay()));
   }
   std::vector<double> all;
@@ -102,14 +108,29 @@ void Foretell(Simulation& simulation, const SchedulerConfig& config,
   }
 }
 
-void MeasureForecasts(Replay& replay, const std::vector<std::optional<Duration>>& starts) {
-  for (size_t i = 0; i < starts.size(); ++i) {
-    Fate& fate = replay.fates[i];
-    fate.expected_start = starts[i];
-    if (starts[i] && !fate.runs.empty())
-      replay.forecast_errors.push_back(std::abs(Seconds(fate.start() - *starts[i])));
+void MeasureForecasts(Replay& replay) {
+  for (const Fate& fate : replay.fates) {
+    if (fate.expected_start && !fate.runs.empty())
+      replay.forecast_errors.push_back(std::abs(Seconds(fate.start() - *fate.expected_start)));
   }
   std::sort(replay.forecast_errors.begin(), replay.forecast_errors.end());
+}
+
+std::vector<Fate> RunJobs(Simulation& simulation, std::span<const Job* const> jobs,
+                          const Setting& setting, const std::function<void()>& report) {
+  std::vector<std::optional<Duration>> expected_starts;
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    const Job& job = *jobs[i];
+    simulation.AdvanceTo(job.arrival);
+    simulation.Submit(job, setting.PodOf(job));
+    if (setting.forecasts && (i + 1 == jobs.size() || jobs[i + 1]->arrival > job.arrival))
+      Foretell(simulation, setting.config, expected_starts);
+    report();
+  }
+  while (simulation.Drain()) report();
+  std::vector<Fate> fates = simulation.fates();
+  for (size_t i = 0; i < expected_starts.size(); ++i) fates[i].expected_start = expected_starts[i];
+  return fates;
 }
 
 }  // namespace
@@ -128,32 +149,58 @@ ptrdiff_t Replay::Count(Fate::Stage stage) const {
 
 Replay RunReplay(const Cluster& cluster, const Workload& workload, const Setting& setting,
                  const Progress& progress) {
-  Simulation simulation(cluster, setting.config);
-  const auto report = [&] {
-    progress(static_cast<double>(simulation.fates().size() - simulation.waiting()) /
-             static_cast<double>(workload.size()));
-  };
-  std::vector<std::optional<Duration>> expected_starts;
-  for (const Job& job : workload) {
-    simulation.AdvanceTo(job.arrival);
-    simulation.Submit(job, setting.PodOf(job));
-    if (setting.forecasts && (&job == &workload.back() || (&job + 1)->arrival > job.arrival)) {
-      Foretell(simulation, setting.config, expected_starts);
-    }
-    report();
-  }
-  while (simulation.Drain()) report();
-
   const Duration first = workload.front().arrival;
-  Replay replay{setting.name, simulation.fates(), simulation.Capacity(), first, first};
+  Replay replay{setting.name, std::vector<Fate>(workload.size()), {}, first, first};
+  replay.sharing = setting.sharing;
+  const OwnNodes own = setting.sharing ? OwnNodes() : DealOutNodes(cluster, setting.config);
+  std::vector<std::vector<const Job*>> jobs(std::max<size_t>(own.clusters.size(), 1));
+  for (const Job& job : workload)
+    jobs[setting.sharing ? 0 : own.Of(job.pod.ref.ns)].push_back(&job);
+
+  size_t done = 0;
+  for (size_t part = 0; part < jobs.size(); done += jobs[part++].size()) {
+    Simulation simulation(setting.sharing ? cluster : own.clusters[part], setting.config);
+    std::vector<Fate> fates = RunJobs(simulation, jobs[part], setting, [&] {
+      progress(static_cast<double>(done + simulation.fates().size() - simulation.waiting()) /
+               static_cast<double>(workload.size()));
+    });
+    const std::map<std::string, double> balances = simulation.Balances();
+    for (Fate& fate : fates) replay.fates[fate.job - workload.data()] = std::move(fate);
+    for (const auto& [ns, balance] : balances) {
+      if (setting.sharing || own.Of(ns) == part) replay.namespaces[ns].balance = balance;
+    }
+    replay.capacity = simulation.Capacity();
+  }
+  if (!setting.sharing) replay.capacity = Simulation(cluster, setting.config).Capacity();
+
   MeasureJobs(replay);
   MeasureUse(replay);
   MeasureRuns(replay);
   MeasureWaits(replay);
   MeasureDelays(replay);
-  MeasureForecasts(replay, expected_starts);
-  for (const auto& [ns, balance] : simulation.Balances()) replay.namespaces[ns].balance = balance;
+  MeasureForecasts(replay);
   return replay;
+}
+
+void CompareSharing(std::span<Replay> replays) {
+  const auto alone = std::ranges::find(replays, false, &Replay::sharing);
+  for (Replay& replay : replays) {
+    if (alone == replays.end() || !replay.sharing) continue;
+    // A group counts once, by the member that is the latest.
+    std::map<std::pair<std::string, std::string>, Duration> by_workload;
+    Replay::Harm& harm = replay.harm.emplace();
+    for (size_t i = 0; i < replay.fates.size(); ++i) {
+      if (!alone->fates[i].started()) continue;
+      const Fate& fate = replay.fates[i];
+      Duration& later = by_workload[{fate.job->pod.ref.ns, WorkloadOf(fate)}];
+      later = std::max(later, fate.started() ? fate.end - alone->fates[i].end : Duration::max());
+      if (fate.started())
+        harm.worst = std::max(harm.worst, Seconds(fate.end - alone->fates[i].end));
+    }
+    harm.jobs = static_cast<int>(by_workload.size());
+    harm.later = static_cast<int>(std::ranges::count_if(
+        by_workload, [](const auto& it) { return it.second > std::chrono::hours(1); }));
+  }
 }
 
 }  // namespace orslot

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -54,8 +55,20 @@ struct Replay {
   int evictions = 0;
   double work_lost = 0;  // A share of all the work done, each at its price.
 
+  bool sharing = true;
+  // Against a run with `sharing=off`, over the jobs that finish there. A group counts once.
+  struct Harm {
+    int jobs = 0;
+    int later = 0;     // Those that end over an hour later here, or never.
+    double worst = 0;  // The most seconds by which one ends later.
+  };
+  std::optional<Harm> harm;
+
   ptrdiff_t Count(Fate::Stage stage) const;
 };
+
+// Sets the Harm of each that shares, by the first that does not, if there is one.
+void CompareSharing(std::span<Replay> replays);
 
 // Requires RequireRunTimes.
 Replay RunReplay(

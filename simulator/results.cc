@@ -95,6 +95,20 @@ std::vector<Table> EvictionTables(std::span<const Replay> replays, Unit unit) {
                 })};
 }
 
+Table HarmTable(std::span<const Replay> replays) {
+  const auto row = [&](std::string label, auto cell_of) {
+    return RowOf(std::move(label), replays,
+                 [&](const Replay& replay) { return replay.harm ? cell_of(*replay.harm) : "-"; });
+  };
+  return {
+      "Over an hour later for sharing",
+      {row("jobs", [](const Replay::Harm& it) { return std::to_string(it.later); }),
+       row("% of jobs",
+           [](const Replay::Harm& it) { return Percent(it.later / std::max<double>(it.jobs, 1)); }),
+       row("worst, hours",
+           [](const Replay::Harm& it) { return fmt::format("{:.2f}", it.worst / 3600); })}};
+}
+
 // Requires that some job was told a start.
 double ForecastError(const Replay& replay, size_t percent) {
   return replay.forecast_errors[(replay.forecast_errors.size() - 1) * percent / 100];
@@ -227,6 +241,8 @@ Report ReportOf(std::span<const Replay> replays) {
   if (std::ranges::any_of(replays, &Replay::evictions)) {  // Otherwise a delay is a wait.
     std::ranges::move(EvictionTables(replays, unit), std::back_inserter(report.tables));
   }
+  if (std::ranges::any_of(replays, [](const Replay& it) { return it.harm.has_value(); }))
+    report.tables.push_back(HarmTable(replays));
   if (!replays[0].forecast_errors.empty()) report.tables.push_back(ForecastTable(replays, unit));
   if (std::ranges::any_of(replays[0].namespaces, [](auto& ns) { return !!ns.second.balance; })) {
     report.tables.push_back(
@@ -315,6 +331,10 @@ Json JsonOf(const Replay& replay) {
                  {"use", JsonObject::Of(replay.use)},
                  {"shapes", JsonObject::Of(replay.shapes)},
                  {"namespaces", namespaces}};
+  if (const std::optional<Replay::Harm>& harm = replay.harm) {
+    run.Add("laterForSharing",
+            JsonObject{{"compared", harm->jobs}, {"jobs", harm->later}, {"worst", harm->worst}});
+  }
   if (replay.forecast_errors.empty()) return run;
   return run.Add("forecastError", JsonObject{{"jobs", replay.forecast_errors.size()},
                                              {"median", ForecastError(replay, 50)},

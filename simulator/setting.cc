@@ -35,6 +35,8 @@ void Change(std::string_view key, std::string_view value, Setting& setting) {
     setting.shapes = Setting::Shapes(IndexOf(key, value, {"all", "first", "same-count"}));
   } else if (key == "profiles") {
     setting.profiles = IndexOf(key, value, {"off", "on"}) == 1;
+  } else if (key == "sharing") {
+    setting.sharing = IndexOf(key, value, {"off", "on"}) == 1;
   } else if (key == "guard") {
     const bool on = IndexOf(key, value, {"off", "on"}) == 1;
     if (on != (config.reserved_share > 0)) {
@@ -70,7 +72,7 @@ Setting Changed(Setting base, std::string_view changes,
     const auto& [key, value] =
         pairs.emplace_back(Trim(change.substr(0, equals)), Trim(change.substr(equals + 1)));
     IndexOf("setting", key,
-            {"select", "placement", "order", "shapes", "profiles", "guard", "config"});
+            {"select", "placement", "order", "shapes", "profiles", "sharing", "guard", "config"});
     if (key != "config") continue;
     // The file goes in first, wherever it stands, so that it does not undo the others.
     const SchedulerConfig before = std::exchange(base.config, load(std::string(value)));

@@ -23,6 +23,7 @@ struct Setting {
   Shapes shapes = Shapes::kAll;
   bool forecasts = false;  // Whether each job that waits is told its start as it arrives.
   bool profiles = true;    // Whether plain pods get those that match them.
+  bool sharing = true;     // Otherwise each team runs alone, on nodes that equal its guarantee.
 
   // The job's pod under this setting.
   Pod PodOf(const Job& job) const;

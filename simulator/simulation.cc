@@ -74,7 +74,8 @@ Job SuccessorOf(const Snapshot::Running& victim, const SchedulerConfig& config, 
   const Pending pending{.annotated = true,
                         .group = pod.member ? pod.member->spec : GroupSpec(),
                         .labels = pod.disruption.labels,
-                        .owner = {Owner::Kind::kJob, pod.ref.uid, pod.ref.uid},
+                        .owner = {pod.endless ? Owner::Kind::kReplicated : Owner::Kind::kJob,
+                                  pod.ref.uid, pod.ref.uid},
                         .checkpoint = pod.disruption.checkpoint,
                         .replaceable = true};
 

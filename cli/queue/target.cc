@@ -8,6 +8,7 @@
 #include "codec/owners.h"
 #include "codec/pod_reader.h"
 #include "codec/top_owner.h"
+#include "codec/workload_kinds.h"
 #include "extender/writes/bodies.h"
 #include "model/text/error.h"
 #include "model/text/letter_case.h"
@@ -16,38 +17,7 @@
 namespace orslot {
 namespace {
 
-struct Kind {
-  std::string_view name;
-  std::string_view api_version;  // Empty if it has no object.
-  std::string_view short_name;
-};
-
-constexpr std::array kKinds = {
-    Kind{"Pod", "v1", "po"},
-    Kind{"Job", "batch/v1"},
-    Kind{"Deployment", "apps/v1", "deploy"},
-    Kind{"ReplicaSet", "apps/v1", "rs"},
-    Kind{"StatefulSet", "apps/v1", "sts"},
-    Kind{"JobSet", "jobset.x-k8s.io/v1alpha2"},
-    Kind{"LeaderWorkerSet", "leaderworkerset.x-k8s.io/v1", "lws"},
-    Kind{"MPIJob", "kubeflow.org/v2beta1"},
-    Kind{"PyTorchJob", "kubeflow.org/v1"},
-    Kind{"RayCluster", "ray.io/v1"},
-    Kind{"PodGroup", "", "pg"},
-    Kind{"Group"},
-};
-
-// By any of kubectl's spellings, such as "jobs.batch". Null if it is none of these.
-const Kind* KindNamed(std::string_view typed) {
-  const std::string word = ToLower(typed.substr(0, typed.find('.')));
-  const auto* const found = std::ranges::find_if(kKinds, [&](const Kind& kind) {
-    return word == ToLower(kind.name) || word == ToLower(kind.name) + 's' ||
-           (!word.empty() && word == kind.short_name);
-  });
-  return found != kKinds.end() ? found : nullptr;
-}
-
-std::string PathTo(const Kind& kind, const std::string& ns, const std::string& name) {
+std::string PathTo(const WorkloadKind& kind, const std::string& ns, const std::string& name) {
   const ObjectRef object{.api_version = std::string(kind.api_version), .name = name};
   return PathOf(object, ns, ToLower(kind.name) + 's');
 }
@@ -99,13 +69,13 @@ TopOwner ParseTarget(std::string_view argument) {
   if (typed.kind.empty() || typed.name.empty() || typed.name == "." || typed.name == "..") {
     throw InputError("expected KIND/NAME, such as job/train, not " + Quote(argument));
   }
-  if (const Kind* kind = KindNamed(typed.kind)) typed.kind = kind->name;
+  typed.kind = SpellKind(typed.kind);
   return typed;
 }
 
 Target FindTarget(LiveCluster& cluster, std::string_view argument) {
   const TopOwner typed = ParseTarget(argument);
-  const Kind* const kind = KindNamed(typed.kind);
+  const WorkloadKind* const kind = KindNamed(typed.kind);
   if (kind == nullptr || kind->api_version.empty()) return FindInQueue(cluster, typed);
 
   std::optional<Document> read;

@@ -35,6 +35,14 @@ spec:
           type: string
           jsonPath: .status.conditions[?(@.type=="GuaranteeFits")].status
           priority: 1
+        - name: Guarantee kept
+          type: string
+          jsonPath: .status.conditions[?(@.type=="GuaranteeKept")].status
+          priority: 1
+        - name: Effective
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Effective")].status
+          priority: 1
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
       schema:
         openAPIV3Schema:
@@ -53,6 +61,9 @@ spec:
             metadata: {type: object}
             spec:
               type: object
+              anyOf:  # CEL cannot see a field that has no type.
+                - {required: [guaranteed]}
+                - {not: {required: [lendingLimit]}}
               x-kubernetes-validations:
                 - rule: "!has(self.start) || !has(self.end) || self.start < self.end"
                   message: end must be after start
@@ -144,6 +155,44 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                           minimum: 0
                           pattern: '^\+?(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?$'
+                lendingLimit:
+                  description: >-
+                    The most of its guarantee that others may borrow, in the same forms as guaranteed.
+                  x-kubernetes-preserve-unknown-fields: true
+                  # A structural schema cannot say "a map or a list". These four refuse any scalar.
+                  not: {enum: [true, false]}
+                  minimum: 1
+                  maximum: 0
+                  pattern: 'a map of resources, or a list of rules$^'
+                  maxProperties: 64
+                  additionalProperties:
+                    x-kubernetes-preserve-unknown-fields: true
+                    minimum: 0
+                    pattern: '^\+?(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?$'
+                  maxItems: 64
+                  items:
+                    type: object
+                    required: [resources]
+                    properties:
+                      nodeSelector:
+                        type: object
+                        additionalProperties: {type: string}
+                      device:
+                        description: The attributes of the devices, on nodes that offer them by claims.
+                        type: object
+                        additionalProperties: {type: string}
+                      resources:
+                        type: object
+                        maxProperties: 64
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          minimum: 0
+                          pattern: '^\+?(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?$'
+                shareBy:
+                  description: A pod label. Within the team, its values take turns by recent use.
+                  type: string
+                  maxLength: 317
+                  pattern: '^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$'
                 initial:
                   description: The credits that the balance starts with.
                   type: number
@@ -249,6 +298,10 @@ spec:
                   description: The part of that beyond its guarantee.
                   type: object
                   additionalProperties: {type: string}
+                recentUseBy:
+                  description: The recent use of each value of the shareBy label, for the hundred that have used most.
+                  type: object
+                  additionalProperties: {type: number}
                 appliedTopUps:
                   type: array
                   items:

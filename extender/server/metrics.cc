@@ -56,6 +56,10 @@ void ReadTeamQuota(const std::vector<BalanceView>& teams, const std::string& gpu
   Reading borrowed{"allocation_borrowed", "The part of that beyond its guarantee."};
   Reading guaranteed{"allocation_guaranteed", "What it is guaranteed."};
   Reading limit{"allocation_limit", "The most that it may hold."};
+  Reading lending_limit{"allocation_lending_limit",
+                        "The most of its guarantee that others may borrow."};
+  Reading recent_use{"allocation_recent_use",
+                     "The credits that a value of its shareBy label has lately used."};
   for (const BalanceView& team : teams) {
     const auto add = [&](Reading& reading, const std::string& name, const Resources& amounts) {
       reading.samples.emplace_back(Labels{{"allocation", team.ns}, {"resource", name}},
@@ -71,15 +75,21 @@ void ReadTeamQuota(const std::vector<BalanceView>& teams, const std::string& gpu
       add(guaranteed, name, team.guaranteed);
     }
     for (const auto& [name, amount] : team.limit) add(limit, name, team.limit);
+    for (const auto& [name, amount] : team.lending_limit)
+      add(lending_limit, name, team.lending_limit);
+    for (const auto& [user, use] : team.recent_use_by)
+      recent_use.samples.emplace_back(Labels{{"allocation", team.ns}, {"user", user}}, use);
   }
-  readings.insert(readings.end(), {in_use, borrowed, guaranteed, limit});
+  readings.insert(readings.end(), {in_use, borrowed, guaranteed, limit, lending_limit, recent_use});
 }
 
 void ReadConditions(const std::vector<BalanceView>& teams, std::vector<Reading>& readings) {
   Reading condition{"allocation_condition", "1 if the Allocation's condition is true."};
   for (const BalanceView& team : teams) {
-    for (const auto& [type, holds] :
-         {std::pair("Valid", team.valid), {"GuaranteeFits", team.guarantee_fits}}) {
+    for (const auto& [type, holds] : {std::pair("Valid", team.valid),
+                                      {"GuaranteeFits", team.guarantee_fits},
+                                      {"GuaranteeKept", team.guarantee_kept},
+                                      {"Effective", team.effective}}) {
       condition.samples.emplace_back(Labels{{"allocation", team.ns}, {"condition", type}}, holds);
     }
   }

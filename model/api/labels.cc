@@ -6,10 +6,6 @@
 namespace orslot {
 namespace {
 
-Digest DigestOfText(std::string_view text) {
-  return static_cast<Digest>(std::hash<std::string_view>()(text));
-}
-
 uint64_t Scramble(uint64_t bits) { return (bits ^ bits >> 31) * 0x9E3779B97F4A7C15; }
 
 Sketch SketchOfDigests(Digest key, Digest value) {
@@ -19,6 +15,10 @@ Sketch SketchOfDigests(Digest key, Digest value) {
 }
 
 }  // namespace
+
+Digest DigestOfText(std::string_view text) {
+  return static_cast<Digest>(std::hash<std::string_view>()(text));
+}
 
 Sketch SketchOf(std::string_view key, std::string_view value) {
   return SketchOfDigests(DigestOfText(key), DigestOfText(value));

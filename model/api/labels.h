@@ -14,6 +14,7 @@ namespace orslot {
 // Stands for a text that is only ever compared. Two may collide, so the API server and
 // kube-scheduler have the last word.
 using Digest = uint32_t;
+Digest DigestOfText(std::string_view text);
 
 // A few bits for each label. A selector can match only labels whose sketch has all the bits of its
 // own, so one pass over an array of sketches rules out nearly every pod.

@@ -25,11 +25,13 @@ struct Disruption {
   bool is_claim = false;  // It stands in for a ResourceClaim that no bound pod has.
   bool marked = false;    // For eviction.
   bool owned_by_pod = false;
+
   Health health = Health::kPending;
   int32_t workers = 0;                 // How many members its group needs; 0 if that is not known.
   Duration grace{0};                   // How long it may take to stop.
   std::optional<Duration> checkpoint;  // How often it saves its work.
   Time waited_since;                   // As Lineage::since.
+  Time overtook = kNever;              // As in Grant.
   Time gone_by = kNever;               // If it is being deleted: when its grace period ends.
   size_t owner = 0;                    // The hashes of its Owner's uid and place.
   size_t place = 0;
@@ -48,6 +50,8 @@ struct DisruptionBudget {
   LabelSelector selector;
   int allowed = 0;
   bool lets_unready_go = false;  // By its policy, or since it has the ready pods that it needs.
+  bool forbids_all = false;      // It would allow no eviction even if all its pods were ready.
+
   bool operator==(const DisruptionBudget&) const = default;
 
   // These are the Eviction API's rules, for a pod of its namespace that is not being deleted. No

@@ -38,6 +38,9 @@ struct Grant {
   bool unreadable = false;           // A later release wrote it, so what it holds is not known.
   int workers = 0;                   // The size that its group had; 0 if that is not known.
   std::optional<Time> waited_since;  // As Lineage::since.
+  // If it has started in what an older workload of its team had reserved: since when that has
+  // waited. That one may take the room back.
+  Time overtook = kNever;
 };
 
 // What passes from a replaced pod to its successor.
@@ -142,10 +145,12 @@ struct Pending {
             .preemptible = requirements.preemptible,
             .returns = returns,
             .owned_by_pod = owner.is_pod,
+
             .workers = grant.workers,
             .grace = grace,
             .checkpoint = checkpoint,
             .waited_since = grant.waited_since.value_or(grant.at),
+            .overtook = grant.overtook,
             .owner = owner.uid_hash(),
             .place = owner.place_hash(),
             .labels = labels};
@@ -192,6 +197,7 @@ struct Pod {
   // Only for a live pod with no node. `requirements` is null if there is a `problem`.
   std::shared_ptr<const PodRequirements> requirements;
   std::shared_ptr<const Pending> pending;
+  std::string label_text;  // ",key=value,key=value". The Scheduler keeps only digests.
 };
 
 // Null stands for none.

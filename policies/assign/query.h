@@ -31,12 +31,21 @@ struct Mutability {
   auto operator<=>(const Mutability&) const = default;
 };
 
-// A demand that a workload come under a guarantee. No reservation binds one that does.
+// A demand that a workload come under a guarantee. Only a TeamReservation binds one that does.
 struct GuaranteeScope {
   TeamPtr guarantor;
   Guarantees::Basis basis = Guarantees::Basis::kCovered;
   HomeNodes::Nearness nearness = HomeNodes::Nearness::kAway;  // At least.
+  // It has the guarantor's TeamReservation, and may take its room from whoever has borrowed any.
+  bool reserved = false;
+  bool takes_kept = false;  // Others' lending limits do not bind it.
 };
+
+inline Tier TierOf(const PreparedRequest& prepared, const LabelDigests* labels, Line line) {
+  const PodRequirements& pod = prepared.requirements();
+  return Tier::Of(!pod.preemptible || (labels != nullptr && prepared.tenant().Shields(*labels)),
+                  pod.priority, !line.batch);
+}
 
 // For one pod.
 struct SearchQuery {
@@ -59,9 +68,18 @@ struct SearchQuery {
   size_t selected_by =
       0;  // Equal for the members of a group that the same terms of its own select.
   bool beside_rules = false;  // Some member of its group has rules about other pods.
-  bool minds_neighbours =
-      true;  // False if the caller sees to the rules about other pods, or need not.
+  // False if the caller sees to the rules about other pods, or need not.
+  bool minds_neighbours = true;
 
+  bool under_limit_alone = false;  // As if its team held nothing else.
+
+  // Whether it stands behind a reservation's holder, which is `older` or not. One that may not
+  // backfill is looking for nodes to reserve, and must not take a colleague's.
+  bool IsBehind(const QueueKey& holder, bool older) const {
+    const std::optional<bool> by_turn = prepared->tenant().team().users.IsBehind(holder, key);
+    return by_turn ? *by_turn || !may_backfill : older;
+  }
+  Tier tier() const { return TierOf(*prepared, labels.get(), key.line); }
   // What its namespace's quota counts of it already.
   ContainerResources Counted() const {
     ContainerResources counted;

@@ -23,10 +23,11 @@ bool IsPlain(const Demand& demand) {
 size_t FamilyOf(const Candidate& candidate, const SearchQuery& query, Checks& checks,
                 const Graph& graph) {
   const PodRequirements& pod = query.prepared->requirements();
+  const Tier tier = query.tier();
   size_t family = 0;
   Stir(family, candidate.suitability.get(), candidate.mix.duration.has_value(), query.in_group,
-       query.prepared->complete(), pod.preemptible, pod.advisory, pod.priority_class,
-       pod.has_deadline);
+       query.prepared->complete(), tier.non_preemptible, tier.priority, tier.service, pod.advisory,
+       pod.priority_class, pod.has_deadline);
   for (const Suitabilities::Ptr& volume : query.prepared->volumes()) Stir(family, volume.get());
   const Resources counted = query.Counted().requests;
   for (const auto& [name, amount] : candidate.demand.total) {
@@ -110,7 +111,7 @@ Needs NeedsOf(ClusterState& cluster, const WorkloadRequest& request, ShapeSet sh
       needs.amounts.push_back(request.roles[role].count);
       const size_t family = FamilyOf(*candidate, query, search.checks(), cluster.graph());
       needs.each.push_back(
-          {family, candidate, role, static_cast<uint32_t>(demand.total.size() + 2)});
+          {family, candidate, role, static_cast<uint32_t>(demand.total.size() + 2), query.tier()});
       const bool is_plain = IsPlain(demand) && prepared.request().formations.empty() &&
                             prepared.request().max_slots == 1;
       Stir(group, role, family, is_plain ? nullptr : &prepared);
@@ -125,6 +126,11 @@ Needs NeedsOf(ClusterState& cluster, const WorkloadRequest& request, ShapeSet sh
 Sieve::Sieve(ClusterState& cluster, std::shared_ptr<const Tenant> tenant,
              std::span<const NodeId> gains, Aim aim)
     : cluster_(cluster), tenant_(std::move(tenant)), gains_(gains), aim_(aim) {}
+
+void Sieve::SetLine(Line line) {
+  line_ = 1;
+  Stir(line_, line.batch, line.user);
+}
 
 // A group that did not fit still does not, unless some member could use what has been gained.
 bool Sieve::MayStart(Needs& needs, const std::function<WorkloadRequest()>& request) {
@@ -147,7 +153,7 @@ bool Sieve::MayStart(Needs& needs, const std::function<WorkloadRequest()>& reque
     const std::optional<Floor> floor = Ask(request(), need, amounts, needs.barred);
     if (!floor) return true;
     barred |= floor->barred;
-    if (floor->recurs) families_[need.family].floors.push_back(*floor);
+    if (floor->recurs) Keep(need.family, *floor);
   }
   if (has_last_word()) needs.barred = barred;
   return false;
@@ -170,7 +176,8 @@ bool Sieve::MayBeGuaranteed(const Needs& needs) {
     if (std::exchange(family.uncovered_as_of, cluster_.version()) != cluster_.version()) {
       family.uncovered.clear();
       for (const auto& [name, amount] : need.candidate->demand.total) {
-        family.uncovered.push_back(cluster_.guarantees().Uncovered(tenant_->team(), name));
+        family.uncovered.push_back(
+            cluster_.guarantees().Uncovered(tenant_->team(), name, need.tier));
       }
     }
     for (size_t i = 0; i < family.uncovered.size(); ++i) {
@@ -189,20 +196,32 @@ void Sieve::NoteRefusal(const Needs& needs, const WorkloadRequest& request,
       plan.over_quota || plan.retry.by_choice) {
     return;
   }
-  families_[needs.group_family].floors.push_back(
-      {{needs.amounts.begin(), needs.amounts.end()}, true, plan.retry.tenant_loosens});
+  Keep(needs.group_family, {.least = {needs.amounts.begin(), needs.amounts.end()},
+                            .everywhere = true,
+                            .barred = plan.retry.tenant_loosens,
+                            .in_line = true});
+}
+
+void Sieve::Keep(size_t family, Floor floor) {
+  has_floors_in_line_ |= floor.in_line;
+  families_[floor.in_line ? family + line_ : family].floors.push_back(std::move(floor));
 }
 
 inline const Sieve::Floor* Sieve::FloorUnder(size_t family, std::span<const Amount> amounts,
                                              bool everywhere) {
-  const std::vector<Floor>& floors = FamilyNamed(family).floors;
-  // A later floor is lower in something, and so is the likelier to hold.
-  for (auto floor = floors.rbegin(); floor != floors.rend(); ++floor) {
-    bool holds = (floor->everywhere || !everywhere) && floor->least.size() == amounts.size();
-    for (size_t i = 0; holds && i < amounts.size(); ++i) holds = floor->least[i] <= amounts[i];
-    if (holds) return &*floor;
-  }
-  return nullptr;
+  const auto find_among = [&](const std::vector<Floor>& floors) -> const Floor* {
+    // A later floor is lower in something, and so is the likelier to hold.
+    for (auto floor = floors.rbegin(); floor != floors.rend(); ++floor) {
+      bool holds = (floor->everywhere || !everywhere) && floor->least.size() == amounts.size();
+      for (size_t i = 0; holds && i < amounts.size(); ++i) holds = floor->least[i] <= amounts[i];
+      if (holds) return &*floor;
+    }
+    return nullptr;
+  };
+  const Floor* const for_all = find_among(FamilyNamed(family).floors);
+  return for_all != nullptr || !has_floors_in_line_
+             ? for_all
+             : find_among(FamilyNamed(family + line_).floors);
 }
 
 std::optional<Sieve::Floor> Sieve::Ask(const WorkloadRequest& request, const Need& need,
@@ -241,6 +260,7 @@ bool Sieve::FindsNode(const SearchQuery& query, const Candidate& candidate,
   const auto fails = [&](FitFailure failure) {
     if (failure == FitFailure::kNone) return false;
     floor.recurs &= Blame(failure, checks, query, candidate, amounts, floor.least);
+    floor.in_line |= TraitsOf(failure).by_place_in_line;
     return true;
   };
 

@@ -26,6 +26,7 @@ struct Need {
   CandidatePtr candidate;
   uint32_t role = 0;
   uint32_t size = 0;  // Of its part of Needs::amounts.
+  Tier tier;
 };
 
 // What a refused workload would need, in a form that is quick to read.
@@ -51,8 +52,8 @@ int32_t PreemptsBelow(const WorkloadRequest& request);
 // Of those `shapes` that the request is allowed.
 Needs NeedsOf(ClusterState& cluster, const WorkloadRequest& request, ShapeSet shapes = kAllShapes);
 
-// For the workloads of one tenant, in the queue's order, for as long as nothing is loosened and no
-// node gains.
+// For the workloads of one tenant, each Line in the queue's order, for as long as nothing is
+// loosened and no node gains.
 class Sieve {
  public:
   enum class Aim { kGuarantee, kPaying, kYielding };
@@ -62,6 +63,8 @@ class Sieve {
         Aim aim);
 
   Aim aim() const { return aim_; }
+  // The Line of the workloads that the next calls are about.
+  void SetLine(Line line);
   // Whether a plan on free room might succeed. `request` is called only if no floor tells. Brings
   // Needs::barred up to date if it says no.
   bool MayStart(Needs& needs, const std::function<WorkloadRequest()>& request);
@@ -79,7 +82,8 @@ class Sieve {
     std::vector<Amount> least;
     bool everywhere = false;  // It holds for all nodes, and not only for the gains.
     bool barred = false;
-    bool recurs = true;  // False if it holds only for the need that it was found for.
+    bool recurs = true;    // False if it holds only for the need that it was found for.
+    bool in_line = false;  // It holds only for its Line.
   };
   struct Family {
     std::vector<Floor> floors;
@@ -94,6 +98,7 @@ class Sieve {
     if (found == nullptr || name != family) found = &families_[name = family];
     return *found;
   }
+  void Keep(size_t family, Floor floor);
   // Null if none holds.
   const Floor* FloorUnder(size_t family, std::span<const Amount> amounts, bool everywhere);
   // Empty if some node serves.
@@ -109,6 +114,8 @@ class Sieve {
   std::unordered_map<size_t, Family> families_;
   std::array<std::pair<size_t, Family*>, 64> recent_{};  // Of those. It halves the time of a scan.
   Time affordable_at_ = kNever;
+  size_t line_ = 1;  // Added to a family, for the floors that hold only in the Line.
+  bool has_floors_in_line_ = false;
 };
 
 }  // namespace orslot

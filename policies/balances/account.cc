@@ -29,6 +29,10 @@ void Account::SetAllocation(const Allocation& allocation, Time now) {
     }
     now_ = charged_from_;
   }
+  // An empty balance that all accrual and use explain has had no start: the refill came later.
+  Credits unexplained = status_.used - status_.accrued;
+  for (const auto& [id, credits] : status_.applied) unexplained -= credits;
+  if (spec.refill && status_.balance == 0 && unexplained == 0) status_.balance = spec.initial;
   for (const auto& [id, credits] : spec.top_ups) {
     if (status_.applied.emplace(id, credits).second) status_.balance += credits;
   }
@@ -52,10 +56,7 @@ void Account::MeterUntil(Time now) {
     status_.balance += accrued;
     Spend(CostOf(burn_, now - now_));
 
-    const double lifetime = Seconds(half_life_) / std::log(2.0);
-    const double level = RateToDouble(burn_) * lifetime / 3600;  // Where this burn would settle.
-    status_.recent_use -=
-        (level - status_.recent_use) * std::expm1(-Seconds(now - now_) / lifetime);
+    status_.recent_use = DecayedUse(status_.recent_use, burn_, now - now_, half_life_);
   }
   now_ = now;
   while (!renewals_.empty() && renewals_.begin()->first <= now) {

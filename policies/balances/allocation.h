@@ -40,7 +40,8 @@ struct TeamQuota {
   std::string parent;
   std::vector<ResourceRule> guaranteed;
   std::vector<ResourceRule> limit;
-  std::string problem;  // Why those two could not be read. The schema cannot check all of them.
+  std::vector<ResourceRule> lending_limit;
+  std::string problem;  // Why those three could not be read. The schema cannot check all of them.
   bool operator==(const TeamQuota&) const = default;
 };
 
@@ -57,6 +58,7 @@ struct AllocationSpec {
   std::optional<Credits> max_debt;
   bool has_credits = true;  // Otherwise its use is only counted, and it never waits for credits.
   TeamQuota team_quota;
+  std::string share_by;  // A pod label; empty for none.
   bool operator==(const AllocationSpec&) const = default;
 };
 
@@ -82,6 +84,9 @@ struct AllocationStatus {
   Finding guarantee_fits;
   Resources in_use;  // With its children's.
   Resources borrowed;
+  Finding effective;
+  Finding guarantee_kept;
+  std::map<std::string, double> recent_use_by;  // By the value of the `shareBy` label.
 };
 
 struct Allocation {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "model/api/resources.h"
 #include "model/text/error.h"
@@ -45,5 +46,11 @@ std::string FormatCredits(Credits credits) {
 }
 
 std::string FormatRate(Rate rate) { return FormatCredits(CostOf(rate, std::chrono::hours(1))); }
+
+double DecayedUse(double use, Rate rate, Duration time, Duration half_life) {
+  const double lifetime = Seconds(half_life) / std::log(2.0);
+  const double level = RateToDouble(rate) * lifetime / 3600;  // Where this rate would settle.
+  return use - (level - use) * std::expm1(-Seconds(time) / lifetime);
+}
 
 }  // namespace orslot

@@ -34,4 +34,7 @@ inline double RateToDouble(Rate rate) {
   return static_cast<double>(rate) / static_cast<double>(kCreditAnHour);
 }
 
+// Credits of recent use, which halve with each `half_life`, after `time` more at `rate`.
+double DecayedUse(double use, Rate rate, Duration time, Duration half_life);
+
 }  // namespace orslot

@@ -249,8 +249,9 @@ QueuedPod& Allocator::Recipient(QueuedPod& pod, const Ticket& ticket) const {
     if (++looked_at > kSiblingsLookedAt) break;
     const std::optional<Membership::Place>& place = sibling->membership().place;
     if (!place || sibling->workload().is_group()) continue;
-    const auto& [prepared, mutability] = place->likeness;
-    if (prepared == &pod.prepared() && mutability.written == ticket.applied() &&
+    const auto& [prepared, mutability, category] = place->likeness;
+    if (prepared == &pod.prepared() && category == pod.membership().place->likeness.category &&
+        mutability.written == ticket.applied() &&
         mutability.repelled_by == pod.attempts().repelled_by && mutability.refused.empty() &&
         mutability.pinned.empty() && (ticket.candidate()->mix.shapes & ~mutability.allowed) == 0) {
       return *sibling;

@@ -7,6 +7,28 @@
 
 namespace orslot {
 
+namespace {
+
+Line LineOf(const Waitlist::Entry& entry) { return entry.key.line; }
+
+// By its first shape. A group is sized by its first or its last member, since one may be a
+// launcher.
+bool IsCrowdedOut(const ClusterState& cluster, const Workload& workload) {
+  const QueuedPod& first = workload.first();
+  const Team& team = first.prepared().tenant().team();
+  if (team.guarantees.empty()) return false;
+  const Tier tier = TierOf(first.prepared(), &first.pending().labels, first.key().line);
+  for (const QueuedPod* pod : {workload.queued().rbegin()->second, &workload.first()}) {
+    if (pod->prepared().candidates().empty()) continue;
+    if (cluster.guarantees().WouldFitBySize(team, pod->prepared().candidates()[0]->demand.total,
+                                            workload.size(), tier, first.key().since))
+      return true;
+  }
+  return false;
+}
+
+}  // namespace
+
 Contenders::Contenders(Core& core, QueueOrder& order, const Waitlist::Due& due,
                        const std::vector<NodeId>& spoken_for, Right turn)
     : CorePart(core), order_(order), due_(due), spoken_for_(spoken_for), turn_(turn) {
@@ -15,11 +37,12 @@ Contenders::Contenders(Core& core, QueueOrder& order, const Waitlist::Due& due,
     return;
   }
   for (const std::string& ns : due.namespaces) {
-    if (waitlist_.EntriesOf(ns) == nullptr) continue;
+    const Waitlist::Entries* const entries = waitlist_.EntriesOf(ns);
+    if (entries == nullptr || entries->empty()) continue;
     const std::shared_ptr<Tenant>& tenant = cluster_.TenantNamed(ns);
     const auto open = [&](Sieve::Aim aim) {
-      idle_.push_back(
-          &cursors_.emplace_back(Cursor{tenant, Sieve(cluster_, tenant, due.gains, aim)}));
+      Sieve& sieve = sieves_.emplace_back(cluster_, tenant, due.gains, aim);
+      idle_.push_back(&cursors_.emplace_back(Cursor{tenant, sieve, entries->front().key.line}));
     };
     if (turn == kByGuarantee && tenant->team().bounded) open(Sieve::Aim::kGuarantee);
     if (turn == kByRank) open(Sieve::Aim::kPaying);
@@ -41,7 +64,9 @@ Task<std::optional<Contender>> Contenders::Pop() {
   if (Cursor* const last = std::exchange(popped_, {}).cursor) idle_.push_back(last);
   for (;;) {
     while (!idle_.empty()) {
-      if (Advance(*idle_.back())) idle_.pop_back();
+      Cursor* const cursor = idle_.back();
+      idle_.pop_back();
+      if (!Advance(*cursor)) idle_.push_back(cursor);
       co_yield kPause;
     }
     std::optional<Contender> next = order_.Pop();
@@ -72,16 +97,23 @@ void Contenders::Again(const Contender& contender, bool may_pay) {
 
 void Contenders::NoteRefusal(const Needs& needs, const WorkloadRequest& request,
                              const WorkloadPlan& plan) {
-  if (popped_.cursor != nullptr) popped_.cursor->sieve.NoteRefusal(needs, request, plan);
+  if (popped_.cursor == nullptr) return;
+  popped_.cursor->sieve.SetLine(popped_.cursor->line);
+  popped_.cursor->sieve.NoteRefusal(needs, request, plan);
 }
 
 void Contenders::Push(ClassId id, bool may_pay, Cursor* cursor) {
   const EquivalenceClass* queued = queue_.classes().Find(id);
   if (queued == nullptr) return;
-  const PreparedRequest& prepared = queued->head().first().prepared();
-  if (turn_ == kByGuarantee && !MayBeGuaranteed(cluster_, prepared) && cursor == nullptr) return;
+  const QueuedPod& first = queued->head().first();
+  const PreparedRequest& prepared = first.prepared();
+  if (turn_ == kByGuarantee && cursor == nullptr &&
+      !MayBeGuaranteed(cluster_, prepared,
+                       TierOf(prepared, &first.pending().labels, first.key().line)))
+    return;
   order_.Push({calls_.size(), queued->head_key(), prepared.shared_tenant(),
-               may_pay && prepared.tenant().allocation() != nullptr});
+               may_pay && prepared.tenant().allocation() != nullptr,
+               turn_ == kByRank && may_pay && IsCrowdedOut(cluster_, queued->head())});
   calls_.push_back({id, cursor});
 }
 
@@ -89,11 +121,13 @@ bool Contenders::Advance(Cursor& cursor) {
   const std::string& ns = cursor.tenant->name();
   Waitlist::Entries* const entries = waitlist_.EntriesOf(ns);
   if (entries == nullptr) return true;
-  auto entry = cursor.key ? std::ranges::upper_bound(*entries, *cursor.key, std::less(),
+  if (!cursor.key) OpenNextLine(cursor, *entries);
+  auto entry = cursor.key ? std::ranges::upper_bound(*entries, *cursor.key, Waitlist::IsFiledBefore,
                                                      &Waitlist::Entry::key)
-                          : entries->begin();
+                          : std::ranges::lower_bound(*entries, cursor.line, {}, LineOf);
   size_t read = 0;
-  for (const StepBudget slice(clock_); entry != entries->end(); ++entry) {
+  for (const StepBudget slice(clock_); entry != entries->end() && entry->key.line == cursor.line;
+       ++entry) {
     if (std::has_single_bit(++read) && IsDone(cursor)) break;
     clock_.CountSteps(kStepsPerNode);
     cursor.key = entry->key;
@@ -107,8 +141,17 @@ bool Contenders::Advance(Cursor& cursor) {
   return true;
 }
 
+// Each cursor opens the next as it begins, so that very many lines are opened a slice at a time.
+void Contenders::OpenNextLine(const Cursor& cursor, const Waitlist::Entries& entries) {
+  clock_.CountSteps(kStepsPerCheck);
+  if (entries.empty() || entries.back().key.line <= cursor.line) return;
+  const Line next = std::ranges::upper_bound(entries, cursor.line, {}, LineOf)->key.line;
+  idle_.push_back(&cursors_.emplace_back(Cursor{cursor.tenant, cursor.sieve, next}));
+}
+
 // Once the gains or the guarantee are used up, a few floors rule out the whole array.
 bool Contenders::IsDone(Cursor& cursor) {
+  cursor.sieve.SetLine(cursor.line);
   const Waitlist::Summary& all = waitlist_.SummaryOf(cursor.tenant->name());
   if (turn_ == kByGuarantee) {
     return !all.has_looked_by_guarantee && !cursor.sieve.MayBeGuaranteed(all.least);
@@ -137,6 +180,7 @@ bool Contenders::IsWorthATry(Cursor& cursor, Waitlist::Entry& entry) {
   };
   // Room for one member in the shape that a group holds out for is seldom room for all.
   const bool is_look = turn_ == kByGuarantee || (entry.holds_out && entry.needs.group_family != 0);
+  cursor.sieve.SetLine(cursor.line);
   const bool was_barred = entry.needs.barred;
   const bool may_start = cursor.sieve.MayStart(entry.needs, request);
   if (entry.needs.barred != was_barred) waitlist_.NoteChange(tenant.name(), entry);

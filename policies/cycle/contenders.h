@@ -1,8 +1,8 @@
 // The classes that one turn of a pass is to try, in the QueueOrder.
 //
-// Active classes are all tried. Of the refused ones, each namespace has a cursor that reads its
-// array up to the next that the Sieve lets through. The order sees only that one, and the cursor
-// goes on once it has been tried, since a start may rule the rest out.
+// Active classes are all tried. Of the refused ones, each Line of each namespace has a cursor that
+// reads its part of the array up to the next that the Sieve lets through. The order sees only that
+// one, and the cursor goes on once it has been tried, since a start may rule the rest out.
 
 #pragma once
 
@@ -36,7 +36,8 @@ class Contenders : CorePart {
  private:
   struct Cursor {
     std::shared_ptr<const Tenant> tenant;
-    Sieve sieve;
+    Sieve& sieve;  // Shared by the namespace's lines.
+    Line line;
     std::optional<QueueKey> key;  // The last that it has read.
   };
   struct Call {
@@ -48,6 +49,7 @@ class Contenders : CorePart {
   // Pushes the next that is worth a try, if there is one. Returns false if it has to pause first.
   bool Advance(Cursor& cursor);
   bool IsDone(Cursor& cursor);
+  void OpenNextLine(const Cursor& cursor, const Waitlist::Entries& entries);
   bool IsWorthATry(Cursor& cursor, Waitlist::Entry& entry);
 
   QueueOrder& order_;
@@ -56,6 +58,7 @@ class Contenders : CorePart {
   const Right turn_;
   Waitlist& waitlist_ = queue_.waitlist();
   std::span<const ClassId> unpushed_ = due_.active;
+  std::deque<Sieve> sieves_;
   std::deque<Cursor> cursors_;
   std::vector<Cursor*> idle_;  // Those that have nothing in the order, and more to read.
   std::vector<Call> calls_;    // By the id that the order knows.

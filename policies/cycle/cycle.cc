@@ -16,8 +16,10 @@ void Cycle::Restore() {
   lifecycle_.observer.Settle();
   lifecycle_.coscheduler.Settle();
   lifecycle_.preemptions.Restore();
+  team_reserver_.Restore();  // So that the next finds out who has overtaken them.
   lifecycle_.reconciler.Restore();
   reserver_.Restore();
+  team_reserver_.NoteHolders();
 }
 
 void Cycle::Run() {
@@ -71,7 +73,7 @@ void Cycle::Settle(bool with_timers) {
   }
   Hear();
   acted |= std::exchange(reviewed_version_, queue_.version()) != queue_.version();
-  if (acted && !queue_.waiting().empty()) review_.Wake();
+  if (acted && (!queue_.waiting().empty() || reporter_.tells_of_obstructions())) review_.Wake();
 }
 
 void Cycle::Hear() {
@@ -90,13 +92,16 @@ void Cycle::Hear() {
 }
 
 Task<Time> Cycle::Review() {
+  const Time reserve_in_teams_at = co_await team_reserver_.Review();
+  co_yield kPause;
   const Time reserve_at = co_await reserver_.Review();
+  team_reserver_.NoteHolders();
   co_yield kPause;
   UntangleQuotas();
   const Time provision_at = co_await provisioner_.Review();
   co_yield kPause;
   const Time report_at = co_await reporter_.Review();
-  co_return std::min({reserve_at, provision_at, report_at});
+  co_return std::min({reserve_at, reserve_in_teams_at, provision_at, report_at});
 }
 
 // The webhook keeps groups from splitting a quota, unless it did not know their sizes, or the quota

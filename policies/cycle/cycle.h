@@ -15,6 +15,7 @@
 #include "policies/cycle/reporter.h"
 #include "policies/cycle/reserver.h"
 #include "policies/cycle/safety_net.h"
+#include "policies/cycle/team_reserver.h"
 #include "policies/lifecycle/lifecycle.h"
 
 namespace orslot {
@@ -39,6 +40,7 @@ class Cycle : CorePart {
 
   const Allocator& allocator() const { return allocator_; }
   Reserver& reserver() { return reserver_; }
+  TeamReserver& team_reserver() { return team_reserver_; }
   Reporter& reporter() { return reporter_; }
   const Reporter& reporter() const { return reporter_; }
 
@@ -54,6 +56,7 @@ class Cycle : CorePart {
   Marker marker_{core_, lifecycle_.reconciler};
   Allocator allocator_{core_, lifecycle_.tickets, lifecycle_.coscheduler, lifecycle_.preemptions};
   Reserver reserver_{core_};
+  TeamReserver team_reserver_{core_};
   Provisioner provisioner_{core_, lifecycle_.tickets, lifecycle_.coscheduler};
   Reporter reporter_{core_};
   SafetyNet safety_net_{core_, allocator_};

@@ -1,5 +1,5 @@
-// Carries new Holds and Bumps to the pods that wait already. One may name any number of pods, so it
-// walks the queue, a slice at a time.
+// Carries new Holds, Bumps, disruption budgets and `shareBy` to the pods that wait already. One may
+// name any number of pods, so it walks the queue, a slice at a time.
 
 #pragma once
 
@@ -19,7 +19,8 @@ class Marker : CorePart {
   Task<Time> Walk();
 
   Reconciler& reconciler_;
-  Chore chore_{clock_, Duration(0), [this] { return queue_.directives().version(); },
+  Chore chore_{clock_, Duration(0),
+               [this] { return queue_.directives().version() + cluster_.lines_version(); },
                [this] { return Walk(); }};
 };
 

@@ -154,7 +154,8 @@ bool Mover::StaysCovered(const Booking& booking, const Assignment& assignment) c
   if (guarantees.StandingOf(booking).guarantor == nullptr) return true;
   Refunds refunds;
   guarantees.AddRefund(booking, refunds);
-  return guarantees.Covers(*guarantees.StandingOf(booking).guarantor, UsesOf({&assignment, 1}),
+  return guarantees.Covers(*guarantees.StandingOf(booking).guarantor,
+                           UsesOf({&assignment, 1}, {!booking.endless}),
                            Guarantees::Basis::kCovered, refunds);
 }
 

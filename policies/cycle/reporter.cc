@@ -105,6 +105,7 @@ Task<Time> Reporter::Review() {
     untold_.insert(id);
     next = clock_.now();
   }
+  TellTeams();
   co_return std::min(next, TellStragglers());
 }
 
@@ -211,6 +212,20 @@ void Reporter::CollectUntold() {
   }
 }
 
+// Each team hears of its oldest class that has an obstruction.
+void Reporter::TellTeams() {
+  std::map<std::string, std::string> by_team;
+  std::erase_if(obstructed_, [&](const auto& entry) {
+    const auto& [id, team] = entry;
+    const bool holds =
+        queue_.classes().Find(id) != nullptr && !memos_.at(id).answer->obstruction.empty();
+    std::string& words = by_team[team];
+    if (holds && words.empty()) words = memos_.at(id).answer->obstruction;
+    return !holds;
+  });
+  for (const auto& [team, words] : by_team) cluster_.SetObstruction(team, words);
+}
+
 Reporter::Version Reporter::VersionOf(const EquivalenceClass& queued) const {
   return {queued.revision, queue_.waitlist().round()};
 }
@@ -231,6 +246,12 @@ Task<> Reporter::Refresh(ClassId id) {
   Memo& memo = memos_[id];
   memo.as_of = as_of;
   memo.explain_after = clock_.now() + RestInReview(cluster_.graph().ids().size());
+  const Team& team = queued->head().first().prepared().tenant().team();
+  if (!explanation.obstruction.empty() && team.allocation() != nullptr) {
+    const std::string before = std::exchange(obstructed_[id], team.name());
+    if (before != team.name())
+      cluster_.SetObstruction(before, "");  // Its namespace may have moved.
+  }
   if (!memo.answer || *memo.answer != explanation) {
     memo.answer = std::make_shared<Explanation>(std::move(explanation));
     memo.untold_from = queued->head_key();

@@ -37,6 +37,8 @@ class Reporter : CorePart {
   Answer AnswerFor(const QueuedPod& pod) const;
   // For a pod that may not go on to a bind. Works it out now if need be.
   std::string WhyItWaits(const QueuedPod& pod);
+  // Whether a Team::obstruction is set, which a review must end even if nobody waits.
+  bool tells_of_obstructions() const { return !obstructed_.empty(); }
   // Grows when an answer or an expected start changes.
   uint64_t version() const { return version_; }
 
@@ -52,6 +54,7 @@ class Reporter : CorePart {
   };
 
   void CollectUntold();
+  void TellTeams();
   std::vector<ClassId> NextWindow();
   Task<Time> RefreshStale(const std::vector<ClassId>& window);
   Version VersionOf(const EquivalenceClass& queued) const;
@@ -65,6 +68,8 @@ class Reporter : CorePart {
   void Write(QueuedPod& pod, const Explanation& answer);
 
   std::unordered_map<ClassId, Memo> memos_;
+  std::map<ClassId, std::string>
+      obstructed_;                  // Those whose answer has had an obstruction, with their teams.
   std::set<PodSerial> stragglers_;  // Untold, and not to be told with their class.
   Turns unexplained_;               // Classes that have no answer yet.
   std::set<ClassId> untold_;        // Classes that have one, and Memo::untold_from.

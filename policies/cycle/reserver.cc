@@ -1,42 +1,69 @@
 #include "policies/cycle/reserver.h"
+#include "policies/cycle/starving.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
 namespace orslot {
-namespace {
-
-Duration FirstStay(const SchedulerConfig& config) {
-  return std::max(config.starvation_after / 4, kShortestStay);
-}
-
-}  // namespace
 
 Task<Time> Reserver::Review() {
   if (config_.reserved_share <= 0) co_return kNever;
   work_ = 0;
   std::erase_if(stays_, [&](const auto& stay) { return queue_.Find(stay.first) == nullptr; });
 
-  Time next = kNever;
-  std::set<QueueKey> kept;
-  size_t used = 0;
-  for (std::optional<QueueKey> key; used < budget() && (key = NextStarving(key, next));) {
-    Time again_at = co_await Reconsider(*key, used == 0 ? SIZE_MAX : budget() - used);
-    next = std::min(next, again_at);
-    used += cluster_.reservations().Of(*key).size();
-    if (!cluster_.reservations().Of(*key).empty()) kept.insert(*key);
+  Walk walk;
+  // Users whose turn it is not get what is left of the budget.
+  std::vector<QueueKey> out_of_turn;
+  const std::map<const Team*, Digest> turns = UsersWhoHold();
+  for (std::optional<QueueKey> key; walk.used < budget() && (key = NextStarving(key, walk.next));) {
+    if (IsInTurn(*key, turns)) {
+      co_await Visit(*key, walk);
+    } else if (out_of_turn.size() < kClassesPerReview) {
+      out_of_turn.push_back(*key);
+    }
     clock_.CountSteps(kStepsPerGlance);
     co_yield kPause;
   }
+  for (const QueueKey& key : out_of_turn) {
+    if (walk.used < budget()) co_await Visit(key, walk);
+  }
   std::vector<QueueKey> ended;
   for (const auto& [holder, reserved] : cluster_.reservations().by_holder()) {
-    if (kept.contains(holder) || cluster_.reservations().On(reserved[0])->expires != kNever)
+    if (walk.kept.contains(holder) || cluster_.reservations().On(reserved[0])->expires != kNever)
       continue;
     ended.push_back(holder);
   }
   for (const QueueKey& holder : ended) cluster_.Unreserve(holder);
-  co_return next;
+  co_return walk.next;
+}
+
+Task<> Reserver::Visit(QueueKey key, Walk& walk) {
+  const Time again_at = co_await Reconsider(key, walk.used == 0 ? SIZE_MAX : budget() - walk.used);
+  walk.next = std::min(walk.next, again_at);
+  walk.used += cluster_.reservations().Of(key).size();
+  if (!cluster_.reservations().Of(key).empty()) walk.kept.insert(key);
+  co_return Done();
+}
+
+// For each team that has `shareBy` and a reservation, the user of its foremost.
+std::map<const Team*, Digest> Reserver::UsersWhoHold() const {
+  std::map<const Team*, Digest> users;
+  for (const auto& [holder, nodes] : cluster_.reservations().by_holder()) {
+    const QueuedPod* const pod = queue_.Find(holder.serial);
+    if (pod != nullptr && !pod->prepared().tenant().team().users.label().empty())
+      users.emplace(&pod->prepared().tenant().team(), holder.line.user);
+  }
+  return users;
+}
+
+// A colleague's older workload takes no reservation away, and the next goes to the lightest user.
+bool Reserver::IsInTurn(const QueueKey& key, const std::map<const Team*, Digest>& holding) const {
+  const Team& team = queue_.Find(key.serial)->prepared().tenant().team();
+  if (team.users.label().empty() || !cluster_.reservations().Of(key).empty()) return true;
+  const auto holder = holding.find(&team);
+  return key.line.user == team.users.next_to_reserve() &&
+         (holder == holding.end() || holder->second == key.line.user);
 }
 
 void Reserver::Restore() {
@@ -49,38 +76,20 @@ void Reserver::Restore() {
 // Brings `next` forward to when another begins to starve, or can be searched for.
 std::optional<QueueKey> Reserver::NextStarving(const std::optional<QueueKey>& after,
                                                Time& next) const {
-  const auto& classes = queue_.classes().in_order();
+  const ClassesInOrder& classes = queue_.classes().in_order();
+  const auto& holders = cluster_.reservations().by_holder();
   for (auto queued = after ? classes.upper_bound(*after) : classes.begin();
-       queued != classes.end();) {
-    QueueKey key = queued->first;
-    const Time starves =
-        key.since + (key.bumped != Time() ? Duration(0) : config_.starvation_after);
-    if (starves > clock_.now()) {
-      next = std::min(next, starves);
-      key.since = kNever;  // Those of its rank behind it are younger.
-      queued = classes.upper_bound(key);
-    } else if (has_searched_enough() && cluster_.reservations().Of(key).empty()) {
-      next = clock_.now();
-      const auto& holders = cluster_.reservations().by_holder();
-      const auto holder = holders.upper_bound(key);
-      queued = holder != holders.end() ? classes.lower_bound(holder->first) : classes.end();
-    } else if (queued->second->head().complete()) {
-      return key;
-    } else {
-      ++queued;
-    }
+       (queued = FirstStarving(cluster_, classes, queued, next)) != classes.end();) {
+    if (!has_searched_enough() || holders.contains(queued->first)) return queued->first;
+    next = clock_.now();
+    const auto holder = holders.upper_bound(queued->first);
+    queued = holder != holders.end() ? classes.lower_bound(holder->first) : classes.end();
   }
   return std::nullopt;
 }
 
-const Workload* Reserver::HeadAt(const QueueKey& key) const {
-  const auto queued = queue_.classes().in_order().find(key);
-  if (queued == queue_.classes().in_order().end()) return nullptr;
-  return queued->second->head().complete() ? &queued->second->head() : nullptr;
-}
-
 Task<Time> Reserver::Reconsider(QueueKey key, size_t most_nodes) {
-  const Workload* workload = HeadAt(key);
+  const Workload* workload = HeadAt(queue_.classes(), key);
   if (workload == nullptr) co_return kNever;
   const Time now = clock_.now();
   const Graph& graph = cluster_.graph();
@@ -113,15 +122,15 @@ Task<Time> Reserver::Reconsider(QueueKey key, size_t most_nodes) {
   work_ += queue_.classes().Of(*workload)->work(graph);
   std::optional<Prospect> found = co_await ProspectOf(cluster_, patient_request());
   const auto has_gone = [&](NodeId node) { return !graph.node(node).present; };
-  workload = HeadAt(key);
+  workload = HeadAt(queue_.classes(), key);
   if (workload == nullptr || (found && std::ranges::any_of(found->nodes, has_gone))) co_return now;
   if (found && found->nodes.size() > most_nodes) found.reset();
   if (found && found->nodes.size() > budget()) {
     stay.reserved = true;
     co_return stay.until = KeepBeyondBudget(key, *found);
   }
-  // A move wastes what has been drained, so it must halve the wait.
-  if (current && (!found || (found->ready - now) * 2 > current->ready - now)) found = current;
+
+  if (current && (!found || !IsWorthAMove(current->ready, found->ready, now))) found = current;
   if (found && !std::ranges::equal(found->nodes, reservations.Of(key))) {
     if (!reservations.Of(key).empty()) ++stay.moves;
     outbox_.Note(workload->first().ref(),
@@ -130,8 +139,7 @@ Task<Time> Reserver::Reconsider(QueueKey key, size_t most_nodes) {
   }
   Keep(key, found);
 
-  // It stays twice as long after each move, so that at last a node has the time to drain.
-  stay.until = now + FirstStay(config_) * (1 << std::min(stay.moves, kMostStayDoublings));
+  stay.until = now + StayAfter(stay.moves, config_);
   stay.reserved = found.has_value();
   co_return stay.until;
 }
@@ -154,11 +162,11 @@ Time Reserver::KeepBeyondBudget(const QueueKey& key, const Prospect& prospect) {
   // An earlier leader may have grown as patient as it took to drain some of them.
   if (restoring_ && !prospect.declared && prospect.has_free_node) stay.patience = 2 * wait;
   if (cluster_.reservations().Of(key).empty()) {
-    outbox_.Note(HeadAt(key)->first().ref(),
+    outbox_.Note(HeadAt(queue_.classes(), key)->first().ref(),
                  fmt::format("starving: reserves {} nodes", prospect.nodes.size()));
   }
   const Duration patience = std::max({stay.patience, config_.starvation_after, kLeastPatience});
-  const Time next = now + FirstStay(config_);
+  const Time next = now + StayAfter(0, config_);
   if (wait <= patience) {
     Keep(key, prospect);
     return next;

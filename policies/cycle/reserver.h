@@ -8,6 +8,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "policies/assign/place/forecast.h"
 #include "policies/lifecycle/core.h"
@@ -38,9 +39,18 @@ class Reserver : CorePart {
   Stays& stays() { return stays_; }
 
  private:
+  struct Walk {
+    Time next = kNever;
+    std::set<QueueKey> kept;
+    size_t used = 0;  // Nodes.
+  };
+
+  Task<> Visit(QueueKey key, Walk& walk);
+  std::map<const Team*, Digest> UsersWhoHold() const;
+  bool IsInTurn(const QueueKey& key, const std::map<const Team*, Digest>& holding) const;
   std::optional<QueueKey> NextStarving(const std::optional<QueueKey>& after, Time& next) const;
   bool has_searched_enough() const { return work_ >= kNodesPerReview; }
-  const Workload* HeadAt(const QueueKey& key) const;
+
   // Returns when to do so again.
   Task<Time> Reconsider(QueueKey key, size_t most_nodes);
   size_t budget() const;

@@ -64,7 +64,7 @@ class Audit {
         bool covered = false;
         for (const Team* team = &tenant->team(); team != nullptr; team = team->parent.get()) {
           covered |= team == guarantees.StandingOf(*booking).guarantor;
-          for (const auto& [resource, amount] : booking->footprint.total) {
+          for (const auto& [resource, amount] : booking->held()) {
             const Labels& labels = kind.LabelsOf(resource, booking->footprint.total);
             auto& [used, of_it] = counted[RuleFor(team->guarantees, resource, labels)];
             used += amount;

@@ -34,6 +34,7 @@ std::optional<WaitingWorkload> ViewOf(const Workload& workload, const Queue& que
 
   const Pending& pending = speaker->pending();
   const Reporter::Answer answer = reporter.AnswerFor(*speaker);
+  const Allocation* const allocation = speaker->prepared().tenant().allocation();
   return WaitingWorkload{speaker->ref().ns,
                          pending.top_owner,
                          *pending.group_name,
@@ -44,7 +45,8 @@ std::optional<WaitingWorkload> ViewOf(const Workload& workload, const Queue& que
                          speaker->is<state::Queued>() ? queue.classes().Of(workload)->id : 0,
                          speaker->is<state::Blocked>()
                              ? ExpectedStart()
-                             : speaker->reported().start.value_or(ExpectedStart())};
+                             : speaker->reported().start.value_or(ExpectedStart()),
+                         allocation != nullptr ? allocation->name : speaker->ref().ns};
 }
 
 BalanceView ViewOf(const ClusterState& cluster, TeamUsage usage) {
@@ -57,6 +59,9 @@ BalanceView ViewOf(const ClusterState& cluster, TeamUsage usage) {
   view.borrowed = std::move(usage.borrowed);
   view.valid = team.mistake.empty();
   view.guarantee_fits = usage.overcommitment.empty();
+  view.guarantee_kept = team.obstruction.empty();
+  view.effective = usage.ignored.empty();
+  view.recent_use_by = team.users.Heaviest(cluster.now());
   view.namespaces.clear();
   for (const Tenant* tenant : cluster.TenantsOf(team)) view.namespaces.push_back(tenant->name());
   return view;
@@ -206,7 +211,12 @@ Diagnosis Diagnose(ClusterState& cluster, const Observation& pod) {
   const Time now = cluster.now();
   const SearchQuery query{.prepared = prepared,
                           .mutability = {TimelyShapes(prepared->request(), now, now)},
-                          .key = {prepared->requirements().priority, now, UINT64_MAX},
+                          .key = {prepared->requirements().priority,
+                                  now,
+                                  UINT64_MAX,
+                                  false,
+                                  {},
+                                  Category::Of(prepared->tenant(), *pod.pending).line},
                           .yielding = prepared->tenant().yields(),
                           .labels = LabelsOf(pod.pending)};
   const Transaction what_if(cluster);

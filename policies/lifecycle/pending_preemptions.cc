@@ -150,7 +150,7 @@ void PendingPreemptions::Hold(Case& open, std::vector<Assignment> assignments) {
   open.tickets = transaction.Commit();
   open.nodes.clear();
   for (const TicketPtr& ticket : open.tickets) {
-    ticket->SetHolder(0, open.request.spec.key);
+    ticket->SetHolder(0, open.request.roles[0].query.key, open.request.spec.key);
     open.nodes.insert(ticket->node());
   }
 }

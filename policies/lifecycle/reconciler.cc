@@ -1,6 +1,7 @@
 #include "policies/lifecycle/reconciler.h"
 
 #include "policies/assign/place/search.h"
+#include "policies/assign/place/team_quota.h"
 
 namespace orslot {
 
@@ -100,6 +101,7 @@ void Reconciler::Restore() {
     const Transaction what_if(cluster_);
     std::optional<Assignment> assignment = Search(what_if, query).Best();
     if (!assignment) continue;
+    assignment->overtakes = WouldOvertake(what_if, query, {&*assignment, 1});
     tickets_.Assign(*pod, Commit(cluster_, std::move(*assignment)));
     coscheduler_.Settle();
     // It may be between filter and bind.

@@ -95,6 +95,7 @@ bool Relocation::Adopt(QueuedPod& pod, std::optional<Assignment> assignment) {
   const Ticket& ticket = *pod.ticket();
   if (assignment->node != ticket.node() || assignment->footprint != ticket.booking().footprint ||
       assignment->applied != ticket.applied() || assignment->prepared != ticket.prepared()) {
+    assignment->overtakes = ticket.booking().disruption.overtook;
     queue_.SetTicket(pod, Commit(cluster_, std::move(*assignment)));
   }
   return true;

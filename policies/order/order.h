@@ -15,7 +15,8 @@ struct Contender {
   uint64_t id = 0;  // The caller's.
   QueueKey key;
   std::shared_ptr<const Tenant> tenant;
-  bool funded = false;  // It would pay. One that cannot, and yields, is pushed again without.
+  bool funded = false;       // It would pay. One that cannot, and yields, is pushed again without.
+  bool crowded_out = false;  // Its team's guarantee would have room, but for larger workloads.
 };
 
 class QueueOrder {

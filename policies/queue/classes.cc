@@ -15,7 +15,7 @@ void Classes::Refile(const Workload& workload) {
 
   Close(*before->in);
   if (!after || after->key != before->key) {
-    cluster_.Unreserve(before->key);
+    cluster_.EndReservationsOf(before->key);
     waitlist_.NoteDeparture();
   }
 }

@@ -45,7 +45,7 @@ QueuedPod& Queue::Add(Observation observed, Attempts attempts, PodState state) {
   const PodSerial serial = next_serial_++;
   QueuedPod added(serial, std::move(observed), std::move(attempts), std::move(state));
   QueuedPod& pod = pods_.emplace(serial, std::move(added)).first->second;
-  pod.marks_ = directives_.MarksOf(pod.ref().ns, pod.pending());
+  Mark(pod);
   SetNames(pod, true);
   SetStateNames(pod, true);
   Refile(pod);
@@ -106,7 +106,7 @@ Observation Queue::Observe(QueuedPod& pod, Observation observed) {
   if (renamed) SetNames(pod, false);
   SetStateNames(pod, false);
   std::swap(pod.observed_, observed);
-  pod.marks_ = directives_.MarksOf(pod.ref().ns, pod.pending());
+  Mark(pod);
   if (renamed) SetNames(pod, true);
   SetStateNames(pod, true);
   Refile(pod);
@@ -119,8 +119,7 @@ Observation Queue::Observe(QueuedPod& pod, Observation observed) {
 }
 
 bool Queue::Remark(QueuedPod& pod) {
-  const Marks marks = directives_.MarksOf(pod.ref().ns, pod.pending());
-  if (std::exchange(pod.marks_, marks) == marks) return false;
+  if (!Mark(pod)) return false;
   Refile(pod);
   ++version_;
   return true;
@@ -232,6 +231,14 @@ const Workload* Queue::TakeChanged() {
   return changed_.empty() ? nullptr : &workloads_.at(changed_.extract(changed_.begin()).value());
 }
 
+// Returns whether anything has changed.
+bool Queue::Mark(QueuedPod& pod) {
+  const std::pair before(pod.marks_, pod.category_);
+  pod.marks_ = directives_.MarksOf(pod.ref().ns, pod.pending());
+  pod.category_ = Category::Of(pod.prepared().tenant(), pod.pending());
+  return before != std::pair(pod.marks_, pod.category_);
+}
+
 void Queue::SetNames(QueuedPod& pod, bool filed) {
   const PodRef& ref = pod.ref();
   if (pod.exists()) File(by_uid_, ref.uid, pod, filed);
@@ -261,7 +268,7 @@ void Queue::Refile(QueuedPod& pod) {
   File(awaiting_pods_, pod, pod.attempts().awaits_retry() && pod.is_doubtful());
 
   if (TicketPtr* slot = TicketSlot(pod.state_); slot != nullptr && *slot) {
-    (*slot)->SetHolder(pod.serial(), pod.pending().group.key);
+    (*slot)->SetHolder(pod.serial(), pod.key(), pod.pending().group.key);
     (*slot)->SetLabels(pod.pending().labels);
   }
 }

@@ -51,7 +51,7 @@ class Queue {
     edit(pod.reported_);
     SetCounts(pod, pod.filed_.quota_usage, pod.WaitsFor());
   }
-  // Brings its marks up to date with the directives. Returns whether they have changed.
+  // Brings its Marks and its Category up to date. Returns whether they have changed.
   bool Remark(QueuedPod& pod);
   // The next pod that is added gets this serial, which must be no lower than next_serial().
   void SkipTo(PodSerial serial) { next_serial_ = serial; }
@@ -136,6 +136,7 @@ class Queue {
   const QueuedPods& exposed() const { return exposed_; }
 
  private:
+  bool Mark(QueuedPod& pod);
   void SetNames(QueuedPod& pod, bool filed);
   void SetStateNames(QueuedPod& pod, bool filed);
   void Refile(QueuedPod& pod);

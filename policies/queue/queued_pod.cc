@@ -83,7 +83,7 @@ Membership QueuedPod::MembershipAt(Time now) const {
                          .following = is<state::Assigned>() && has_affinity(),
                          .rejoining = attempts_.rejoins,
                          .clearing = is<state::Clearing>()}};
-  if (is<state::Queued>()) membership.place = {key(), {&prepared(), MutabilityAt(now)}};
+  if (is<state::Queued>()) membership.place = {key(), {&prepared(), MutabilityAt(now), category_}};
   return membership;
 }
 

@@ -135,10 +135,25 @@ struct Tally {
   bool operator==(const Tally&) const = default;
 };
 
+// What its team's `shareBy` and its namespace's disruption budgets make of a pod's labels.
+struct Category {
+  Line line;
+  bool shielded = false;  // As Tenant::Shields.
+
+  static Category Of(const Tenant& tenant, const Pending& pending) {
+    const bool goes_first =
+        pending.owner.kind == Owner::Kind::kReplicated && tenant.allocation() != nullptr;
+    return {{!goes_first, tenant.team().users.Of(pending.labels)}, tenant.Shields(pending.labels)};
+  }
+  auto operator<=>(const Category&) const = default;
+};
+
 // What makes queued pods of one workload a role, and lone ones a class.
 struct Likeness {
   const PreparedRequest* prepared = nullptr;
   Mutability mutability;
+  Category category;
+
   auto operator<=>(const Likeness&) const = default;
 };
 
@@ -166,8 +181,8 @@ class QueuedPod {
 
   PodSerial serial() const { return serial_; }
   QueueKey key() const {
-    return {requirements().priority, attempts_.lineage.since, serial_, attempts_.rejoins,
-            marks_.bumped};
+    return {requirements().priority, attempts_.lineage.since, serial_,
+            attempts_.rejoins,       marks_.bumped,           category_.line};
   }
   const Attempts& attempts() const { return attempts_; }
   const Marks& marks() const { return marks_; }
@@ -251,6 +266,7 @@ class QueuedPod {
   Observation observed_;
   Attempts attempts_;
   Marks marks_;
+  Category category_;
   ReportedStatus reported_;
   PodState state_;
   Filing filed_;

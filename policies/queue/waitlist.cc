@@ -238,7 +238,7 @@ void Waitlist::PutBack(const Due& due) {
 }
 
 Waitlist::Entries::iterator Waitlist::Position(Entries& entries, const QueueKey& key) {
-  return std::ranges::lower_bound(entries, key, std::less(), &Entry::key);
+  return std::ranges::lower_bound(entries, key, IsFiledBefore, &Entry::key);
 }
 
 std::optional<Waitlist::Entry> Waitlist::Unfile(ClassId id) {

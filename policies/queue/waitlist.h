@@ -1,8 +1,8 @@
 // Which classes are worth trying. Each is active, and the next pass tries it, or has been refused.
 //
-// A namespace's refused classes lie in one array, in the queue's order, with what each needs. When
-// room is gained or a tenant's means grow, a pass reads the arrays from the front. So no workload
-// is ever passed over on free room, however long the queue is.
+// A namespace's refused classes lie in one array, Line by Line in the queue's order, with what each
+// needs. When room is gained or a tenant's means grow, a pass reads the arrays from the front. So
+// no workload is ever passed over on free room, however long the queue is.
 //
 // Some tries are dear, and may come to nothing again and again: a search for victims, and second
 // thoughts about holding out. Such a try is a look. A class gets its first at once, within its
@@ -54,6 +54,9 @@ class Waitlist {
     std::array<bool, 2> has_looked{};  // By Right. Or it is in line for that.
   };
   using Entries = std::pmr::deque<Entry>;
+  static bool IsFiledBefore(const QueueKey& a, const QueueKey& b) {
+    return a.line != b.line ? a.line < b.line : a < b;
+  }
   // Of one array, so that a pass need not read to its end. It may still count some that have left.
   struct Summary {
     void Cover(const Entry& entry);

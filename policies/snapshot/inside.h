@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 #include "policies/cycle/reserver.h"
+#include "policies/cycle/team_reserver.h"
 #include "policies/snapshot.h"
 
 namespace orslot {
@@ -39,6 +40,13 @@ struct Snapshot::Inside {
     std::vector<std::string> open;
   };
 
+  struct TeamReserved {
+    std::string team;
+    TeamReservation::Of of = TeamReservation::kGuarantee;
+    TeamReservation reservation;  // Without its parts, which are here by the nodes' names.
+    std::map<std::string, Resources> parts;
+  };
+
   std::vector<Node> nodes;
   std::vector<Namespace> namespaces;
   std::vector<Allocation> allocations;
@@ -49,6 +57,9 @@ struct Snapshot::Inside {
   std::map<std::string, Declaration> declarations;  // By group.
   std::vector<Reserved> reservations;
   Reserver::Stays stays;
+  std::vector<TeamReserved> team_reservations;
+  TeamReserver::Stays team_stays;
+  std::map<std::string, Users> users;  // By team.
   Congestion::Memory congestion;
   std::any placement;
 };

@@ -88,7 +88,17 @@ void ResumeMemory(const Snapshot& snapshot, const VerbContext& context, BoundPod
     if (ids.empty() || context.queue.Find(reservation.holder.serial) == nullptr) continue;
     cluster.Reserve(reservation, std::move(ids), IdsOf(open, cluster.graph()));
   }
+  for (auto [team, of, reservation, parts] : inside.team_reservations) {
+    for (const auto& [name, part] : parts) {
+      if (const std::optional<NodeId> node = cluster.graph().Find(name))
+        reservation.parts[*node] = part;
+    }
+    if (!reservation.parts.empty() && context.queue.Find(reservation.holder.serial) != nullptr)
+      cluster.ReserveInTeam(team, of, std::move(reservation));
+  }
+  for (const auto& [team, users] : inside.users) cluster.Recall(team, users);
   context.cycle.reserver().stays() = inside.stays;
+  context.cycle.team_reserver().stays() = inside.team_stays;
 }
 
 }  // namespace orslot

@@ -274,6 +274,7 @@ class SnapshotTaker {
     for (const auto& [name, team] : cluster_.teams().by_name()) {
       inside_.allocations.emplace_back(*team->allocation()).status =
           cluster_.AccountOf(*team).status();
+      if (!team->users.label().empty()) inside_.users.emplace(name, team->users);
     }
     for (const auto& [name, tenant] : cluster_.tenants()) {
       inside_.namespaces.push_back({name, tenant->managed(), tenant->constraints(), tenant->pdbs(),
@@ -293,7 +294,18 @@ class SnapshotTaker {
         if (!reservations.IsClosed(node)) reserved.open.push_back(reserved.nodes.back());
       }
     }
+    for (const std::string& team : cluster_.reserving_teams()) {
+      for (const TeamReservation::Of of : {TeamReservation::kGuarantee, TeamReservation::kLimit}) {
+        const std::optional<TeamReservation>& kept = cluster_.teams().Find(team)->reservations[of];
+        if (!kept) continue;
+        Inside::TeamReserved& copy =
+            inside_.team_reservations.emplace_back(Inside::TeamReserved{team, of, *kept});
+        for (auto& [node, part] : std::exchange(copy.reservation.parts, {}))
+          copy.parts[graph_.node(node).spec.name] = std::move(part);
+      }
+    }
     inside_.stays = context_.cycle.reserver().stays();
+    inside_.team_stays = context_.cycle.team_reserver().stays();
   }
 
   const VerbContext& context_;

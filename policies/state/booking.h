@@ -25,6 +25,7 @@ struct Gang {
 struct Standing {
   const Team* guarantor = nullptr;  // Its team or an ancestor, or null if it borrows.
   bool at_home = false;             // It lies in its guarantor's home nodes.
+  Tier tier;                        // Of its whole workload.
 };
 
 // Must not move between ClusterState::Book and Release.
@@ -37,7 +38,10 @@ struct Booking : NodeUsage {
   Standing standing;
   uint32_t index = 0;  // Among its tenant's.
   // A search for victims reads these of every booking, so they lie beside what else it reads.
-  bool doomed = false;                       // We have asked for its eviction.
+  bool doomed = false;        // We have asked for its eviction.
+  bool shielded = false;      // As Tenant::Shields.
+  bool written_off = false;   // It has outstayed its grace period, and holds only its node's room.
+  bool fits_by_size = false;  // In its team's guarantee: see Crowding.
   Sparse<std::vector<std::string>> sharers;  // As in PaidDevices.
 
   // Of a bound pod.
@@ -53,7 +57,15 @@ struct Booking : NodeUsage {
   bool awaits_victims() const { return ticket && holder == 0; }
   bool leaving() const { return doomed || disruption.gone_by != kNever; }
   // It can never be reclaimed.
-  bool non_preemptible() const { return !disruption.preemptible; }
+  bool non_preemptible() const { return !disruption.preemptible || shielded; }
+  // It has overtaken a reservation and cannot be evicted, so it keeps to the room that is
+  // guaranteed to nobody, and is never covered.
+  bool stays_apart() const { return disruption.overtook != kNever && non_preemptible(); }
+  // What counts for its team.
+  const Resources& held() const {
+    static const Resources nothing;
+    return written_off ? nothing : footprint.total;
+  }
   // How much of its run an eviction would lose.
   Duration Unsaved(Time now) const {
     return disruption.started ? orslot::Unsaved(now - since, disruption.checkpoint) : Duration(0);
@@ -65,7 +77,7 @@ struct Booking : NodeUsage {
   }
   PodRef pod() const { return {tenant->name(), name, std::string(uid)}; }
   const Resources& requests() const {
-    return differing_requests ? *differing_requests : footprint.total;
+    return differing_requests && !written_off ? *differing_requests : held();
   }
 };
 

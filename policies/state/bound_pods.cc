@@ -47,10 +47,14 @@ std::optional<NodeId> BoundPods::Set(const Pod& pod) {
     with_devices.RaiseTo(bound.claimant->devices.quota);
     requests = &with_devices;
   }
+  const Time gone_by = pod.disruption.gone_by;
+  const bool written_off = gone_by != kNever && gone_by + kWrittenOffAfter <= cluster_.now();
+  if (written_off && bound.booking) WriteOff(bound);
   const bool changed = !bound.booking || footprint != bound.booking->footprint ||
-                       (pod.has_claims && *requests != bound.booking->requests());
+                       (pod.has_claims && !written_off && *requests != bound.booking->requests());
   if (changed) {
     const bool doomed = bound.booking && bound.booking->doomed;
+    const bool is_new = !bound.booking;
     if (bound.booking) Release(bound, cluster_.now());
     bound.duration = pod.grant ? pod.grant->duration : pod.duration;
     const Time since = bound.started.value_or(std::min(BoundAt(pod), cluster_.now()));
@@ -59,7 +63,8 @@ std::optional<NodeId> BoundPods::Set(const Pod& pod) {
                      .footprint = std::move(footprint),
                      .since = since,
                      .until = bound.duration ? since + *bound.duration : kNever,
-                     .daemon = pod.daemon},
+                     .daemon = pod.daemon,
+                     .endless = pod.endless && !pod.deleting},
                     cluster_.TenantNamed(pod.ref.ns),
                     {.estimate = cluster_.EstimateFor(bound.duration)}};
     booking.uid = entry.first;
@@ -69,14 +74,19 @@ std::optional<NodeId> BoundPods::Set(const Pod& pod) {
     booking.disruption = pod.disruption;
     booking.anti_affinity = pod.anti_affinity;
     booking.doomed = doomed;
+    booking.written_off = written_off;
     Book(bound, std::move(booking), pod.member ? pod.member->spec.key : "");
+    Users& users = bound.booking->team().users;
+    if (is_new) users.NoteStart(users.Of(pod.disruption.labels));
     if (pod.grant && pod.grant->unreadable) {
       outbox_.Emit(action::Notice{"Pod", pod.ref, true, "UnreadableAnnotation",
                                   pod.problem + ". Until it ends, it is taken to hold its node"});
     }
   }
   cluster_.SetGroup(*bound.booking, pod.member ? pod.member->spec.key : "");
-  bound.booking->endless = pod.endless && !pod.deleting;
+  if (const bool endless = pod.endless && !pod.deleting; endless != bound.booking->endless) {
+    cluster_.Amend(*bound.booking, [&](Booking& booking) { booking.endless = endless; });
+  }
   bound.booking->run_time_key = pod.run_time_key;
   if (bound.claimant && *bound.booking->sharers != bound.claimant->devices.sharers) {
     bound.booking->sharers = bound.claimant->devices.sharers;
@@ -114,7 +124,7 @@ void BoundPods::Remove(const std::string& uid) {
 void BoundPods::Reprice(NodeId node) {
   if (!metering_) return;
   for (const NodeUsage* usage : std::vector(cluster_.graph().node(node).usages)) {
-    const Rate rate = cluster_.RateOf(usage->footprint.total, node);
+    const Rate rate = cluster_.RateOf(ClusterState::BookingOf(usage).held(), node);
     if (usage->ticket) continue;
     BoundPod& bound = pods_.at(std::string(ClusterState::BookingOf(usage).uid));
     const bool same_model =
@@ -122,10 +132,7 @@ void BoundPods::Reprice(NodeId node) {
         bound.usage.line->first.model ==
             GpuModelOf(usage->footprint.total, cluster_.graph().kind(node), cluster_.config());
     if (bound.booking->meter.rate == rate && same_model) continue;
-    Booking booking = *bound.booking;
-    const std::string group = booking.gang != nullptr ? std::exchange(booking.gang, {})->key : "";
-    Release(bound, cluster_.now());
-    Book(bound, std::move(booking), group);
+    Rebook(bound, *bound.booking);
   }
 }
 
@@ -143,7 +150,8 @@ void BoundPods::StartMeters() {
   std::vector<ClusterState::Run> runs;
   for (const Enrolled& enrolled : roll_) {
     BoundPod& bound = enrolled.entry->second;
-    if (bound.booking) runs.push_back({&*bound.booking, bound.charged_from});
+    if (bound.booking && !bound.booking->written_off)
+      runs.push_back({&*bound.booking, bound.charged_from});
   }
   const NodeKind unknown;
   for (auto& [uid, run] : past_runs_) {
@@ -167,12 +175,15 @@ void BoundPods::StartMeters() {
   metering_ = true;
   for (const Enrolled& enrolled : roll_) {
     BoundPod& bound = enrolled.entry->second;
-    if (bound.booking && bound.charged_from) CountUsage(bound, *bound.charged_from);
+    if (bound.booking && bound.booking->meter.started) CountUsage(bound, *bound.charged_from);
   }
 }
 
 void BoundPods::Run() {
   const SchedulerConfig& config = cluster_.config();
+  while (!terminating_.empty() && terminating_.begin()->first <= cluster_.now()) {
+    WriteOff(pods_.at(std::string(terminating_.begin()->second)));
+  }
   while (next_run() <= cluster_.now()) {
     BoundPod& bound = pods_.at(std::string(unstarted_.begin()->second));
     const Booking& booking = *bound.booking;
@@ -235,12 +246,13 @@ void BoundPods::Erase(Entry& entry) {
 void BoundPods::Book(BoundPod& bound, Booking booking, const std::string& group) {
   const Booking& booked = bound.booking.emplace(std::move(booking));
   cluster_.Book(*bound.booking, group);
-  if (bound.charged_from && metering_) {
+  FileTerminating(booked, /*filed=*/true);
+  if (bound.charged_from && metering_ && !booked.written_off) {
     cluster_.StartMeter(*bound.booking, cluster_.now());
     CountUsage(bound, cluster_.now());
   }
   if (booked.disruption.marked) marked_.insert(booked.uid);
-  if (bound.started || !booked.disruption.ours) return;
+  if (bound.started || !booked.disruption.ours || booked.written_off) return;
   const SchedulerConfig& config = cluster_.config();
   SetDue(bound, booked.since + std::min(config.start_grace,
                                         config.start_timeout.value_or(config.start_grace)));
@@ -257,8 +269,32 @@ void BoundPods::Release(BoundPod& bound, Time at) {
   SetDue(bound, kNever);
   overdue_.erase(booking.uid);
   marked_.erase(booking.uid);
+  FileTerminating(booking, /*filed=*/false);
   cluster_.Release(booking, at);
   bound.booking.reset();
+}
+
+void BoundPods::Rebook(BoundPod& bound, Booking booking) {
+  const std::string group = booking.gang != nullptr ? std::exchange(booking.gang, {})->key : "";
+  // The graph forgets a deleted node with its last usage.
+  const std::string node = cluster_.graph().node(booking.node).spec.name;
+  Release(bound, cluster_.now());
+  booking.node = cluster_.Mention(node);
+  Book(bound, std::move(booking), group);
+}
+
+// As a ResourceQuota does with a pod whose node cannot be reached.
+void BoundPods::WriteOff(BoundPod& bound) {
+  if (bound.booking->written_off) return;
+  Booking booking = *bound.booking;
+  booking.written_off = true;
+  Rebook(bound, std::move(booking));
+}
+
+void BoundPods::FileTerminating(const Booking& booking, bool filed) {
+  if (booking.disruption.gone_by == kNever || booking.written_off) return;
+  const std::pair entry(booking.disruption.gone_by + kWrittenOffAfter, booking.uid);
+  filed ? void(terminating_.insert(entry)) : void(terminating_.erase(entry));
 }
 
 void BoundPods::NoteStart(BoundPod& bound, Time at) {
@@ -275,7 +311,7 @@ void BoundPods::NoteStart(BoundPod& bound, Time at) {
 
 void BoundPods::StartCharging(BoundPod& bound, Time at) {
   bound.charged_from = at;
-  if (!metering_) return;
+  if (!metering_ || bound.booking->written_off) return;
   cluster_.StartMeter(*bound.booking, at);
   CountUsage(bound, at);
 }
@@ -287,7 +323,9 @@ void BoundPods::SetDue(BoundPod& bound, Time due) {
 }
 
 void BoundPods::Follow(Booking& booking, const Disruption& disruption) {
+  FileTerminating(booking, /*filed=*/false);
   cluster_.SetDisruption(booking, disruption);
+  FileTerminating(booking, /*filed=*/true);
   disruption.marked ? void(marked_.insert(booking.uid)) : void(marked_.erase(booking.uid));
 }
 

@@ -38,9 +38,13 @@ class BoundPods {
   // Call once all lists have loaded. Charges for the time since each balance was saved.
   void StartMeters();
 
-  // Charges those of ours that have not started within `startGrace`.
+  // Charges those of ours that have not started within `startGrace`, and writes off those that
+  // outstay their grace period.
   void Run();
-  Time next_run() const { return unstarted_.empty() ? kNever : unstarted_.begin()->first; }
+  Time next_run() const {
+    return std::min(unstarted_.empty() ? kNever : unstarted_.begin()->first,
+                    terminating_.empty() ? kNever : terminating_.begin()->first);
+  }
   // The UIDs of those of ours that have not started within `startTimeout`, and of any that have the
   // mark of an eviction.
   const std::set<std::string_view>& overdue() const { return overdue_; }
@@ -101,6 +105,9 @@ class BoundPods {
   void Erase(Entry& entry);
   void Book(BoundPod& bound, Booking booking, const std::string& group);
   void Release(BoundPod& bound, Time at);
+  void Rebook(BoundPod& bound, Booking booking);
+  void WriteOff(BoundPod& bound);
+  void FileTerminating(const Booking& booking, bool filed);
   void NoteStart(BoundPod& bound, Time at);
   void StartCharging(BoundPod& bound, Time at);
   void SetDue(BoundPod& bound, Time due);
@@ -117,7 +124,8 @@ class BoundPods {
   RunTimes run_times_;
   std::unordered_map<std::string, BoundPod> pods_;
   std::vector<Enrolled> roll_;
-  std::set<std::pair<Time, std::string_view>> unstarted_;  // By when Run must see to them.
+  std::set<std::pair<Time, std::string_view>> unstarted_;    // By when Run must see to them.
+  std::set<std::pair<Time, std::string_view>> terminating_;  // The same.
   std::set<std::string_view> overdue_;
   std::set<std::string_view> marked_;
   std::map<std::string_view, std::shared_ptr<const Pod>> movable_;

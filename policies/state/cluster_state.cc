@@ -75,6 +75,9 @@ void ClusterState::FollowClock() {
 }
 
 ClusterChanges ClusterState::TakeChanges() {
+  for (const std::string& name : guarantees_.TakeDisplaced()) {
+    if (const TeamPtr root = teams_.Find(name)) WakeFamily(*root);
+  }
   changes_.gained = graph_.TakeGains();
   changes_.sightings = pod_index_.TakeSightings();
   return std::exchange(changes_, {});
@@ -82,7 +85,7 @@ ClusterChanges ClusterState::TakeChanges() {
 
 bool ClusterState::has_changes() const {
   return graph_.has_gains() || !changes_.loosened.empty() || changes_.nodes || changes_.pods ||
-         changes_.victims || pod_index_.has_sightings();
+         changes_.victims || pod_index_.has_sightings() || guarantees_.has_displaced();
 }
 
 bool ClusterState::SetNode(NodeSpec node) {
@@ -110,6 +113,11 @@ bool ClusterState::SetNode(NodeSpec node) {
 void ClusterState::RemoveNode(NodeId node) {
   if (const Reservation* reservation = reservations_.On(node)) {
     Unreserve(QueueKey(reservation->holder));
+  }
+  for (const std::string& name : std::set(reserving_teams_)) {
+    for (const std::optional<TeamReservation>& kept : teams_.Find(name)->reservations) {
+      if (kept && kept->parts.contains(node)) EndReservationsOf(QueueKey(kept->holder));
+    }
   }
   const uint64_t kinds = graph_.kinds_version();
   graph_.RemoveNode(node);
@@ -185,13 +193,19 @@ void ClusterState::RemoveLimitRange(const std::string& ns, const std::string& na
 }
 
 void ClusterState::SetPdb(DisruptionBudget budget) {
-  DisruptionBudget& kept = TenantNamed(budget.ns)->pdbs_[budget.name];
+  Tenant& tenant = *TenantNamed(budget.ns);
+  const auto [entry, is_new] = tenant.pdbs_.try_emplace(budget.name);
+  DisruptionBudget& kept = entry->second;
   if (kept != budget) NoteNewVictims();
+  const bool shields_others =
+      is_new || kept.selector != budget.selector || kept.forbids_all != budget.forbids_all;
   kept = std::move(budget);
+  if (shields_others) FollowBudgets(tenant);
 }
 
 void ClusterState::RemovePdb(const std::string& ns, const std::string& name) {
   TenantNamed(ns)->pdbs_.erase(name);
+  FollowBudgets(*TenantNamed(ns));
   NoteNewVictims();
 }
 
@@ -219,8 +233,16 @@ void ClusterState::SetAllocation(const Allocation& allocation, bool afresh) {
   if (afresh) team->account.RemoveAllocation();
   team->account.SetAllocation(allocation, now());
   teams_.Add(team);
+
+  if (afresh || team->users.label() != spec.share_by) {
+    ++lines_version_;
+    team->users.SetLabel(spec.share_by);
+    if (afresh && allocation.status)
+      team->users.Load(allocation.status->recent_use_by, allocation.status->as_of.value_or(now()));
+  }
   std::ranges::copy(allocation.namespaces(), std::back_inserter(namespaces));
   for (const std::string& ns : namespaces) Reassign(ns, afresh);
+  RecountUsers(*team);
   borrowers_.erase(allocation.name);
   if (spec.has_credits && spec.when_empty == WhenEmpty::kBorrow) borrowers_.insert(allocation.name);
   NoteAccountChange(*team);
@@ -229,9 +251,12 @@ void ClusterState::SetAllocation(const Allocation& allocation, bool afresh) {
 }
 
 void ClusterState::RemoveAllocation(const std::string& name) {
+  ReserveInTeam(name, TeamReservation::kGuarantee, std::nullopt);
+  ReserveInTeam(name, TeamReservation::kLimit, std::nullopt);
   const TeamPtr team = teams_.Find(name);
   teams_.Remove(*team);
   borrowers_.erase(name);
+
   team_quotas_changed_ = true;
   team->guarantees.clear();  // A paused plan may keep the team, and these point into its parent's.
   for (const std::string& ns : team->allocation()->namespaces()) Reassign(ns, false);
@@ -249,6 +274,8 @@ void ClusterState::Book(Booking& booking, const std::string& group) {
   Tenant& tenant = *booking.tenant;
   Team& team = *tenant.team_;
   graph_.Add(booking);
+  booking.meter.rate = RateOf(booking.held(), booking.node);
+  booking.shielded = tenant.Shields(booking.disruption.labels);
   booking.index = static_cast<uint32_t>(tenant.bookings_.size());
   tenant.bookings_.push_back(&booking);
   tenant.sketches_.emplace_back();
@@ -257,14 +284,14 @@ void ClusterState::Book(Booking& booking, const std::string& group) {
   Count(booking, /*counted=*/true);
   ++bookings_by_priority_[booking.priority];
   if (booking.until != kNever) tenant.declared_ends_.insert(booking.until);
-  booking.meter.rate = RateOf(booking.footprint.total, booking.node);
   team.account.Open(booking.meter);
-  team.held += booking.footprint.total;
+  team.held += booking.held();
   NoteAccountChange(team);
   if (booking.ticket) return;  // The queue counts its pod in the quota.
   // Before a borrower can take the cover that its ticket has just given up.
   if (!team_quotas_changed_) guarantees_.CoverArrivals();
   CountInQuota(tenant, {}, booking.requests());
+
   changes_.pods = changes_.victims = true;
 }
 
@@ -282,7 +309,7 @@ void ClusterState::Release(Booking& booking, Time ended, bool gains) {
   graph_.Remove(booking, gains);
   if (--bookings_by_priority_[booking.priority] == 0) bookings_by_priority_.erase(booking.priority);
   team.account.Close(booking.meter, ended);
-  team.held -= booking.footprint.total;
+  team.held -= booking.held();
   NoteAccountChange(team);
   if (booking.ticket) return;
   CountInQuota(tenant, booking.requests(), {});
@@ -303,16 +330,31 @@ void ClusterState::SetDisruption(Booking& booking, const Disruption& disruption)
     return std::tie(it.labels, it.owner, it.owned_by_pod, it.gone_by);
   };
   const bool reindexes = indexed_by(known) != indexed_by(disruption);
+  const auto ranked_by = [](const Disruption& it) {
+    return std::tie(it.ours, it.preemptible, it.gone_by, it.waited_since, it.overtook);
+  };
+  const bool shielded = reindexes ? booking.tenant->Shields(disruption.labels) : booking.shielded;
   const bool bears_on_cover =
-      known.preemptible != disruption.preemptible || known.gone_by != disruption.gone_by;
+      ranked_by(known) != ranked_by(disruption) || shielded != booking.shielded;
   if (!booking.ticket &&
       (reindexes || (known.health != disruption.health && !booking.tenant->pdbs().empty())))
     NoteNewVictims();
 
-  const auto copy = [&](Booking& its) { its.disruption = disruption; };
+  const auto copy = [&](Booking& its) {
+    its.disruption = disruption;
+    its.shielded = shielded;
+  };
   if (reindexes) Index(booking, /*indexed=*/false);
   bears_on_cover ? Amend(booking, copy) : copy(booking);
   if (reindexes) Index(booking, /*indexed=*/true);
+}
+
+void ClusterState::SetRank(Booking& booking, const QueueKey& pod) {
+  if (booking.disruption.waited_since == pod.since && booking.endless == !pod.line.batch) return;
+  Count(booking, /*counted=*/false);
+  booking.disruption.waited_since = pod.since;
+  booking.endless = !pod.line.batch;
+  Count(booking, /*counted=*/true);
 }
 
 void ClusterState::StartMeter(Booking& booking, Time at) {
@@ -336,6 +378,7 @@ void ClusterState::SetDeclaredEnd(Booking& booking, Time until) {
   for (const auto& [holder, nodes] : reservations_.by_holder()) {
     for (const NodeId node : nodes) graph_.NoteGain(node);  // The namespace may backfill again.
   }
+  if (tenant.allocation() != nullptr && !reserving_teams_.empty()) WakeFamily(tenant.team());
 }
 
 void ClusterState::ReplayMeters(std::span<const Run> runs) {
@@ -352,7 +395,9 @@ void ClusterState::ReplayMeters(std::span<const Run> runs) {
     Account& account = booking->team().account;
     if (!to) {  // Its node, and so its price, may have been unknown when it was listed.
       account.Close(booking->meter, now());
-      booking->meter.rate = RateOf(booking->footprint.total, booking->node);
+      CountUser(*booking, -1);
+      booking->meter.rate = RateOf(booking->held(), booking->node);
+      CountUser(*booking, 1);
     }
     account.Open(booking->meter);
     if (from) events.push_back({*from, false, booking});
@@ -389,6 +434,69 @@ void ClusterState::Unreserve(const QueueKey& holder) {
   for (const NodeId node : reservations_.Remove(holder)) graph_.NoteGain(node);
 }
 
+void ClusterState::ReserveInTeam(const std::string& team, TeamReservation::Of of,
+                                 std::optional<TeamReservation> reservation) {
+  Team& own = *teams_.Find(team);
+  if (own.reservations[of] == reservation) return;
+  if (reservation) reserved_teams_[reservation->holder.serial].insert(team);
+  if (of == TeamReservation::kGuarantee && own.reservations[of]) {
+    for (const auto& [node, part] : own.reservations[of]->parts) {
+      guarantors_on_.erase({node, team});
+      graph_.NoteGain(node);
+    }
+  }
+  if (of == TeamReservation::kGuarantee && reservation) {
+    for (const auto& [node, part] : reservation->parts) guarantors_on_.emplace(node, team);
+  }
+  own.reservations[of] = std::move(reservation);
+  own.reservations[0] || own.reservations[1] ? void(reserving_teams_.insert(team))
+                                             : void(reserving_teams_.erase(team));
+  guarantees_.NoteNewReservation();
+  WakeFamily(own);  // The holder too, which may now evict more.
+}
+
+std::vector<TeamPtr> ClusterState::GuarantorsReserving(NodeId node) const {
+  std::vector<TeamPtr> teams;
+  for (auto each = guarantors_on_.lower_bound({node, ""});
+       each != guarantors_on_.end() && each->first == node; ++each)
+    teams.push_back(teams_.Find(each->second));
+  return teams;
+}
+
+void ClusterState::EndReservationsOf(const QueueKey& holder) {
+  Unreserve(holder);
+  const auto teams = reserved_teams_.extract(holder.serial);
+  if (!teams) return;
+  for (const std::string& name : teams.mapped()) {
+    const TeamPtr team = teams_.Find(name);
+    if (!team) continue;
+    for (const TeamReservation::Of of : {TeamReservation::kGuarantee, TeamReservation::kLimit}) {
+      const std::optional<TeamReservation>& kept = team->reservations[of];
+      if (kept && kept->holder.serial == holder.serial)
+        ReserveInTeam(team->name(), of, std::nullopt);
+    }
+  }
+}
+
+void ClusterState::SetHolders(const Team& team, std::span<const QueueKey> holders) {
+  if (!team.users.SetHolders(holders, now())) return;
+  Loosen(team);
+  for (const QueueKey& holder : holders) {
+    for (const NodeId node : reservations_.Of(holder)) graph_.NoteGain(node);
+  }
+}
+
+void ClusterState::SetObstruction(const std::string& team, const std::string& words) {
+  const TeamPtr own = teams_.Find(team);
+  if (own && std::exchange(own->obstruction, words) != words) NoteAccountChange(*own);
+}
+
+void ClusterState::Recall(const std::string& team, const Users& users) {
+  Team& own = *teams_.Find(team);
+  own.users = users;
+  RecountUsers(own);
+}
+
 TeamPtr ClusterState::NewTeam() const {
   return std::make_shared<Team>(EstimateFor({}), config_.usage_half_life);
 }
@@ -399,13 +507,16 @@ void ClusterState::Reassign(const std::string& ns, bool to_new_allocation) {
   TeamPtr next = teams_.OwnerOf(ns);
   if (next == tenant.team_ || (!next && tenant.allocation() == nullptr)) return;
   if (!next) next = NewTeam();
+  for (const Booking* booking : tenant.bookings_) CountUser(*booking, -1);
   const TeamPtr left = std::exchange(tenant.team_, next);
+  ++lines_version_;
   const Time paid_until = to_new_allocation && left->allocation() == nullptr ? Time::min() : now();
   for (Booking* booking : tenant.bookings_) {
     const std::optional<Time> started = booking->meter.started;
     left->account.Close(booking->meter, now());
-    left->held -= booking->footprint.total;
-    next->held += booking->footprint.total;
+    left->held -= booking->held();
+    next->held += booking->held();
+    CountUser(*booking, 1);
     next->account.Open(booking->meter);
     if (!started) continue;
     next->account.Advance(now());
@@ -423,6 +534,36 @@ void ClusterState::Loosen(const std::string& ns) {
 
 void ClusterState::Loosen(const Team& team) {
   for (const std::string& ns : team.allocation()->namespaces()) Loosen(ns);
+}
+
+// With the teams below it.
+void ClusterState::WakeFamily(const Team& team) {
+  for (const auto& [name, other] : teams_.by_name()) {
+    if (other->IsWithin(team)) Loosen(*other);
+  }
+}
+
+void ClusterState::FollowBudgets(Tenant& tenant) {
+  ++lines_version_;
+  for (Booking* booking : tenant.bookings_) {
+    const bool shielded = tenant.Shields(booking->disruption.labels);
+    if (shielded == booking->shielded) continue;
+    Amend(*booking, [&](Booking& its) { its.shielded = shielded; });
+    graph_.NoteGain(booking->node);  // Others that cannot be evicted may have room now.
+  }
+}
+
+void ClusterState::CountUser(const Booking& booking, int times) {
+  Users& users = booking.team().users;
+  users.Count(users.Of(booking.disruption.labels), booking.meter.rate * times, now());
+}
+
+void ClusterState::RecountUsers(const Team& team) {
+  if (team.users.label().empty()) return;
+  team.users.StopAll(now());
+  for (const Tenant* tenant : TenantsOf(team)) {
+    for (const Booking* booking : tenant->bookings()) CountUser(*booking, 1);
+  }
 }
 
 void ClusterState::NoteAccountChange(const Team& team) {
@@ -447,6 +588,7 @@ void ClusterState::Index(Booking& booking, bool indexed) {
   Tenant& tenant = *booking.tenant;
   const Disruption& disruption = booking.disruption;
   indexed ? pod_index_.Add(booking) : pod_index_.Remove(booking);
+  CountUser(booking, indexed ? 1 : -1);
   if (indexed) tenant.sketches_[booking.index] = SketchOfPod(tenant.name(), disruption.labels);
   if (!disruption.owned_by_pod) return;
   if (indexed) {

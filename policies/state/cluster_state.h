@@ -79,6 +79,9 @@ class ClusterState {
   uint64_t version() const { return graph_.version() + edits_; }
   // Grows when a team with a `maxDebt` may come to it sooner.
   uint64_t debts_version() const { return debts_version_; }
+  // Grows when a waiting pod may have another Line, or may have come under Tenant::Shields or left
+  // it.
+  uint64_t lines_version() const { return lines_version_; }
   // Of the bookings; empty if there are none.
   std::optional<int32_t> lowest_priority() const;
 
@@ -130,7 +133,9 @@ class ClusterState {
   void Release(Booking& booking, Time ended, bool gains = true);
   void SetGroup(Booking& booking, const std::string& group);
   void SetDisruption(Booking& booking, const Disruption& disruption);
-  // For any change to its `doomed` or `spared_until`.
+  // For a ticket, which ranks as its pod does.
+  void SetRank(Booking& booking, const QueueKey& pod);
+  // For any change to its `doomed`, `endless`, `shielded` or `spared_until`.
   template <typename Edit>
   void Amend(Booking& booking, Edit edit) {
     Count(booking, /*counted=*/false);
@@ -153,6 +158,19 @@ class ClusterState {
   void Reserve(const Reservation& reservation, std::vector<NodeId> nodes,
                std::span<const NodeId> open = {});
   void Unreserve(const QueueKey& holder);
+  // The team must have an Allocation. Empty ends the reservation.
+  void ReserveInTeam(const std::string& team, TeamReservation::Of of,
+                     std::optional<TeamReservation> reservation);
+  // The teams that have one, by name.
+  const std::set<std::string>& reserving_teams() const { return reserving_teams_; }
+  // Those within whose guarantee the node is reserved.
+  std::vector<TeamPtr> GuarantorsReserving(NodeId node) const;
+  // Ends all of the holder's, since it has left its place in the queue.
+  void EndReservationsOf(const QueueKey& holder);
+  // As Users::SetHolders.
+  void SetHolders(const Team& team, std::span<const QueueKey> holders);
+  // As Team::obstruction, for a team that may have gone.
+  void SetObstruction(const std::string& team, const std::string& words);
 
   // Requests.
 
@@ -168,6 +186,7 @@ class ClusterState {
     congestion_.Recall(std::move(congestion));
     placement_->Recall(placement);
   }
+  void Recall(const std::string& team, const Users& users);
   void Recall(const Guarantees::Memories& standings) {
     static_cast<void>(guarantees());  // Brings them up to date.
     guarantees_.Recall(standings);
@@ -178,6 +197,10 @@ class ClusterState {
   void Reassign(const std::string& ns, bool to_new_allocation);
   void Loosen(const std::string& ns);
   void Loosen(const Team& team);
+  void WakeFamily(const Team& team);
+  void FollowBudgets(Tenant& tenant);
+  void CountUser(const Booking& booking, int times);
+  void RecountUsers(const Team& team);
   void NoteAccountChange(const Team& team);
   void NoteKindChange(NodeId node, uint64_t kinds_before);
   void Count(Booking& booking, bool counted);
@@ -197,6 +220,11 @@ class ClusterState {
   mutable bool team_quotas_changed_ = false;  // So that both must be worked out afresh.
   uint64_t edits_ = 0;                        // That the graph does not count.
   uint64_t debts_version_ = 0;
+  uint64_t lines_version_ = 0;
+  std::set<std::string> reserving_teams_;
+  std::set<std::pair<NodeId, std::string>> guarantors_on_;
+  // Where each holder has, or had, one.
+  std::map<PodSerial, std::set<std::string>> reserved_teams_;
   std::set<std::string> borrowers_;
   std::unordered_map<std::string, Gang> gangs_;
   std::map<int32_t, int> bookings_by_priority_;

@@ -23,6 +23,7 @@ class Outbox {
     });
   }
 
+  bool empty() const { return actions_.empty(); }
   std::vector<Action> Take() { return std::exchange(actions_, {}); }
 
  private:

@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "model/graph/graph.h"
@@ -21,11 +22,25 @@ struct Reservation {
   // Its start is far off, so it bars only a pod that declares that it would outlast `ready`.
   bool open = false;
 
-  // Whether a pod must keep off. `ends` is kNever if it may not backfill.
-  bool Bars(const QueueKey& pod, Time ends) const {
+  // Whether a pod behind the holder must keep off. `ends` is kNever if it may not backfill.
+  bool Bars(Time ends) const {
     if (open && (ready == kNever || ends == kNever)) return false;
-    return holder < pod && (ready == kNever || ends > ready);
+    return ready == kNever || ends > ready;
   }
+};
+
+// What a team's foremost starving workload keeps from that team's younger work, of its guarantee or
+// of its limit. Other teams' work is not bound: its borrowers are evicted when the time comes.
+struct TeamReservation {
+  enum Of { kGuarantee, kLimit };
+
+  QueueKey holder;
+  std::string team;     // The holder's, which may lie below the one that has the reservation.
+  Time ready = kNever;  // As in Reservation.
+  std::map<NodeId, Resources> parts;  // What it is to hold, and where.
+
+  bool operator==(const TeamReservation&) const = default;
+  bool Bars(Time ends) const { return ready == kNever || ends > ready; }
 };
 
 class Reservations {

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <string>
@@ -36,6 +37,13 @@ class Tenant {
   // Whether the term selects a pod of its that has these labels.
   bool Selects(const PodTerm& term, const LabelDigests& pod) const {
     return term.selector.Matches(pod) && term.Reaches(name_, labels_);
+  }
+  // Whether a disruption budget would never let a pod with these labels be evicted.
+  bool Shields(const LabelDigests& pod) const {
+    int covering = 0;
+    return std::ranges::any_of(pdbs_, [&](const auto& entry) {
+      return entry.second.selector.Matches(pod) && (entry.second.forbids_all || ++covering > 1);
+    });
   }
   bool declares_an_end() const { return !declared_ends_.empty(); }
   bool overrunning(Time now) const { return declares_an_end() && *declared_ends_.begin() < now; }

@@ -16,8 +16,9 @@ struct Assignment {
   AppliedShape applied;
   NodeId node = 0;
   Footprint footprint;
-  LabelsPtr labels;  // Its pod's.
-  double cost = 0;   // By the selection policy.
+  LabelsPtr labels;         // Its pod's.
+  double cost = 0;          // By the selection policy.
+  Time overtakes = kNever;  // As Grant::overtook.
 };
 
 // Booked for as long as it exists, so no way out of a state can leak its room or its credits.
@@ -39,6 +40,8 @@ class Ticket {
                 prepared_->shared_tenant(),
                 {.estimate = cluster.EstimateFor(duration)}};
     booking_.disruption.preemptible = prepared_->requirements().preemptible;
+    booking_.disruption.overtook = assignment.overtakes;
+    booking_.disruption.waited_since = cluster.now();
     if (assignment.labels) booking_.disruption.labels = *assignment.labels;
     booking_.anti_affinity = AntiAffinityOf(prepared_->requirements());
     cluster_.Book(booking_);
@@ -56,8 +59,10 @@ class Ticket {
   const std::string& node_name() const { return cluster_.graph().node(node()).spec.name; }
   const std::string& label() const { return candidate_->mix.label; }
 
-  void SetHolder(PodSerial pod, const std::string& group) {
+  // `pod` is 0 while it awaits victims.
+  void SetHolder(PodSerial pod, const QueueKey& key, const std::string& group) {
     booking_.holder = pod;
+    cluster_.SetRank(booking_, key);
     cluster_.SetGroup(booking_, group);
   }
   // Its pod has been bound in just its room, so its end frees none.

@@ -121,7 +121,7 @@ class Admission {
             .mutability = {.allowed = timely & ~lineage.tried, .may_evict = true},
             .key = {observed_.prepared->requirements().priority, lineage.since,
                     place_ != nullptr ? place_->serial() : queue_.next_serial(), newcomer.rejoins(),
-                    marks_.bumped},
+                    marks_.bumped, Category::Of(observed_.prepared->tenant(), pending_).line},
             .labels = LabelsOf(observed_.pending)};
   }
 
@@ -137,7 +137,7 @@ class Admission {
     // A plan that takes long is left to the queue, which makes it a slice at a time.
     const StepBudget slice = StepBudget::OfVerb(cluster_.clock());
     std::optional<WorkloadPlan> found = WorkloadPlan();
-    if (MayBeGuaranteed(cluster_, *observed_.prepared)) {
+    if (MayBeGuaranteed(cluster_, *observed_.prepared, request->roles[0].query.tier())) {
       found = PlanWithinGuarantee(cluster_, *request).FinishWithin(slice);
     }
     if (found && found->assignments.empty())

@@ -15,7 +15,8 @@ Grant GrantOf(const QueuedPod& pod) {
           ticket.candidate()->mix.duration,
           false,
           pod.workload().is_group() ? pod.workload().size() : 0,
-          pod.attempts().lineage.since};
+          pod.attempts().lineage.since,
+          ticket.booking().disruption.overtook};
 }
 
 // Whether all that keeps the rest of its group from passing is their affinity to members, and some

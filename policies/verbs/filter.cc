@@ -16,7 +16,7 @@ Filtered RefuseAll(size_t nodes, const std::string& why) {
 // Passes the nodes where the ticket's shape fits without taking what others hold.
 Filtered JudgeEach(ClusterState& cluster, const QueuedPod& pod,
                    std::span<const std::string_view> nodes) {
-  enum Reason { kUnknown, kUnsuited, kReserved, kDear, kFull };
+  enum Reason { kUnknown, kUnsuited, kReserved, kDear, kFull, kAway };
   const Ticket& ticket = *pod.ticket();
   const std::string prefix(kReasonPrefix);
   Filtered filtered{{},
@@ -24,19 +24,29 @@ Filtered JudgeEach(ClusterState& cluster, const QueuedPod& pod,
                      prefix + "the node does not suit shape " + ticket.label(),
                      prefix + "the node is reserved for a pod that has waited longer",
                      prefix + "the balance does not cover the node's price",
-                     prefix + "no room for shape " + ticket.label()}};
+                     prefix + "no room for shape " + ticket.label(),
+                     prefix + "the pod has room on one of its team's home nodes"}};
   const SearchQuery query = AsTicketed(pod, cluster);
   Transaction what_if(cluster);
   what_if.Evict(ticket.booking());
   Checks checks(what_if, query);
   const Graph& graph = cluster.graph();
+  // kube-scheduler's scores would spread a team over nodes that others could then clear of it.
+  const Standing standing = cluster.guarantees().StandingOf(ticket.booking());
+  const auto would_stray = [&](NodeId node) {
+    const Use use{node, &ticket.candidate()->demand.total};
+    return standing.at_home && !pod.pending().has_preferences &&
+           cluster.guarantees().NearnessOf(*standing.guarantor, {&use, 1}) ==
+               HomeNodes::Nearness::kAway;
+  };
   const auto judge = [&](std::optional<NodeId> node) -> int {
     if (!node) return kUnknown;
     if (node == ticket.node()) return Filtered::kPasses;
     if (!Fits(ticket.candidate()->demand, graph.room(*node))) return kFull;
     const FitFailure failure = checks.On(*ticket.candidate(), *node);
-    if (failure == FitFailure::kNone) return Filtered::kPasses;
-    if (failure == FitFailure::kReserved) return kReserved;
+    if (failure == FitFailure::kNone) return would_stray(*node) ? kAway : Filtered::kPasses;
+    if (failure == FitFailure::kReserved || failure == FitFailure::kReservedInTeam)
+      return kReserved;
     return failure == FitFailure::kBalance ? kDear : kUnsuited;
   };
   filtered.verdicts.reserve(nodes.size());
@@ -132,6 +142,7 @@ Filtered Filter(const VerbContext& context, const Pod& pod,
     filtered = JudgeEach(context.cluster, *queued, nodes);
   }
   if (!binding) Permit(context, *queued);
+  queued->prepared().tenant().team().users.LearnName(pod.label_text);
   return filtered;
 }
 

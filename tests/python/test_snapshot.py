@@ -22,9 +22,10 @@ STATE = {
         UNUSED: "outbox usage",
     },
     ("policies/state/cluster_state.h", "ClusterState"): {
-        COPIED: "graph reservations congestion placement tenants teams guarantees",
+        COPIED: "graph reservations congestion placement tenants teams guarantees reserving_teams",
         DERIVED: "team_quotas_changed edits debts_version borrowers gangs bookings_by_priority"
-        " starting throughput throughput_version pod_index",
+        " starting throughput throughput_version pod_index lines_version reserved_teams"
+        " guarantors_on",
         FLEETING: "changes changed_accounts",
     },
     ("model/graph/graph.h", "Graph"): {
@@ -46,12 +47,12 @@ STATE = {
     ("policies/state/booking.h", "Booking"): {
         "copied as Guarantees::Memory": "standing",
         COPIED: "disruption gang uid shape run_time_key sharers doomed spared_until anti_affinity",
-        DERIVED: "tenant meter index name differing_requests",
+        DERIVED: "tenant meter index name differing_requests shielded written_off fits_by_size",
         FLEETING: "holder",
     },
     ("policies/state/bound_pods.h", "BoundPods"): {
         COPIED: "run_times",
-        DERIVED: "pods roll metering",
+        DERIVED: "pods roll metering terminating",
         FLEETING: "unstarted overdue marked listing past_runs",
         "left out, since a move takes only room that no waiting pod can use": "movable",
     },
@@ -60,7 +61,8 @@ STATE = {
         DERIVED: "bookings exists declared_ends sketches owned",
     },
     ("policies/state/teams/team.h", "Team"): {
-        COPIED: "account",
+        COPIED: "account users reservations",
+        UNUSED: "obstruction",
         DERIVED: "held parent guarantees limits bounded mistake",
     },
     ("policies/queue/queue.h", "Queue"): {
@@ -71,7 +73,7 @@ STATE = {
     },
     ("policies/queue/queued_pod.h", "QueuedPod"): {
         COPIED: "serial attempts marks",
-        DERIVED: "observed filed",
+        DERIVED: "observed filed category",
         FLEETING: "state",
         UNUSED: "reported",
     },
@@ -93,12 +95,17 @@ STATE = {
         UNUSED: "rejections",
     },
     ("policies/cycle/cycle.h", "Cycle"): {
-        COPIED: "reserver",
+        COPIED: "reserver team_reserver",
         DERIVED: "enforcer marker allocator",
         FLEETING: "reviewed_version review",
         UNUSED: "mover provisioner reporter safety_net",
     },
     ("policies/cycle/reserver.h", "Reserver"): {COPIED: "stays", FLEETING: "work restoring"},
+    ("policies/cycle/team_reserver.h", "TeamReserver"): {
+        COPIED: "stays",
+        DERIVED: "sharing",
+        FLEETING: "unvisited taken next_walk walked_as_of ration work",
+    },
 }
 
 

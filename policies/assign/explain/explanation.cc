@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "policies/assign/explain/obstruction.h"
 #include "policies/assign/explain/remedy.h"
 #include "policies/assign/place/group_planner.h"
 
@@ -184,8 +185,18 @@ Task<Explanation> Explain(ClusterState& cluster, WorkloadRequest request) {
   const std::string tie = WhereItIsTied(request.roles[0].query, cluster.graph());
   std::string vain;
   for (const Role& role : request.roles) vain = std::max(vain, *role.query.mutability.vain);
-  Explanation explanation = co_await ExplainAnywhere(cluster, std::move(request));
+  Explanation explanation = co_await ExplainAnywhere(cluster, request);
   explanation.message.insert(0, tie);
+  if (explanation.reason != WaitReason::kBalance)
+    explanation.obstruction = co_await FindObstruction(cluster, request);
+  if (!explanation.obstruction.empty())
+    explanation.message += ". Its team's guarantee has room for it, but " + explanation.obstruction;
+  const Tenant& tenant = request.tenant();
+  const SearchQuery& query = request.roles[0].query;
+  if (query.prepared->requirements().preemptible && query.labels && tenant.Shields(*query.labels) &&
+      explanation.message.find("not preemptible") != std::string::npos) {
+    explanation.message += ". Its PodDisruptionBudget would allow no eviction at all";
+  }
   if (!vain.empty()) explanation.message += std::string(kVainRoundNote) + vain;
   co_return explanation;
 }

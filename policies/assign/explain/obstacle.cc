@@ -283,6 +283,9 @@ std::string Describe(const Obstacle& obstacle, const PreparedRequest& prepared,
     case FitFailure::kBeyondLimit:
     case FitFailure::kLimit:
     case FitFailure::kUnguaranteed:
+    case FitFailure::kStrands:
+    case FitFailure::kKept:
+    case FitFailure::kReservedInTeam:
       return Describe(TeamQuotaVerdict{obstacle.failure, obstacle.breach});
     case FitFailure::kVolumeInUse:
       return "another pod uses its ReadWriteOncePod volume";
@@ -298,6 +301,9 @@ std::string Describe(const Obstacle& obstacle, const PreparedRequest& prepared,
       return "its host port is taken on the nodes with room";
     case FitFailure::kRefused:
       return "kube-scheduler refuses the nodes with room";
+    case FitFailure::kAnothersHome:
+      return "not preemptible, so it must keep off the nodes that another team has reserved within "
+             "its guarantee";
     case FitFailure::kReserved:
       return "the nodes with room are reserved for a pod that has waited longer";
     case FitFailure::kBalance:

@@ -50,6 +50,13 @@ std::string_view WordsFor(FitFailure failure) {
       return "the pods in its way end, or room comes free elsewhere";
     case FitFailure::kRefused:
       return "kube-scheduler's own objection ends";
+    case FitFailure::kStrands:
+      return "it is made preemptible, asks for less, or has a node without guaranteed devices";
+    case FitFailure::kKept:
+      return "borrowers end, or a lendingLimit is raised";
+    case FitFailure::kReservedInTeam:
+      return "that older workload of its team has started";
+    case FitFailure::kAnothersHome:
     case FitFailure::kReserved:
       return "the pod that has reserved those nodes has started";
     case FitFailure::kBalance:

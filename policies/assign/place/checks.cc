@@ -30,7 +30,9 @@ Checks::Checks(const Transaction& what_if, const SearchQuery& query)
       guarantees_(what_if.cluster().guarantees()),
       minds_neighbours_(
           query.minds_neighbours &&
-          (Neighbours::MayMatter(what_if.cluster(), prepared_) || query.beside_rules)) {
+          (Neighbours::MayMatter(what_if.cluster(), prepared_) || query.beside_rules)),
+      tier_(query.tier()),
+      has_team_quota_on_nodes_(HasTeamQuotaOnNodes(what_if, query)) {
   if (const Allocation* allocation = prepared_.tenant().allocation()) {
     keywords_ = allocation->spec.keywords;
     pays_ = allocation->spec.has_credits && (!query.yielding || allocation->spec.max_debt);
@@ -82,20 +84,25 @@ FitFailure Checks::OnPlace(const Candidate& candidate, NodeId node) const {
   if (!query_.spoken_for.empty() && std::ranges::binary_search(query_.spoken_for, node)) {
     return FitFailure::kReserved;
   }
+  const Use use{node, &candidate.demand.total, tier_};
+  if (has_team_quota_on_nodes_) [[unlikely]] {
+    const FitFailure failure = JudgeTeamQuotaOnNode(
+        what_if_, query_, use, BackfillEnd(what_if_.cluster(), query_, candidate));
+    if (failure != FitFailure::kNone) {
+      broke_team_quota_ = retry_.tenant_loosens = true;  // Its cause can end on another node.
+      return failure;
+    }
+  }
   if (const std::optional<GuaranteeScope>& scope = query_.scope) {
-    const Use use{node, &candidate.demand.total};
     const bool is_near = scope->nearness == HomeNodes::Nearness::kAway ||
                          guarantees_.NearnessOf(*scope->guarantor, {&use, 1}) >= scope->nearness;
     return is_near ? FitFailure::kNone : FitFailure::kUnguaranteed;
   }
   const Reservation* reservation = what_if_.ReservationOn(node);
   if (reservation == nullptr) return FitFailure::kNone;
-  const Time now = what_if_.cluster().now();
-  const bool backfills =
-      query_.may_backfill && candidate.mix.duration && !prepared_.tenant().overrunning(now);
-  return reservation->Bars(query_.key, backfills ? now + *candidate.mix.duration : kNever)
-             ? FitFailure::kReserved
-             : FitFailure::kNone;
+  const bool bars = query_.IsBehind(reservation->holder, reservation->holder < query_.key) &&
+                    reservation->Bars(BackfillEnd(what_if_.cluster(), query_, candidate));
+  return bars ? FitFailure::kReserved : FitFailure::kNone;
 }
 
 FitFailure Checks::OnSurroundings(const Candidate& candidate, NodeId node) const {
@@ -122,8 +129,8 @@ FitFailure Checks::OnKind(const Candidate& candidate, NodeId node) {
   const Demand& demand = candidate.demand;
   const std::optional<Footprint> whole =
       demand.exclusive() ? Place(demand, kind.empty) : std::nullopt;
-  const Use use{node, whole ? &whole->total : &demand.total, !prepared_.requirements().preemptible};
-  const FitFailure of_team_quota = has_team_quota ? OfTeamQuota(use) : FitFailure::kNone;
+  const Use use{node, whole ? &whole->total : &demand.total, tier_};
+  const FitFailure of_team_quota = has_team_quota ? OfTeamQuota(candidate, use) : FitFailure::kNone;
   if (of_team_quota != FitFailure::kNone) return of_team_quota;
   return OfPrice(candidate, what_if_.cluster().RateOf(*use.held, node));
 }
@@ -133,8 +140,9 @@ FitFailure Checks::Note(FitFailure failure) {
   return failure;
 }
 
-FitFailure Checks::OfTeamQuota(const Use& use) {
-  const TeamQuotaVerdict verdict = JudgeTeamQuotaOfOne(what_if_, query_, use);
+FitFailure Checks::OfTeamQuota(const Candidate& candidate, const Use& use) {
+  const TeamQuotaVerdict verdict = JudgeTeamQuotaOfOne(
+      what_if_, query_, use, BackfillEnd(what_if_.cluster(), query_, candidate));
   if (verdict.failure == FitFailure::kNone) return verdict.failure;
   breach_ = verdict.limit;
   retry_.tenant_loosens = true;

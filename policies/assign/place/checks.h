@@ -73,7 +73,7 @@ class Checks {
 
   FitFailure Note(FitFailure failure);
   FitFailure JudgeApplied(const Candidate& candidate, const Supply& supply);
-  FitFailure OfTeamQuota(const Use& use);
+  FitFailure OfTeamQuota(const Candidate& candidate, const Use& use);
   FitFailure OfPrice(const Candidate& candidate, Rate rate);
 
   const Transaction& what_if_;
@@ -83,14 +83,16 @@ class Checks {
   const Guarantees& guarantees_;
   bool pays_ = false;
   bool minds_neighbours_ = false;
+  Tier tier_;
+  bool has_team_quota_on_nodes_ = false;
   mutable std::unique_ptr<Neighbours> neighbours_;  // Counted when some node first gets that far.
   std::span<const std::string> keywords_;
   std::vector<Verdict> verdicts_;
 
-  RetryWhen retry_;
+  mutable RetryWhen retry_;
   bool lacked_balance_ = false;
   bool met_unknown_failure_ = false;
-  bool broke_team_quota_ = false;
+  mutable bool broke_team_quota_ = false;
   Breach breach_;
 };
 

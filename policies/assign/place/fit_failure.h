@@ -32,7 +32,11 @@ enum class FitFailure : uint8_t {
   kRepelled,
   kHostPort,
   kRefused,
+  kStrands,
+  kKept,
+  kAnothersHome,
   kReserved,
+  kReservedInTeam,
   kBalance,
   kNone,
 };
@@ -45,6 +49,7 @@ struct FailureTraits {
 
   Recurs recurs = Recurs::kUnknown;  // Always safe.
   bool ends_with_pods = false;       // It can end when pods leave the node.
+  bool by_place_in_line = false;     // It recurs only for those behind it in its Line.
 };
 
 constexpr FailureTraits TraitsOf(FitFailure failure) {
@@ -65,6 +70,7 @@ constexpr FailureTraits TraitsOf(FitFailure failure) {
     case kLimit:
       return {kByBreach};
     case kUnguaranteed:
+    case kKept:
       return {kByAmounts};
     case kRoom:
       return {kByAmounts, /*ends_with_pods=*/true};
@@ -74,7 +80,9 @@ constexpr FailureTraits TraitsOf(FitFailure failure) {
     case kHostPort:
       return {kUnknown, /*ends_with_pods=*/true};
     case kReserved:
-      return {kByDuration};
+      return {kByDuration, false, /*by_place_in_line=*/true};
+    case kReservedInTeam:
+      return {kByAll, false, /*by_place_in_line=*/true};
     case kBalance:
       return {kByAll};
     case kTooLarge:
@@ -87,6 +95,8 @@ constexpr FailureTraits TraitsOf(FitFailure failure) {
     case kVolumeInUse:
     case kPodAffinity:
     case kRefused:
+    case kStrands:
+    case kAnothersHome:
       break;
   }
   return {};

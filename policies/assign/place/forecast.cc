@@ -27,22 +27,24 @@ double Missing(const Demand& demand, const Room& room) {
 }
 
 // Sorted.
-std::vector<Time> ExpectedEnds(const Graph& graph, Time now) {
+std::vector<Time> ExpectedEnds(const Graph& graph, const Outlook& outlook, Time now) {
   std::vector<Time> ends;
   for (const NodeId node : graph.ids()) {
-    for (const NodeUsage* usage : graph.node(node).usages) ends.push_back(ExpectedEnd(*usage, now));
+    for (const NodeUsage* usage : graph.node(node).usages)
+      ends.push_back(EndingIn(outlook, *usage, now).at);
   }
   std::erase(ends, kNever);
   std::sort(ends.begin(), ends.end());
   return ends;
 }
 
-Task<> CompleteUntil(Transaction& what_if, Time horizon, Time now) {
+Task<> CompleteUntil(Transaction& what_if, const Outlook& outlook, Time horizon, Time now) {
   const Graph& graph = what_if.cluster().graph();
   const std::vector<NodeId> nodes = graph.ids();  // They may change in a pause.
   for (const NodeId node : nodes) {
     for (const NodeUsage* usage : graph.node(node).usages) {
-      if (ExpectedEnd(*usage, now) <= horizon) what_if.Complete(ClusterState::BookingOf(usage));
+      if (EndingIn(outlook, *usage, now).at <= horizon)
+        what_if.Complete(ClusterState::BookingOf(usage));
     }
     what_if.cluster().clock().CountSteps(std::ssize(graph.node(node).usages) * kStepsPerCheck);
     co_yield kPause;
@@ -53,12 +55,13 @@ Task<> CompleteUntil(Transaction& what_if, Time horizon, Time now) {
 // Empties the node, and fills it again from the last pod to end. The first beside which `fits` is
 // false is the one to wait for. Empty if no wait will do. Leaves `what_if` with nothing evicted.
 template <typename Condition>
-std::optional<Forecast> ForecastOn(Transaction& what_if, NodeId node, Condition fits) {
+std::optional<Forecast> ForecastOn(Transaction& what_if, const Outlook& outlook, NodeId node,
+                                   Condition fits) {
   const Time now = what_if.cluster().now();
   std::vector<std::pair<Time, const NodeUsage*>> ends;
   ends.reserve(what_if.cluster().graph().node(node).usages.size());
   for (const NodeUsage* usage : what_if.cluster().graph().node(node).usages) {
-    ends.emplace_back(ExpectedEnd(*usage, now), usage);
+    ends.emplace_back(EndingIn(outlook, *usage, now).at, usage);
     what_if.Vacate(ClusterState::BookingOf(usage));
   }
   what_if.cluster().clock().CountSteps(2 * std::ssize(ends) * kStepsPerCheck);
@@ -71,12 +74,12 @@ std::optional<Forecast> ForecastOn(Transaction& what_if, NodeId node, Condition 
   what_if.RollBack({});
   if (!ever || (awaited != ends.end() && awaited->first == kNever)) return std::nullopt;
   if (awaited == ends.end()) return Forecast{node, now};
-  return Forecast{node, awaited->first, IsDeclared(*awaited->second, now),
+  return Forecast{node, awaited->first, EndingIn(outlook, *awaited->second, now).declared,
                   static_cast<int>(ends.end() - awaited)};
 }
 
-Prospect ProspectOfAssignments(ClusterState& cluster, const std::vector<Assignment>& assignments,
-                               Time horizon) {
+Prospect ProspectOfAssignments(ClusterState& cluster, const Outlook& outlook,
+                               const std::vector<Assignment>& assignments, Time horizon) {
   Transaction what_if(cluster);
   std::map<NodeId, Demand> demands;
   for (const Assignment& assignment : assignments)
@@ -87,8 +90,9 @@ Prospect ProspectOfAssignments(ClusterState& cluster, const std::vector<Assignme
     const NodeId node = entry.first;
     const auto fits = [&] { return Fits(entry.second, what_if.room(node)); };
     const Forecast forecast =
-        ForecastOn(what_if, node, fits).value_or(Forecast{node, horizon, false});
+        ForecastOn(what_if, outlook, node, fits).value_or(Forecast{node, horizon, false});
     prospect.nodes.push_back(node);
+    prospect.parts[node] = entry.second.total;
     prospect.ready = std::max(prospect.ready, forecast.ready);
     prospect.declared &= forecast.declared;
     prospect.has_free_node |= forecast.ready <= cluster.now();
@@ -100,21 +104,26 @@ Prospect ProspectOfAssignments(ClusterState& cluster, const std::vector<Assignme
 
 template <typename Forecaster>
 std::optional<Prospect> SoonestOfShapes(const Transaction& what_if, const SearchQuery& query,
-                                        Forecaster forecast_of) {
+                                        const Outlook& outlook, Forecaster forecast_of) {
   const Search search(what_if, query);
-  std::optional<Forecast> soonest;
+  std::optional<Prospect> soonest;
   for (const CandidatePtr& candidate : search.candidates()) {
     const std::optional<Forecast> forecast = forecast_of(*candidate);
-    if (forecast && forecast->ready <= what_if.cluster().now()) return std::nullopt;
-    if (forecast && (!soonest || forecast->ready < soonest->ready)) soonest = forecast;
+    if (forecast && forecast->ready <= what_if.cluster().now() && !outlook) return std::nullopt;
+    if (!forecast || (soonest && forecast->ready >= soonest->ready)) continue;
+    soonest = {.nodes = {forecast->node},
+               .ready = forecast->ready,
+               .declared = forecast->declared,
+               .parts = {{forecast->node, candidate->demand.total}}};
   }
-  if (!soonest) return std::nullopt;
-  return Prospect{{soonest->node}, soonest->ready, soonest->declared};
+  return soonest;
 }
 
-std::optional<Prospect> ProspectOfPod(ClusterState& cluster, const SearchQuery& query) {
-  return SoonestOfShapes(Transaction(cluster), query,
-                         std::bind_front(SoonestFor, std::ref(cluster), std::cref(query)));
+std::optional<Prospect> ProspectOfPod(ClusterState& cluster, const SearchQuery& query,
+                                      const Outlook& outlook) {
+  return SoonestOfShapes(Transaction(cluster), query, outlook, [&](const Candidate& candidate) {
+    return SoonestFor(cluster, query, candidate, outlook);
+  });
 }
 
 }  // namespace
@@ -124,8 +133,13 @@ Time ExpectedEnd(const NodeUsage& usage, Time now) {
   return usage.endless || usage.daemon ? kNever : now + std::max(now - usage.since, Duration(1));
 }
 
+ExpectedEnding EndingIn(const Outlook& outlook, const NodeUsage& usage, Time now) {
+  if (const std::optional<Time> known = outlook ? outlook(usage) : std::nullopt) return {*known};
+  return {ExpectedEnd(usage, now), IsDeclared(usage, now)};
+}
+
 std::optional<Forecast> SoonestFor(ClusterState& cluster, const SearchQuery& query,
-                                   const Candidate& candidate) {
+                                   const Candidate& candidate, const Outlook& outlook) {
   Transaction what_if(cluster);
   Checks checks(what_if, query);
   if (checks.Anywhere(candidate) != FitFailure::kNone) return std::nullopt;
@@ -146,17 +160,19 @@ std::optional<Forecast> SoonestFor(ClusterState& cluster, const SearchQuery& que
     }
     if (kind->second) nodes.emplace_back(Missing(candidate.demand, graph.room(node)), node);
   }
+  // In an outlook most nodes may never serve. Its caller looks at the likely ones by themselves.
+  const bool gives_up = outlook && query.spoken_for.empty();
   std::priority_queue nearest(std::greater<>(), std::move(nodes));
 
   std::optional<Forecast> soonest;
-  for (size_t looked_at = 0; !nearest.empty() && (looked_at < kNodesForecast || !soonest);
-       nearest.pop()) {
+  for (size_t looked_at = 0;
+       !nearest.empty() && (looked_at < kNodesForecast || (!soonest && !gives_up)); nearest.pop()) {
     const NodeId node = nearest.top().second;
     const FitFailure failure = checks.OnPlace(candidate, node);
     if (failure != FitFailure::kNone && !TraitsOf(failure).ends_with_pods) continue;
     ++looked_at;
     const auto forecast =
-        ForecastOn(what_if, node, [&] { return checks.FitsBeside(candidate, node); });
+        ForecastOn(what_if, outlook, node, [&] { return checks.FitsBeside(candidate, node); });
     if (forecast && (!soonest || std::tie(forecast->ready, forecast->endings) <
                                      std::tie(soonest->ready, soonest->endings))) {
       soonest = forecast;
@@ -165,30 +181,33 @@ std::optional<Forecast> SoonestFor(ClusterState& cluster, const SearchQuery& que
   return soonest;
 }
 
-std::optional<Prospect> ProspectOn(ClusterState& cluster, const SearchQuery& query, NodeId node) {
+std::optional<Prospect> ProspectOn(ClusterState& cluster, const SearchQuery& query, NodeId node,
+                                   const Outlook& outlook) {
   Transaction what_if(cluster);
   Checks checks(what_if, query);
   return SoonestOfShapes(
-      what_if, query, [&](const Candidate& candidate) -> std::optional<Forecast> {
+      what_if, query, outlook, [&](const Candidate& candidate) -> std::optional<Forecast> {
         if (std::min(checks.Anywhere(candidate), checks.OnKind(candidate, node)) !=
             FitFailure::kNone)
           return std::nullopt;
-        return ForecastOn(what_if, node, [&] { return checks.FitsBeside(candidate, node); });
+        return ForecastOn(what_if, outlook, node,
+                          [&] { return checks.FitsBeside(candidate, node); });
       });
 }
 
-Task<std::optional<Prospect>> ProspectOf(ClusterState& cluster, WorkloadRequest request) {
-  if (!request.is_group()) co_return ProspectOfPod(cluster, request.roles[0].query);
+Task<std::optional<Prospect>> ProspectOf(ClusterState& cluster, WorkloadRequest request,
+                                         Outlook outlook) {
+  if (!request.is_group()) co_return ProspectOfPod(cluster, request.roles[0].query, outlook);
   const Time now = cluster.now();
-  const std::vector<Time> ends = ExpectedEnds(cluster.graph(), now);
+  const std::vector<Time> ends = ExpectedEnds(cluster.graph(), outlook, now);
   cluster.clock().CountSteps(std::ssize(ends) * kStepsPerCheck);
   for (size_t step = 1; step <= kHorizons && !ends.empty(); ++step) {
     const Time horizon = ends[(ends.size() * step - 1) / kHorizons];
     Transaction what_if(cluster);
-    co_await CompleteUntil(what_if, horizon, now);
+    co_await CompleteUntil(what_if, outlook, horizon, now);
     WorkloadPlan plan = co_await PlanGroup(what_if, request);
     if (plan.assignments.empty()) continue;
-    co_return ProspectOfAssignments(cluster, plan.assignments, horizon);
+    co_return ProspectOfAssignments(cluster, outlook, plan.assignments, horizon);
   }
   co_return std::nullopt;
 }

@@ -158,15 +158,18 @@ std::optional<Excess> FindExcess(Transaction& what_if, const WorkloadRequest& re
 
 void TakeAsEvicted(Transaction& what_if, const Booking& victim, const Team& team) {
   what_if.Vacate(victim);
-  if (team.bounded && victim.team().IsWithin(team.root())) what_if.Refund(victim);
+  if (BearsOnTeamQuota(what_if.cluster(), victim, team)) what_if.Refund(victim);
 }
 
 void Assume(Transaction& what_if, const WorkloadRequest& request,
             std::vector<Assignment> assignments) {
   ContainerResources counted;
   if (!request.tenant().constraints().quotas.empty()) counted = request.Counted();
-  for (Assignment& assignment : assignments)
+  const Time overtakes = WouldOvertake(what_if, request.roles[0].query, assignments);
+  for (Assignment& assignment : assignments) {
+    assignment.overtakes = overtakes;
     what_if.Assume(std::move(assignment), std::exchange(counted, {}));
+  }
 }
 
 }  // namespace orslot

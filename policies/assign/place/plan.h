@@ -47,8 +47,8 @@ struct Excess {
 std::optional<Excess> FindExcess(Transaction& what_if, const WorkloadRequest& request,
                                  const std::vector<Assignment>& assignments);
 
-// Takes a victim of the team's as gone: its room, and if it is of the same family, its part of
-// their guarantees and limits.
+// Takes a victim of the team's as gone: its room, and its part of the guarantees and limits that
+// bear on the team.
 void TakeAsEvicted(Transaction& what_if, const Booking& victim, const Team& team);
 // Assumes each of a plan's assignments.
 void Assume(Transaction& what_if, const WorkloadRequest& request,

@@ -2,48 +2,180 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 namespace orslot {
+
 namespace {
 
-TeamQuotaVerdict Judge(const Transaction& what_if, const SearchQuery& query,
-                       std::span<const Use> uses, const std::optional<GuaranteeScope>& scope) {
+using Basis = Guarantees::Basis;
+
+const Team& TeamOf(const SearchQuery& query) { return query.prepared->tenant().team(); }
+
+// One workload, or one member of it, at its place in the queue.
+class Applicant {
+ public:
+  Applicant(const Transaction& what_if, const SearchQuery& query, std::span<const Use> uses,
+            Time ends)
+      : what_if_(what_if),
+        guarantees_(what_if.cluster().guarantees()),
+        query_(query),
+        uses_(uses),
+        ends_(ends) {}
+
+  TeamQuotaVerdict Judge(const std::optional<GuaranteeScope>& scope) const {
+    if (const TeamQuotaVerdict of_limits = JudgeLimits(); of_limits.failure != FitFailure::kNone)
+      return of_limits;
+    const bool needs_cover = !scope && !what_if_.emptied() && TierOf(uses_).non_preemptible &&
+                             !guarantees_.pools().HasRoomFor(uses_, {});
+    const auto is_covered = [&](bool in_turn) {
+      return scope ? Covers(*scope->guarantor, scope->basis, in_turn) : HasGuarantor(in_turn);
+    };
+    if ((scope || needs_cover) && !is_covered(/*in_turn=*/true)) {
+      return {is_covered(/*in_turn=*/false) ? FitFailure::kReservedInTeam
+                                            : FitFailure::kUnguaranteed};
+    }
+    const bool minds_kept =
+        !what_if_.emptied() &&
+        !(query_.scope && (query_.scope->takes_kept || query_.scope->basis == Basis::kNothing));
+    const std::string* kept =
+        minds_kept ? guarantees_.pools().TakesKept(TeamOf(query_), uses_, what_if_.refunds())
+                   : nullptr;
+    return kept != nullptr ? TeamQuotaVerdict{FitFailure::kKept, {"", *kept}} : TeamQuotaVerdict();
+  }
+
+  // A reservation in a parent's guarantee leaves its other children their own guarantees.
+  bool IsOnReservedNode() const {
+    const Team& own = TeamOf(query_);
+    bool is_above_guarantor = false;
+    for (const Team* team = &own; team != nullptr; team = team->parent.get()) {
+      const std::optional<TeamReservation>& reservation =
+          team->reservations[TeamReservation::kGuarantee];
+      const auto is_reserved = [&](const Use& use) {
+        return reservation->parts.contains(use.node);
+      };
+      if (IsBarred(*team, TeamReservation::kGuarantee) &&
+          (!is_above_guarantor || reservation->team == own.name()) &&
+          std::ranges::any_of(uses_, is_reserved)) {
+        return true;
+      }
+      is_above_guarantor |= query_.scope && query_.scope->guarantor.get() == team;
+    }
+    return false;
+  }
+
+  bool Strands() const {
+    const Pools& pools = guarantees_.pools();
+    if (what_if_.emptied() || !TierOf(uses_).non_preemptible) return false;
+    std::vector<Use> squatters;
+    std::ranges::copy_if(uses_, std::back_inserter(squatters), [&](const Use& use) {
+      return use.non_preemptible() &&
+             !guarantees_.HasHomeFor(query_.prepared->tenant().shared_team(), use);
+    });
+    if (!pools.WouldStrand(squatters)) return false;
+    const bool is_counted = query_.scope || query_.granted || HasGuarantor(/*in_turn=*/true);
+    return !pools.HasRoomFor(is_counted ? std::span<const Use>() : uses_, squatters);
+  }
+
+  Time Overtakes() const {
+    for (const Team* team = &TeamOf(query_); team != nullptr; team = team->parent.get()) {
+      if (IsBarred(*team, TeamReservation::kGuarantee) && !HasGuarantor(/*in_turn=*/true)) {
+        return team->reservations[TeamReservation::kGuarantee]->holder.since;
+      }
+    }
+    return kNever;
+  }
+
+ private:
+  TeamQuotaVerdict JudgeLimits() const {
+    const Refunds* const refunds =
+        what_if_.emptied() || query_.under_limit_alone ? nullptr : &what_if_.refunds();
+    TeamQuotaVerdict verdict;
+    for (const Team* team = &TeamOf(query_); team != nullptr; team = team->parent.get()) {
+      if (const QuotaRule* rule = guarantees_.OverLimit(*team, uses_, refunds)) {
+        return {what_if_.emptied() ? FitFailure::kBeyondLimit : FitFailure::kLimit,
+                {team->name(), rule->resource}};
+      }
+      // A workload that must borrow may wait for nodes without bound, so it binds no covered work.
+      if (refunds != nullptr && !query_.scope && IsBarred(*team, TeamReservation::kLimit) &&
+          guarantees_.OverLimit(*team, uses_, refunds, /*barred=*/true) != nullptr) {
+        verdict.failure = FitFailure::kReservedInTeam;
+      }
+    }
+    return verdict;
+  }
+
+  bool IsBarred(const Team& team, TeamReservation::Of of) const {
+    const std::optional<TeamReservation>& reservation = team.reservations[of];
+    return reservation && !what_if_.emptied() && reservation->Bars(ends_) &&
+           query_.IsBehind(reservation->holder, reservation->holder.IsAheadInTeam(query_.key));
+  }
+  bool Covers(const Team& guarantor, Basis basis, bool in_turn) const {
+    return guarantees_.Covers(guarantor, uses_, basis, what_if_.refunds(),
+                              in_turn && IsBarred(guarantor, TeamReservation::kGuarantee));
+  }
+  bool HasGuarantor(bool in_turn) const {
+    const Team* team = &TeamOf(query_);
+    while (team != nullptr && !Covers(*team, Basis::kCovered, in_turn)) team = team->parent.get();
+    return team != nullptr;
+  }
+
+  const Transaction& what_if_;
+  const Guarantees& guarantees_;
+  const SearchQuery& query_;
+  const std::span<const Use> uses_;
+  const Time ends_;
+};
+
+// A team that has reserved its own home node evicts whoever else comes there, so one that cannot be
+// evicted must keep off.
+bool WouldStayInAnothersHome(const Transaction& what_if, const SearchQuery& query, const Use& use,
+                             Time ends) {
+  if (!use.non_preemptible() || what_if.emptied()) return false;
   const Guarantees& guarantees = what_if.cluster().guarantees();
-  const Team& team = query.prepared->tenant().team();
-  const Refunds& refunds = what_if.refunds();
-  if (auto limit = guarantees.OverLimit(team, uses, what_if.emptied() ? nullptr : &refunds)) {
-    return {what_if.emptied() ? FitFailure::kBeyondLimit : FitFailure::kLimit, std::move(*limit)};
-  }
-  bool allowed = true;
-  if (scope) {
-    allowed = guarantees.Covers(*scope->guarantor, uses, scope->basis, refunds);
-  } else if (!what_if.emptied() && std::ranges::any_of(uses, &Use::non_preemptible)) {
-    allowed = guarantees.pools().HasRoomForNonPreemptible(uses) ||
-              guarantees.GuarantorFor(team, uses, refunds) != nullptr;
-  }
-  return {allowed ? FitFailure::kNone : FitFailure::kUnguaranteed};
+  const Resources nothing;
+  return std::ranges::any_of(
+      what_if.cluster().GuarantorsReserving(use.node), [&](const TeamPtr& team) {
+        return !TeamOf(query).IsWithin(*team) &&
+               team->reservations[TeamReservation::kGuarantee]->Bars(ends) &&
+               guarantees.HasHomeFor(team, {use.node, &nothing}) &&
+               !(query.scope && guarantees.NearnessOf(*query.scope->guarantor, {&use, 1}) ==
+                                    HomeNodes::Nearness::kOwnHome);
+      });
+}
+
+Time LastBackfillEnd(const ClusterState& cluster, const SearchQuery& query,
+                     std::span<const Assignment> assignments) {
+  Time last;
+  for (const Assignment& each : assignments)
+    last = std::max(last, BackfillEnd(cluster, query, *each.candidate));
+  return last;
 }
 
 }  // namespace
 
 bool HasTeamQuota(const Transaction& what_if, const SearchQuery& query) {
-  const bool any_guarantee = !what_if.cluster().guarantees().pools().empty();
-  return query.prepared->tenant().team().bounded ||
-         (any_guarantee && !query.prepared->requirements().preemptible);
+  const Pools& pools = what_if.cluster().guarantees().pools();
+  return TeamOf(query).bounded ||
+         (!pools.empty() && (pools.has_lending_limits() || query.tier().non_preemptible));
 }
 
 TeamQuotaVerdict JudgeTeamQuota(const Transaction& what_if, const SearchQuery& query,
                                 std::span<const Assignment> assignments) {
-  const std::vector<Use> uses = UsesOf(assignments);
+  const Guarantees& guarantees = what_if.cluster().guarantees();
+  if (assignments.empty() || (guarantees.pools().empty() && !TeamOf(query).bounded)) return {};
+  const std::vector<Use> uses = UsesOf(assignments, query.key.line);
   const std::optional<GuaranteeScope>& scope = query.scope;
-  if (scope && what_if.cluster().guarantees().NearnessOf(*scope->guarantor, uses) < scope->nearness)
+  if (scope && guarantees.NearnessOf(*scope->guarantor, uses) < scope->nearness)
     return {FitFailure::kUnguaranteed};
-  return Judge(what_if, query, uses, scope);
+  const Applicant whole(what_if, query, uses,
+                        LastBackfillEnd(what_if.cluster(), query, assignments));
+  const TeamQuotaVerdict verdict = whole.Judge(scope);
+  return verdict.failure == FitFailure::kNone && whole.Strands()
+             ? TeamQuotaVerdict{FitFailure::kStrands}
+             : verdict;
 }
 
 TeamQuotaVerdict JudgeTeamQuotaOfOne(const Transaction& what_if, const SearchQuery& query,
-                                     const Use& use) {
+                                     const Use& use, Time ends) {
   const Guarantees& guarantees = what_if.cluster().guarantees();
   if (query.granted) {
     return {guarantees.AreAlike(*query.granted, use.node) ? FitFailure::kNone
@@ -54,25 +186,72 @@ TeamQuotaVerdict JudgeTeamQuotaOfOne(const Transaction& what_if, const SearchQue
     return held.amount > 0 && guarantees.pools().IsGuaranteed(held.name);
   };
   const bool comes_along = query.in_group && std::ranges::none_of(*use.held, is_guaranteed);
-  return Judge(what_if, query, {&use, 1}, comes_along ? std::nullopt : query.scope);
+  return Applicant(what_if, query, {&use, 1}, ends).Judge(comes_along ? std::nullopt : query.scope);
 }
 
-std::vector<Use> UsesOf(std::span<const Assignment> assignments) {
+FitFailure JudgeTeamQuotaOnNode(const Transaction& what_if, const SearchQuery& query,
+                                const Use& use, Time ends) {
+  if (query.granted == use.node) return FitFailure::kNone;
+  const Applicant pod(what_if, query, {&use, 1}, ends);
+  if (pod.Strands()) return FitFailure::kStrands;
+  if (WouldStayInAnothersHome(what_if, query, use, ends)) return FitFailure::kAnothersHome;
+  return pod.IsOnReservedNode() ? FitFailure::kReservedInTeam : FitFailure::kNone;
+}
+
+bool HasTeamQuotaOnNodes(const Transaction& what_if, const SearchQuery& query) {
+  const ClusterState& cluster = what_if.cluster();
+  return !cluster.guarantees().pools().empty() &&
+         (query.tier().non_preemptible ||
+          (TeamOf(query).bounded && !cluster.reserving_teams().empty()));
+}
+
+Time WouldOvertake(const Transaction& what_if, const SearchQuery& query,
+                   std::span<const Assignment> assignments) {
+  if (query.scope || !TeamOf(query).bounded || what_if.cluster().reserving_teams().empty())
+    return kNever;
+  const std::vector<Use> uses = UsesOf(assignments, query.key.line);
+  return Applicant(what_if, query, uses, LastBackfillEnd(what_if.cluster(), query, assignments))
+      .Overtakes();
+}
+
+bool BearsOnTeamQuota(const ClusterState& cluster, const Booking& booking, const Team& team) {
+  return (team.bounded && booking.team().IsWithin(team.root())) ||
+         cluster.guarantees().pools().has_lending_limits();
+}
+
+Time BackfillEnd(const ClusterState& cluster, const SearchQuery& query,
+                 const Candidate& candidate) {
+  const bool backfills = query.may_backfill && candidate.mix.duration &&
+                         !query.prepared->tenant().overrunning(cluster.now());
+  return backfills ? cluster.now() + *candidate.mix.duration : kNever;
+}
+
+std::vector<Use> UsesOf(std::span<const Assignment> assignments, Line line) {
   std::vector<Use> uses;
   uses.reserve(assignments.size());
-  for (const Assignment& assignment : assignments) {
-    uses.push_back({assignment.node, &assignment.footprint.total,
-                    !assignment.prepared->requirements().preemptible});
+  for (const Assignment& each : assignments) {
+    uses.push_back(
+        {each.node, &each.footprint.total, TierOf(*each.prepared, each.labels.get(), line)});
   }
   return uses;
 }
 
 std::string Describe(const TeamQuotaVerdict& verdict) {
-  if (verdict.failure == FitFailure::kUnguaranteed) {
-    return "not preemptible, so it may not borrow room that is guaranteed to other teams";
+  switch (verdict.failure) {
+    case FitFailure::kUnguaranteed:
+      return "not preemptible, so it may not borrow room that is guaranteed to other teams";
+    case FitFailure::kStrands:
+      return "not preemptible, so it may not take the cores, memory or pod slots that other teams' "
+             "guaranteed devices need";
+    case FitFailure::kKept:
+      return fmt::format("past what other teams lend of {}, by their lendingLimit",
+                         verdict.limit.resource);
+    case FitFailure::kReservedInTeam:
+      return "behind a workload of its team that has waited longer, and has reserved the room";
+    default:
+      return fmt::format("over the limit of Allocation {} for {}", verdict.limit.object,
+                         verdict.limit.resource);
   }
-  return fmt::format("over the limit of Allocation {} for {}", verdict.limit.object,
-                     verdict.limit.resource);
 }
 
 }  // namespace orslot

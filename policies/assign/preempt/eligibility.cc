@@ -111,12 +111,17 @@ bool Eligibility::HasGrounds(const Booking& booking) {
   if (grounds_ == Grounds::kOutranked) return IsOutranked(booking);
   const Team& team = booking.team();
   const Team* const guarantor = guarantees_.StandingOf(booking).guarantor;
-  if (booking.non_preemptible() || !team.mistake.empty()) return false;
-  if (grounds_ == Grounds::kOwnBorrowing) {
-    return &team == &team_ && guarantor == nullptr && booking.priority <= query_.key.priority;
-  }
+  if (!booking.disruption.preemptible || !team.mistake.empty()) return false;
   const Team& claimed = *query_.scope->guarantor;
-  if (team.IsWithin(claimed)) return false;
+  const bool reserved = query_.scope->reserved;
+  if (team.IsWithin(claimed)) {
+    if (booking.priority > query_.key.priority) return false;
+    const bool has_overtaken = reserved && booking.disruption.overtook == query_.key.since &&
+                               (guarantor == nullptr || guarantor == &claimed);
+    return has_overtaken || (&team == &team_ && guarantor == nullptr &&
+                             (reserved || grounds_ == Grounds::kOwnBorrowing));
+  }
+  if (grounds_ == Grounds::kOwnBorrowing) return false;
   return guarantor == nullptr || claimed.IsWithin(*guarantor) ||
          (grounds_ == Grounds::kStrayed && !guarantees_.StandingOf(booking).at_home);
 }
@@ -132,7 +137,7 @@ bool Eligibility::IsOutranked(const Booking& booking) {
     return true;
   }
   return team_.allocation() != nullptr && team_.mistake.empty() && &booking.team() != &team_ &&
-         !booking.non_preemptible() && IsUnfunded(booking);
+         booking.disruption.preemptible && IsUnfunded(booking);
 }
 
 // The balance pays for the oldest pods first.

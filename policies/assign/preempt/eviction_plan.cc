@@ -58,16 +58,17 @@ bool MayEvict(const ClusterState& cluster, const WorkloadRequest& request) {
   });
 }
 
-bool HasRoomFor(const Team& guarantor, const PreparedRequest& prepared) {
+bool HasRoomFor(const Team& guarantor, const PreparedRequest& prepared, Tier tier) {
   return std::ranges::any_of(prepared.candidates(), [&](const CandidatePtr& candidate) {
     return std::ranges::any_of(candidate->demand.total, [&](const Resources::Entry& need) {
-      return need.amount > 0 && need.amount <= guarantor.Uncovered(need.name);
+      return need.amount > 0 && need.amount <= guarantor.Uncovered(need.name, tier);
     });
   });
 }
 
-// From the nodes that could serve some member. Under a limit, its relatives make room anywhere, and
-// a rule about other pods may reach anywhere too. No pod goes that a member has an affinity to.
+// From the nodes that could serve some member. Under a limit or a reservation, others make room
+// anywhere, and a rule about other pods may reach anywhere too. No pod goes that a member has an
+// affinity to.
 Evictable Gather(ClusterState& cluster, const WorkloadRequest& request, Grounds grounds,
                  RetryWhen& retry) {
   const Graph& graph = cluster.graph();
@@ -76,7 +77,8 @@ Evictable Gather(ClusterState& cluster, const WorkloadRequest& request, Grounds 
   Eligibility eligibility(cluster, query, grounds);
   Evictable evictable(graph.id_limit());
   const Team& team = request.tenant().team();
-  bool limited = false;
+  bool limited =
+      (query.scope && query.scope->reserved) || cluster.guarantees().pools().has_lending_limits();
   for (const Team* each = &team; each != nullptr; each = each->parent.get()) {
     limited |= !each->limits.empty();
   }
@@ -111,7 +113,7 @@ Evictable Gather(ClusterState& cluster, const WorkloadRequest& request, Grounds 
     }
     for (const NodeUsage* usage : graph.node(node).usages) {
       const Booking& booking = ClusterState::BookingOf(usage);
-      if ((serves || booking.team().IsWithin(team.root())) && eligibility.Admits(booking) &&
+      if ((serves || BearsOnTeamQuota(cluster, booking, team)) && eligibility.Admits(booking) &&
           !is_sought(booking))
         evictable[node].push_back(&booking);
     }
@@ -181,7 +183,7 @@ Task<WorkloadPlan> PlanHomeward(ClusterState& cluster, const WorkloadRequest& re
   const GuaranteeScope anywhere{guarantor};
   WorkloadPlan plan = co_await PlanOnFreeRoom(cluster, request, anywhere);
   if (plan.assignments.empty()) co_return plan;
-  const Nearness found = cluster.guarantees().NearnessOf(*guarantor, UsesOf(plan.assignments));
+  const Nearness found = cluster.guarantees().NearnessOf(*guarantor, UsesOf(plan.assignments, {}));
   for (const Nearness nearness : {Nearness::kOwnHome, Nearness::kNewHome}) {
     if (found >= nearness) break;
     const GuaranteeScope nearby{guarantor, Basis::kCovered, nearness};
@@ -195,21 +197,68 @@ struct Resort {
   Grounds grounds;
   Basis basis;
   Nearness nearness;
+  bool reserved = false;  // As in GuaranteeScope.
 };
-
 // In this order. A team takes from others only while all that it holds is within its guarantee, and
-// from those within theirs only what is to be its own home node.
-constexpr std::array<Resort, 3> kResorts = {
+// from those within theirs only what is to be its own home node. A workload that has reserved may
+// at last swap its team's borrowers for others'.
+constexpr std::array<Resort, 6> kResorts = {
     {{Grounds::kBorrowed, Basis::kAllInUse, Nearness::kAway},
      {Grounds::kStrayed, Basis::kAllInUse, Nearness::kNewHome},
-     {Grounds::kOwnBorrowing, Basis::kCovered, Nearness::kAway}}};
+     {Grounds::kOwnBorrowing, Basis::kCovered, Nearness::kAway},
+     {Grounds::kOwnBorrowing, Basis::kCovered, Nearness::kAway, /*reserved=*/true},
+     {Grounds::kBorrowed, Basis::kNoGrowth, Nearness::kAway, /*reserved=*/true},
+     {Grounds::kStrayed, Basis::kNoGrowth, Nearness::kNewHome, /*reserved=*/true}}};
+
+// Whether the guarantee could cover each member on some kind of node, whatever is on it. Borrowers'
+// ends give no cover back, so without that no search for them can succeed.
+bool HasCoverFor(ClusterState& cluster, WorkloadRequest request, const TeamPtr& guarantor) {
+  const Graph& graph = cluster.graph();
+  std::map<const NodeKind*, NodeId> kinds;
+  for (const NodeId node : graph.ids()) kinds.try_emplace(&graph.kind(node), node);
+  request.SetScope(GuaranteeScope{.guarantor = guarantor, .takes_kept = true});
+  const Transaction as_it_is(cluster);
+  return std::ranges::all_of(request.roles, [&](const Role& role) {
+    SearchQuery query = request.QueryOf(role);
+    query.under_limit_alone = true;
+    Checks checks(as_it_is, query);
+    return !query.prepared->complete() ||
+           std::ranges::any_of(query.prepared->candidates(), [&](const CandidatePtr& candidate) {
+             return std::ranges::any_of(kinds, [&](const auto& kind) {
+               const FitFailure failure = checks.OnKind(*candidate, kind.second);
+               return failure != FitFailure::kUnguaranteed &&
+                      failure != FitFailure::kReservedInTeam;
+             });
+           });
+  });
+}
+
+Task<WorkloadPlan> PlanReclaim(ClusterState& cluster, WorkloadRequest request, TeamPtr guarantor,
+                               const WorkloadPlan& to_beat, RetryWhen& retry) {
+  const bool has_cover = HasCoverFor(cluster, request, guarantor);
+  for (const auto& [grounds, basis, nearness, reserved] : kResorts) {
+    if (!reserved && !has_cover) continue;
+    const std::optional<TeamReservation>& reservation =
+        guarantor->reservations[TeamReservation::kGuarantee];
+    if (reserved && !(reservation && reservation->holder == request.roles[0].query.key)) break;
+    // Where more is guaranteed than there is, no home nodes could suit everybody.
+    if (grounds == Grounds::kStrayed &&
+        !cluster.guarantees().pools().Overcommitment(*guarantor).empty())
+      continue;
+    request.SetScope(GuaranteeScope{guarantor, basis, nearness, reserved});
+    WorkloadPlan evicting = co_await PlanEviction(cluster, request, grounds, to_beat, retry);
+    if (!evicting.assignments.empty()) co_return evicting;
+    co_yield kPause;
+  }
+  co_return WorkloadPlan();
+}
 
 }  // namespace
 
-bool MayBeGuaranteed(const ClusterState& cluster, const PreparedRequest& prepared) {
+bool MayBeGuaranteed(const ClusterState& cluster, const PreparedRequest& prepared, Tier tier) {
   if (cluster.guarantees().pools().empty()) return false;
   for (const Team* team = &prepared.tenant().team(); team != nullptr; team = team->parent.get()) {
-    if (HasRoomFor(*team, prepared)) return true;
+    if (HasRoomFor(*team, prepared, tier)) return true;
   }
   return false;
 }
@@ -220,7 +269,7 @@ Task<WorkloadPlan> PlanWithinGuarantee(ClusterState& cluster, WorkloadRequest re
   RetryWhen retry;
   for (TeamPtr guarantor = team; guarantor; guarantor = guarantor->parent) {
     const auto has_room = [&](const Role& it) {
-      return HasRoomFor(*guarantor, *it.query.prepared);
+      return HasRoomFor(*guarantor, *it.query.prepared, it.query.tier());
     };
     if (std::ranges::none_of(request.roles, has_room)) continue;
     WorkloadPlan covered = co_await PlanHomeward(cluster, request, guarantor);
@@ -229,20 +278,18 @@ Task<WorkloadPlan> PlanWithinGuarantee(ClusterState& cluster, WorkloadRequest re
 
     WorkloadPlan borrowing = co_await PlanOnFreeRoom(cluster, request, std::nullopt);
     WorkloadPlan& free = IsBetter(borrowing, covered) ? borrowing : covered;
-    const bool may_evict = MayEvict(cluster, request) && team->mistake.empty() &&
-                           guarantor->mistake.empty() && !IsIdeal(request, free);
-    for (const auto& [grounds, basis, nearness] : kResorts) {
-      if (!may_evict) break;
-      // Where more is guaranteed than there is, no home nodes could suit everybody.
-      if (grounds == Grounds::kStrayed &&
-          !cluster.guarantees().pools().Overcommitment(*guarantor).empty()) {
-        continue;
-      }
-      request.SetScope(GuaranteeScope{guarantor, basis, nearness});
-      WorkloadPlan evicting = co_await PlanEviction(cluster, request, grounds, free, retry);
+    if (MayEvict(cluster, request) && team->mistake.empty() && guarantor->mistake.empty() &&
+        !IsIdeal(request, free)) {
+      WorkloadPlan evicting = co_await PlanReclaim(cluster, request, guarantor, free, retry);
       if (!evicting.assignments.empty()) co_return evicting;
     }
     if (!covered.assignments.empty()) co_return free;
+    if (!cluster.guarantees().pools().has_lending_limits()) continue;
+    // Where borrowers cannot be moved, a guarantee comes before another team's idle room.
+    const GuaranteeScope kept{
+        .guarantor = guarantor, .basis = Basis::kAllInUse, .takes_kept = true};
+    covered = co_await PlanOnFreeRoom(cluster, request, kept);
+    if (!covered.assignments.empty() && guarantor == team) co_return covered;
   }
   co_return WorkloadPlan{.retry = retry};
 }

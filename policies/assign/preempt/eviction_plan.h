@@ -8,7 +8,7 @@
 namespace orslot {
 
 // At a glance: whether a guarantee of its team, or of one above, has room for a pod like this.
-bool MayBeGuaranteed(const ClusterState& cluster, const PreparedRequest& prepared);
+bool MayBeGuaranteed(const ClusterState& cluster, const PreparedRequest& prepared, Tier tier);
 // The best plan that a guarantee covers, taking borrowed room as free. Where an equal one evicts
 // nobody, that. No plan if it could only borrow.
 Task<WorkloadPlan> PlanWithinGuarantee(ClusterState& cluster, WorkloadRequest request);

@@ -37,7 +37,8 @@ Loss Loss::Of(const Booking& booking, Time now) {
         !booking.doomed && !disruption.marked && disruption.gone_by > now + kLongGrace;
     return {lingers ? INT32_MAX : INT32_MIN};
   }
-  const double price = std::max(RateToDouble(booking.meter.rate), kLeastWork);
+  const double price = std::max(RateToDouble(booking.meter.rate), kLeastWork) *
+                       (booking.fits_by_size ? kWeightIfItFitsBySize : 1);
   const Duration to_stop = booking.disruption.started ? booking.disruption.grace : Duration(0);
   return {booking.priority, booking.disruption.returns ? 0 : 1, to_stop > kLongGrace,
           price * (Seconds(booking.Unsaved(now) + to_stop) + kLeastWork)};
@@ -291,12 +292,16 @@ int VictimPicker::SurplusLeft(const Booking& booking) const {
 // A team at its limit has room only in place of its own pods, wherever those are.
 bool VictimPicker::KeepToTeamQuota() {
   if (IsWithinTeamQuota()) return true;
-  const Team& root = request_.tenant().team().root();
-  std::multimap<Loss, const Booking*> relatives;
+  const Team& team = request_.tenant().team();
+  // A reservation that lacks cover gets none from a borrower's end.
+  const bool lacks_cover = request_.roles[0].query.scope && request_.roles[0].query.scope->reserved;
+  std::multimap<std::pair<bool, Loss>, const Booking*> relatives;
   for (const std::vector<const Booking*>& bookings : evictable_) {
     for (const Booking* booking : bookings) {
-      if (booking->team().IsWithin(root))
-        relatives.emplace(Loss::Of(*booking, cluster_.now()), booking);
+      if (!BearsOnTeamQuota(cluster_, *booking, team)) continue;
+      const bool helps_less =
+          lacks_cover && cluster_.guarantees().StandingOf(*booking).guarantor == nullptr;
+      relatives.emplace(std::pair(helps_less, Loss::Of(*booking, cluster_.now())), booking);
     }
   }
   return std::ranges::any_of(relatives, [&](const auto& relative) {
@@ -313,10 +318,10 @@ bool VictimPicker::IsWithinTeamQuota() const {
   const SearchQuery& query = request_.roles[0].query;
   Transaction refunded(cluster_);
   if (!HasTeamQuota(refunded, query)) return true;
-  const Team& root = request_.tenant().team().root();
+  const Team& team = request_.tenant().team();
   for (const Victim& victim : victims_) {
     cluster_.clock().CountSteps(std::ssize(victim) * kStepsPerNode);
-    if (!victim[0]->team().IsWithin(root) || !what_if_.IsEvicted(*victim[0])) continue;
+    if (!BearsOnTeamQuota(cluster_, *victim[0], team) || !what_if_.IsEvicted(*victim[0])) continue;
     for (const Booking* member : victim) refunded.Refund(*member);
   }
   return JudgeTeamQuota(refunded, query, what_if_.assumptions()).failure == FitFailure::kNone;
@@ -346,7 +351,7 @@ bool VictimPicker::Reprieve(const Victim& victim) {
     return fits_on(entry.second.node) ||
            (!request_.pod_rules && std::ranges::any_of(cleared_, fits_on));
   };
-  const bool is_relative = victim[0]->team().IsWithin(request_.tenant().team().root());
+  const bool is_relative = BearsOnTeamQuota(cluster_, *victim[0], request_.tenant().team());
   if (std::ranges::all_of(displaced, fits_again) &&
       ((displaced.empty() && !is_relative) || IsWithinTeamQuota())) {
     return true;

@@ -14,8 +14,8 @@ Finding Follow(const Finding& before, std::string fault, Time now) {
 
 // All that can change without its own account doing so.
 auto Surroundings(const AllocationStatus& status) {
-  return std::tie(status.within_share, status.valid, status.guarantee_fits, status.in_use,
-                  status.borrowed);
+  return std::tie(status.within_share, status.valid, status.guarantee_fits, status.effective,
+                  status.guarantee_kept, status.in_use, status.borrowed);
 }
 
 }  // namespace
@@ -79,6 +79,9 @@ void Ledger::Save(bool all) {
     status.within_share = Follow(saved.status.within_share, over_share[i], now);
     status.valid = Follow(saved.status.valid, team.mistake, now);
     status.guarantee_fits = Follow(saved.status.guarantee_fits, usages[i].overcommitment, now);
+    status.effective = Follow(saved.status.effective, usages[i].ignored, now);
+    status.guarantee_kept = Follow(saved.status.guarantee_kept, team.obstruction, now);
+    status.recent_use_by = team.users.Save(now);
     status.in_use = usages[i].in_use;
     status.borrowed = usages[i].borrowed;
 

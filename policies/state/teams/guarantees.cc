@@ -1,50 +1,12 @@
 #include "policies/state/teams/guarantees.h"
 
 #include <algorithm>
-#include <utility>
+
+#include "policies/tuning.h"
 
 namespace orslot {
+
 namespace {
-
-// Calls `visit` with each rule under which something of `use` falls, and that amount.
-template <typename Rules, typename Visit>
-void ForEachRule(Rules& rules, const Use& use, const Graph& graph, Visit visit) {
-  if (rules.empty()) return;
-  for (const auto& [name, amount] : *use.held) {
-    auto* rule =
-        amount > 0 ? RuleFor(rules, name, graph.kind(use.node).LabelsOf(name, *use.held)) : nullptr;
-    if (rule != nullptr) visit(*rule, amount);
-  }
-}
-
-// By rule.
-std::vector<Amount> NeedsOf(const std::vector<QuotaRule>& rules, std::span<const Use> uses,
-                            const Graph& graph) {
-  std::vector<Amount> needs(rules.size());
-  for (const Use& use : uses) {
-    ForEachRule(rules, use, graph, [&](const QuotaRule& rule, Amount amount) {
-      needs[&rule - rules.data()] += amount;
-    });
-  }
-  return needs;
-}
-
-// The rule in whose home nodes a pod lies: that of a device before that of cores or memory.
-template <typename Rules>
-auto LeadingRule(Rules& rules, const Use& use, const Graph& graph) {
-  std::pair<decltype(rules.data()), Amount> leading;
-  ForEachRule(rules, use, graph, [&](auto& rule, Amount amount) {
-    const bool leads = leading.first == nullptr ||
-                       (IsExtended(rule.resource) && !IsExtended(leading.first->resource));
-    if (leads) leading = {&rule, amount};
-  });
-  return leading;
-}
-
-Refund RefundTo(const QuotaRule& rule, const Refunds& refunds) {
-  const auto found = refunds.find(&rule);
-  return found != refunds.end() ? found->second : Refund();
-}
 
 Team& Ancestor(Team& team, const Team& which) {
   return &team == &which ? team : Ancestor(*team.parent, which);
@@ -58,9 +20,16 @@ int PrecedenceOf(const Standing& standing) {
   return standing.at_home ? 2 : (standing.guarantor != nullptr ? 1 : 0);
 }
 
-bool IsOvercovered(const Team& team) {
-  return std::ranges::any_of(team.guarantees,
-                             [](const QuotaRule& rule) { return rule.covered > rule.amount; });
+// Each use counts under its leading rule.
+std::map<const QuotaRule*, std::map<NodeId, Amount>> AmountsByRule(const Team& guarantor,
+                                                                   std::span<const Use> uses,
+                                                                   const Graph& graph) {
+  std::map<const QuotaRule*, std::map<NodeId, Amount>> by_rule;
+  for (const Use& use : uses) {
+    const auto [rule, amount] = LeadingRule(guarantor.guarantees, use, graph);
+    if (rule != nullptr) by_rule[rule][use.node] += amount;
+  }
+  return by_rule;
 }
 
 }  // namespace
@@ -68,24 +37,31 @@ bool IsOvercovered(const Team& team) {
 void Guarantees::Reset() {
   pools_.Reset(teams_);
   selectors_.clear();
+  parents_.clear();
   for (const auto& [name, team] : teams_.by_name()) {
     for (const QuotaRule& rule : team->guarantees) selectors_.insert(rule.node_selector);
+    if (team->parent) parents_[&team->root()].emplace(team->parent->name(), team->parent.get());
     for (const QuotaRule& rule : team->limits) selectors_.insert(rule.node_selector);
   }
   homes_.Clear();
+  crowding_.Clear();
   holdings_.clear();
   arrivals_.clear();
   aspiring_.clear();
+  protected_.clear();
+  anchors_.clear();
+  reserved_.clear();
   changed_roots_.clear();
 }
 
 void Guarantees::Add(Booking& booking) {
   const Standing before = std::exchange(booking.standing, {});
+  booking.fits_by_size = false;
   CountUse(booking, 1);
   if (!booking.team().bounded || booking.leaving()) return;
   const auto [entry, is_new] = holdings_.try_emplace(KeyOf(booking));
   Holding& holding = entry->second;
-  if (is_new) holding = {booking.tenant->shared_team().get(), ++last_serial_};
+  if (is_new) holding = {booking.tenant->shared_team().get(), {.serial = ++last_serial_}};
   Unsettle(holding);
   holding.precedence = std::max(holding.precedence, PrecedenceOf(before));
   holding.members.push_back(&booking);
@@ -99,7 +75,7 @@ void Guarantees::Remove(Booking& booking) {
     booking.standing = before;  // For Add, should it come back.
     std::erase(holding.members, &booking);
     if (holding.members.empty()) {
-      arrivals_.erase(holding.serial);
+      arrivals_.erase(holding.rank.serial);
       holdings_.erase(KeyOf(booking));
     }
   }
@@ -110,7 +86,9 @@ void Guarantees::CoverArrivals() {
   if (arrivals_.empty()) return;
   std::map<std::pair<int, Rank>, Holding*> in_order;
   for (const auto& [serial, holding] : std::exchange(arrivals_, {})) {
-    in_order.emplace(std::pair(-std::exchange(holding->precedence, 0), RankOf(*holding)), holding);
+    Rerank(*holding);
+    FileBySize(*holding);
+    in_order.emplace(std::pair(-std::exchange(holding->precedence, 0), holding->rank), holding);
   }
   for (const auto& [order, holding] : in_order) Promote(*holding);
 }
@@ -120,108 +98,18 @@ void Guarantees::Settle() {
   while (!changed_roots_.empty()) Review(*changed_roots_.extract(changed_roots_.begin()).value());
 }
 
-bool Guarantees::Covers(const Team& guarantor, std::span<const Use> uses, Basis basis,
-                        const Refunds& refunds) const {
-  const std::vector<QuotaRule>& rules = guarantor.guarantees;
-  if (rules.empty()) return false;
-  const bool non_preemptible = std::ranges::any_of(uses, &Use::non_preemptible);
-  const std::vector<Amount> needs = NeedsOf(rules, uses, graph_);
-  for (size_t i = 0; i < rules.size(); ++i) {
-    if (needs[i] == 0) continue;
-    const QuotaRule& rule = rules[i];
-    const Refund refund = RefundTo(rule, refunds);
-    const Amount taken =
-        basis == Basis::kCovered ? rule.covered - refund.covered : rule.used - refund.used;
-    if (taken + needs[i] > rule.amount) return false;
-    // What it lends of its children's room must be able to go back.
-    if (non_preemptible && rule.non_preemptible - refund.non_preemptible + needs[i] > rule.own)
-      return false;
-  }
-  // Cores and memory come along with what is guaranteed. Other teams' devices do not.
-  const auto takes_anothers_device = [&](const Use& use) {
-    return std::ranges::any_of(*use.held, [&](const Resources::Entry& held) {
-      return held.amount > 0 && IsExtended(held.name) && pools_.IsGuaranteed(held.name) &&
-             RuleFor(rules, held.name, graph_.kind(use.node).LabelsOf(held.name, *use.held)) ==
-                 nullptr;
-    });
-  };
-  return std::ranges::count(needs, 0) < std::ssize(needs) &&
-         std::ranges::none_of(uses, takes_anothers_device);
-}
-
-const Team* Guarantees::GuarantorFor(const Team& team, std::span<const Use> uses,
-                                     const Refunds& refunds) const {
-  const Team* each = &team;
-  while (each != nullptr && !Covers(*each, uses, Basis::kCovered, refunds))
-    each = each->parent.get();
-  return each;
-}
-
-HomeNodes::Nearness Guarantees::NearnessOf(const Team& guarantor, std::span<const Use> uses) const {
-  std::map<const QuotaRule*, std::map<NodeId, Amount>> by_rule;
-  for (const Use& use : uses) {
-    const auto [rule, amount] = LeadingRule(guarantor.guarantees, use, graph_);
-    if (rule != nullptr) by_rule[rule][use.node] += amount;
-  }
-  HomeNodes::Nearness farthest = HomeNodes::Nearness::kOwnHome;
-  for (const auto& [rule, amounts] : by_rule) {
-    farthest = std::min(farthest, homes_.Judge(*rule, amounts));
-  }
-  return farthest;
-}
-
-bool Guarantees::AreAlike(NodeId a, NodeId b) const {
-  return std::ranges::all_of(selectors_, [&](const Labels& selector) {
-    const auto selects = [&](const NodeKind& kind) {
-      return HasAll(kind.labels, selector) ||
-             std::ranges::any_of(kind.devices,
-                                 [&](const auto& it) { return HasAll(it.labels, selector); });
-    };
-    return selects(graph_.kind(a)) == selects(graph_.kind(b));
-  });
-}
-
-std::optional<Breach> Guarantees::OverLimit(const Team& team, std::span<const Use> uses,
-                                            const Refunds* refunds) const {
-  for (const Team* each = &team; each != nullptr; each = each->parent.get()) {
-    const std::vector<Amount> needs = NeedsOf(each->limits, uses, graph_);
-    for (size_t i = 0; i < needs.size(); ++i) {
-      const QuotaRule& rule = each->limits[i];
-      const Amount taken = refunds != nullptr ? rule.used - RefundTo(rule, *refunds).used : 0;
-      if (needs[i] > 0 && taken + needs[i] > rule.amount)
-        return Breach{each->name(), rule.resource};
-    }
-  }
-  return std::nullopt;
-}
-
-void Guarantees::AddRefund(const Booking& booking, Refunds& refunds) const {
-  bool covers = false;
-  for (const Team* team = &booking.team(); team != nullptr; team = team->parent.get()) {
-    const bool is_guarantor = team == booking.standing.guarantor;
-    covers |= is_guarantor;
-    const auto refund = [&](const QuotaRule& rule, Amount amount) {
-      refunds[&rule].used += amount;
-      refunds[&rule].covered += covers ? amount : 0;
-      refunds[&rule].non_preemptible += is_guarantor && booking.non_preemptible() ? amount : 0;
-    };
-    ForEachRule(team->guarantees, UseOf(booking), graph_, refund);
-    ForEachRule(team->limits, UseOf(booking), graph_, refund);
-  }
-}
-
 Guarantees::Memory Guarantees::MemoryOf(const Booking& booking) const {
-  const auto& [guarantor, at_home] = booking.standing;
-  if (!at_home) return {guarantor->name()};
-  const QuotaRule* rule = LeadingRule(guarantor->guarantees, UseOf(booking), graph_).first;
-  return {guarantor->name(), rule != nullptr ? homes_.SizeOf(*rule, booking.node) : 0};
+  const Team& guarantor = *booking.standing.guarantor;
+  if (!booking.standing.at_home) return {guarantor.name()};
+  const QuotaRule* rule = LeadingRule(guarantor.guarantees, UseOf(booking), graph_).first;
+  return {guarantor.name(), rule != nullptr ? homes_.SizeOf(*rule, booking.node) : 0};
 }
 
 void Guarantees::Recall(const Memories& memories) {
   std::map<uint64_t, Holding*> by_serial;
   for (auto& [key, holding] : holdings_) {
     Demote(holding);
-    by_serial[holding.serial] = &holding;
+    by_serial[holding.rank.serial] = &holding;
   }
   for (const auto& [serial, holding] : by_serial) {
     Standing& standing = holding->standing;
@@ -238,29 +126,76 @@ void Guarantees::Recall(const Memories& memories) {
   }
 }
 
-Guarantees::Rank Guarantees::RankOf(const Holding& holding) {
-  const Booking& first = *holding.members[0];
-  return {!first.non_preemptible(), !first.ticket, -int64_t{first.priority}, first.since,
-          holding.serial};
-}
-
-void Guarantees::CountUse(const Booking& booking, int times) {
-  pools_.CountNonPreemptible(UseOf(booking), times);
-  if (!booking.team().bounded) return;
-  const auto count = [&](QuotaRule& rule, Amount amount) { rule.used += amount * times; };
-  for (Team* team = booking.tenant->shared_team().get(); team != nullptr;
-       team = team->parent.get()) {
-    ForEachRule(team->guarantees, UseOf(booking), graph_, count);
-    ForEachRule(team->limits, UseOf(booking), graph_, count);
+// A group ranks as the foremost of its members.
+void Guarantees::Rerank(Holding& holding) {
+  Rank& rank = holding.rank = {{.priority = INT32_MIN}, kNever, kNever, {}, holding.rank.serial};
+  for (const Booking* member : holding.members) {
+    rank.tier = std::max(rank.tier, UseOf(*member).tier);
+    rank.waited_since = std::min(rank.waited_since, member->disruption.waited_since);
+    rank.started = std::min(rank.started, member->since);
+    rank.name = std::max<std::string_view>(rank.name, member->name);
   }
 }
 
+void Guarantees::FileBySize(Holding& holding) {
+  std::string_view resource;
+  for (const Booking* member : holding.members) {
+    const std::string_view own = Crowding::ResourceOf(*holding.team, member->held());
+    if (resource.empty() || (!own.empty() && IsExtended(own))) resource = own;
+  }
+  if (resource.empty()) return;
+  holding.size = 0;
+  for (const Booking* member : holding.members) holding.size += member->held()[resource];
+  holding.lane = &crowding_.LaneOf(*holding.team, resource);
+  holding.lane->Add(holding.key(), holding.members);
+}
+
+bool Guarantees::WouldFitBySize(const Team& team, const Resources& each, int pods, Tier tier,
+                                Time waited_since) const {
+  const std::string_view resource = Crowding::ResourceOf(team, each);
+  return !resource.empty() &&
+         crowding_.LaneOf(team, resource).WouldFit({tier, each[resource] * pods, waited_since});
+}
+
+void Guarantees::CountUse(const Booking& booking, int times) {
+  const Use use = UseOf(booking);
+  const Use on_node{use.node, &booking.footprint.total, use.tier};  // Also once it is written off.
+  pools_.CountUse(on_node, times);
+  pools_.CountNonPreemptible(on_node, times);
+  if (use.non_preemptible() && (booking.ticket || booking.disruption.ours) && !pools_.empty())
+    CountSquatter(booking, times);
+  if (!booking.team().bounded) return;
+  for (Team* team = booking.tenant->shared_team().get(); team != nullptr;
+       team = team->parent.get()) {
+    ForEachRule(team->guarantees, use, graph_, [&](QuotaRule& rule, Amount amount) {
+      rule.used += amount * times;
+      if (booking.stays_apart()) rule.apart += amount * times;
+    });
+    for (QuotaRule& rule : team->limits) rule.used += PartOf(rule, use, graph_) * times;
+  }
+}
+
+// One that strands devices does so in a home node of its team's if it can, and then keeps that.
+void Guarantees::CountSquatter(const Booking& booking, int times) {
+  const Use use = UseOf(booking);
+  if (const auto anchor = anchors_.extract(&booking))
+    return LeaveHome(*anchor.mapped(), use.node, 0);
+  QuotaRule* const home = times > 0 && pools_.WouldStrand({&use, 1})
+                              ? HomeFor(*booking.tenant->shared_team(), use)
+                              : nullptr;
+  if (home == nullptr) return pools_.CountSquatter(use, times);
+  anchors_[&booking] = home;
+  homes_.Enter(*home, use.node, 0, INT64_MAX);
+}
+
 void Guarantees::Unsettle(Holding& holding) {
+  if (Crowding::Lane* const lane = std::exchange(holding.lane, nullptr))
+    lane->Remove(holding.key());
   holding.precedence = std::max(holding.precedence, PrecedenceOf(holding.standing));
   if (holding.standing.guarantor != nullptr) changed_roots_.insert(&holding.team->root());
   Demote(holding);
   File(holding, /*aspires=*/false);
-  arrivals_.emplace(holding.serial, &holding);
+  arrivals_.emplace(holding.rank.serial, &holding);
 }
 
 // Gives it the best standing that is open to it, which is no worse than the one that it has.
@@ -269,13 +204,15 @@ void Guarantees::Promote(Holding& holding) {
   uses.reserve(holding.members.size());
   for (const Booking* member : holding.members) uses.push_back(UseOf(*member));
   Standing& standing = holding.standing;
-  const Team* better = GuarantorFor(*holding.team, uses);
-  if (better != nullptr && better != standing.guarantor &&
-      (standing.guarantor == nullptr || better->IsWithin(*standing.guarantor))) {
+  const Team* better = holding.members[0]->stays_apart() ? standing.guarantor : holding.team;
+  while (better != standing.guarantor && !MakeRoom(*better, holding, uses))
+    better = better->parent.get();
+  if (better != standing.guarantor) {
     if (standing.guarantor != nullptr || better->parent) changed_roots_.insert(&better->root());
     Demote(holding);
     standing.guarantor = better;
     CountCover(holding, 1);
+    MakeHome(holding, uses);
   }
   if (standing.guarantor != nullptr && !standing.at_home &&
       NearnessOf(*standing.guarantor, uses) != HomeNodes::Nearness::kAway) {
@@ -283,6 +220,87 @@ void Guarantees::Promote(Holding& holding) {
   }
   for (Booking* member : holding.members) member->standing = standing;
   File(holding, standing.guarantor != holding.team || !standing.at_home);
+}
+
+// Whether the guarantor can cover it. If that takes the cover of some that rank lower, the last of
+// them lose it. They hold less than it needs if it fails, so that costs little.
+bool Guarantees::MakeRoom(const Team& guarantor, const Holding& holding,
+                          std::span<const Use> uses) {
+  if (Covers(guarantor, uses, Basis::kAllCovered)) return true;
+  std::vector<Holding*> displaced;
+  Refunds refunds;
+  std::vector<Amount> needs;
+  for (const QuotaRule& rule : guarantor.guarantees) {
+    const ByRank& others = protected_[&rule];
+    for (auto last = others.rbegin(); last != others.rend(); ++last) {
+      if (!(holding.rank < last->first) || last->first.tier.non_preemptible) break;
+      if (needs.empty()) needs = NeedsOf(guarantor.guarantees, uses, graph_);
+      const Amount need = needs[&rule - guarantor.guarantees.data()];
+      if (need == 0 || need > rule.amount ||
+          rule.covered - RefundTo(rule, refunds).covered + need <= rule.amount)
+        break;
+      if (guarantor.guarantees.size() > 1 && std::ranges::count(displaced, last->second) > 0)
+        continue;
+      displaced.push_back(last->second);
+      for (const Booking* member : last->second->members) AddRefund(*member, refunds);
+    }
+  }
+  if (displaced.empty() || !Covers(guarantor, uses, Basis::kAllCovered, refunds)) return false;
+  for (Holding* each : displaced) Displace(*each);
+  return true;
+}
+
+// Home nodes go by Tier too, or a service that starts beside its team's sweep would be the one to
+// make way for another team. If it lies away, homes that hold only lower work are given up for it.
+void Guarantees::MakeHome(const Holding& holding, std::span<const Use> uses) {
+  const Team& guarantor = *holding.standing.guarantor;
+  const auto is_lower = [&](const Standing& it) { return it.tier < holding.rank.tier; };
+  const QuotaRule* const rule = LeadingRule(guarantor.guarantees, uses.back(), graph_).first;
+  if (rule == nullptr || rule->protects.Below(holding.rank.tier) == 0) return;
+  const std::map<NodeId, Amount> amounts = AmountsByRule(guarantor, uses, graph_)[rule];
+  std::set<NodeId> seen;
+  std::vector<Holding*> leaving;
+  Amount given_up = 0;
+  const ByRank& others = protected_[rule];
+  for (auto last = others.rbegin();
+       homes_.Judge(*rule, amounts, given_up) == HomeNodes::Nearness::kAway; ++last) {
+    if (last == others.rend() || !is_lower(last->second->standing) ||
+        seen.size() > kMostNodesWeighed + amounts.size())
+      return;
+    for (const Booking* member : last->second->members) {
+      const NodeId node = member->node;
+      if (!seen.insert(node).second || amounts.contains(node)) continue;
+      std::vector<Holding*> there;
+      for (const NodeUsage* usage : graph_.node(node).usages) {
+        const auto& booking = static_cast<const Booking&>(*usage);
+        if (booking.standing.guarantor == &guarantor && booking.standing.at_home &&
+            is_lower(booking.standing) &&
+            LeadingRule(guarantor.guarantees, UseOf(booking), graph_).first == rule)
+          there.push_back(&holdings_.at(KeyOf(booking)));
+      }
+      if (there.empty() || std::ssize(there) != homes_.PodsOn(*rule, node)) continue;
+      given_up += homes_.SizeOf(*rule, node);
+      leaving.insert(leaving.end(), there.begin(), there.end());
+    }
+  }
+  for (Holding* each : leaving) {
+    if (!std::exchange(each->standing.at_home, false)) continue;
+    MoveOut(*each);
+    for (Booking* member : each->members) member->standing = each->standing;
+    Aspire(*each);
+  }
+}
+
+void Guarantees::Displace(Holding& holding) {
+  Demote(holding);
+  Aspire(holding);
+}
+
+// For one that has lost some of its standing, so that others may now take its room.
+void Guarantees::Aspire(Holding& holding) {
+  File(holding, /*aspires=*/true);
+  displaced_.insert(holding.team->root().name());
+  changed_roots_.insert(&holding.team->root());
 }
 
 void Guarantees::Demote(Holding& holding) {
@@ -295,13 +313,20 @@ void Guarantees::Demote(Holding& holding) {
 
 void Guarantees::CountCover(Holding& holding, int times) {
   Team& guarantor = Ancestor(*holding.team, *holding.standing.guarantor);
+  holding.standing.tier = holding.rank.tier;
+  reserved_.clear();
   for (const Booking* member : holding.members) {
     const Use use = UseOf(*member);
     pools_.CountNonPreemptible(use, -times);
     for (Team* team = &guarantor; team != nullptr; team = team->parent.get()) {
       ForEachRule(team->guarantees, use, graph_, [&](QuotaRule& rule, Amount amount) {
         rule.covered += amount * times;
-        if (team == &guarantor && use.non_preemptible) rule.non_preemptible += amount * times;
+        if (team != &guarantor) return;
+        rule.protects.Add(holding.rank.tier, amount * times);
+        if (member->disruption.overtook != kNever) rule.overtook += amount * times;
+        ByRank& others = protected_[&rule];
+        times > 0 ? void(others.emplace_hint(others.end(), holding.rank, &holding))
+                  : void(others.erase(holding.rank));
       });
     }
   }
@@ -326,37 +351,161 @@ void Guarantees::MoveOut(const Holding& holding) {
   Team& guarantor = Ancestor(*holding.team, *holding.standing.guarantor);
   for (const Booking* member : holding.members) {
     const auto [rule, amount] = LeadingRule(guarantor.guarantees, UseOf(*member), graph_);
-    if (rule == nullptr || !homes_.Leave(*rule, member->node, amount)) continue;
-    for (const NodeUsage* usage : graph_.node(member->node).usages) {
-      const auto& neighbour = static_cast<const Booking&>(*usage);
-      if (neighbour.standing.guarantor != nullptr && !neighbour.standing.at_home) {
-        changed_roots_.insert(&neighbour.team().root());  // It may take the home node.
-      }
+    if (rule != nullptr) LeaveHome(*rule, member->node, amount);
+  }
+}
+
+void Guarantees::LeaveHome(QuotaRule& rule, NodeId node, Amount amount) {
+  if (!homes_.Leave(rule, node, amount)) return;
+  for (const NodeUsage* usage : graph_.node(node).usages) {
+    const auto& neighbour = static_cast<const Booking&>(*usage);
+    if (neighbour.standing.guarantor != nullptr && !neighbour.standing.at_home) {
+      changed_roots_.insert(&neighbour.team().root());  // It may take the home node.
     }
   }
 }
 
 void Guarantees::File(Holding& holding, bool aspires) {
-  if (aspires == holding.rank.has_value()) return;
-  std::map<Rank, Holding*>& others = aspiring_[&holding.team->root()];
-  if (aspires) {
-    others.emplace(holding.rank.emplace(RankOf(holding)), &holding);
-  } else {
-    others.erase(*std::exchange(holding.rank, std::nullopt));
+  if (std::exchange(holding.aspires, aspires) == aspires) return;
+  ByRank& others = aspiring_[&holding.team->root()];
+  aspires ? void(others.emplace(holding.rank, &holding)) : void(others.erase(holding.rank));
+}
+
+void Guarantees::Review(const Team& root) {
+  // A child that takes up its own guarantee may leave its parent's too small for what that covers.
+  for (const auto& [name, parent] : parents_[&root]) {
+    for (const QuotaRule& rule : parent->guarantees) {
+      const ByRank& others = protected_[&rule];
+      while (rule.covered > rule.amount && !others.empty()) Displace(*others.rbegin()->second);
+    }
+  }
+  const ByRank& aspiring = aspiring_[&root];
+  for (auto next = aspiring.begin(); next != aspiring.end();) Promote(*(next++)->second);
+}
+
+bool Guarantees::Covers(const Team& guarantor, std::span<const Use> uses, Basis basis,
+                        const Refunds& refunds, bool barred) const {
+  const std::vector<QuotaRule>& rules = guarantor.guarantees;
+  if (rules.empty()) return false;
+  const Tier tier = TierOf(uses);
+  const std::vector<Amount> needs = NeedsOf(rules, uses, graph_);
+  for (size_t i = 0; i < rules.size(); ++i) {
+    if (needs[i] == 0) continue;
+    const QuotaRule& rule = rules[i];
+    const Refund& refund = RefundTo(rule, refunds);
+    const Amount used = rule.used - refund.used;
+    Amount taken = rule.covered - refund.covered;
+    if (basis == Basis::kCovered || basis == Basis::kNoGrowth)
+      taken -= rule.protects.Below(tier) - refund.protects.Below(tier);
+    if (basis == Basis::kAllInUse) taken = used;
+    if (basis == Basis::kNothing) taken = 0;
+    if (taken + needs[i] + (barred ? ReservedOf(guarantor)[i] : 0) > rule.amount) return false;
+    if (basis == Basis::kNoGrowth &&
+        used + needs[i] > std::max(rule.amount + rule.apart, rule.used - refund.leaving))
+      return false;
+    // What it lends of its children's room must be able to go back.
+    const Amount for_good = basis == Basis::kNothing ? 0
+                                                     : rule.protects.non_preemptible() -
+                                                           refund.protects.non_preemptible();
+    if (tier.non_preemptible && for_good + needs[i] > rule.own) return false;
+  }
+  // Cores and memory come along with what is guaranteed. Other teams' devices do not.
+  const auto takes_anothers_device = [&](const Use& use) {
+    return std::ranges::any_of(*use.held, [&](const Resources::Entry& held) {
+      return held.amount > 0 && IsExtended(held.name) && pools_.IsGuaranteed(held.name) &&
+             RuleFor(rules, held.name, graph_.kind(use.node).LabelsOf(held.name, *use.held)) ==
+                 nullptr;
+    });
+  };
+  return std::ranges::count(needs, 0) < std::ssize(needs) &&
+         std::ranges::none_of(uses, takes_anothers_device);
+}
+
+HomeNodes::Nearness Guarantees::NearnessOf(const Team& guarantor, std::span<const Use> uses) const {
+  HomeNodes::Nearness farthest = HomeNodes::Nearness::kOwnHome;
+  for (const auto& [rule, amounts] : AmountsByRule(guarantor, uses, graph_)) {
+    farthest = std::min(farthest, homes_.Judge(*rule, amounts));
+  }
+  return farthest;
+}
+
+bool Guarantees::AreAlike(NodeId a, NodeId b) const {
+  return std::ranges::all_of(selectors_, [&](const Labels& selector) {
+    const auto selects = [&](const NodeKind& kind) {
+      return HasAll(kind.labels, selector) ||
+             std::ranges::any_of(kind.devices,
+                                 [&](const auto& it) { return HasAll(it.labels, selector); });
+    };
+    return selects(graph_.kind(a)) == selects(graph_.kind(b));
+  });
+}
+
+const QuotaRule* Guarantees::OverLimit(const Team& team, std::span<const Use> uses,
+                                       const Refunds* refunds, bool barred) const {
+  for (const QuotaRule& rule : team.limits) {
+    const Amount need = PartOf(rule, uses, graph_);
+    if (need == 0) continue;
+    Amount taken = refunds != nullptr ? rule.used - RefundTo(rule, *refunds).used : 0;
+    if (barred) {
+      for (const auto& [node, part] : team.reservations[TeamReservation::kLimit]->parts)
+        taken += PartOf(rule, Use{node, &part}, graph_);
+    }
+    if (taken + need > rule.amount) return &rule;
+  }
+  return nullptr;
+}
+
+void Guarantees::AddRefund(const Booking& booking, Refunds& refunds) const {
+  const Use use = UseOf(booking);
+  pools_.AddRefund({use.node, &booking.footprint.total}, refunds);
+  bool covers = false;
+  for (const Team* team = &booking.team(); team != nullptr; team = team->parent.get()) {
+    const bool is_guarantor = team == booking.standing.guarantor;
+    covers |= is_guarantor;
+    ForEachRule(team->guarantees, use, graph_, [&](const QuotaRule& rule, Amount amount) {
+      Refund& refund = refunds[&rule];
+      refund.used += amount;
+      refund.leaving += booking.leaving() ? amount : 0;
+      refund.covered += covers ? amount : 0;
+      if (is_guarantor) refund.protects.Add(booking.standing.tier, amount);
+    });
+    for (const QuotaRule& rule : team->limits) refunds[&rule].used += PartOf(rule, use, graph_);
   }
 }
 
-// A child that takes up its own guarantee may leave its parent's too small for what that has lent.
-void Guarantees::Review(const Team& root) {
-  std::vector<Holding*> holdings;
-  for (const auto& [rank, holding] : aspiring_[&root]) holdings.push_back(holding);
-  for (auto last = holdings.rbegin(); last != holdings.rend(); ++last) {
-    const Team* guarantor = (*last)->standing.guarantor;
-    if (guarantor != nullptr && guarantor != (*last)->team && IsOvercovered(*guarantor)) {
-      Demote(**last);
-    }
+QuotaRule* Guarantees::HomeFor(Team& team, const Use& use) const {
+  for (QuotaRule& rule : team.guarantees) {
+    const Amount size = IsExtended(rule.resource) ? homes_.SizeFor(rule, use.node) : 0;
+    if (size > 0 && size >= pools_.DevicesWorth(rule, use.node, *use.held)) return &rule;
   }
-  for (Holding* holding : holdings) Promote(*holding);
+  return team.parent ? HomeFor(*team.parent, use) : nullptr;
+}
+
+// By rule. The team's pods on a reserved node will hand their cover to the holder as they end, so
+// only the room that has drained there must be kept of the guarantee too.
+const std::vector<Amount>& Guarantees::ReservedOf(const Team& guarantor) const {
+  const std::vector<QuotaRule>& rules = guarantor.guarantees;
+  const auto [entry, is_new] = reserved_.try_emplace(&guarantor, rules.size());
+  if (!is_new) return entry->second;
+  const TeamReservation& reservation = *guarantor.reservations[TeamReservation::kGuarantee];
+  for (const auto& [id, part] : reservation.parts) {
+    const NodeId node = id;
+    std::vector<Use> covered;
+    for (const NodeUsage* usage : graph_.node(node).usages) {
+      const auto& booking = static_cast<const Booking&>(*usage);
+      if (booking.standing.guarantor == &guarantor &&
+          booking.disruption.overtook != reservation.holder.since)
+        covered.push_back(UseOf(booking));
+    }
+    const std::vector<Amount> taken = NeedsOf(rules, covered, graph_);
+    ForEachRule(rules, Use{node, &part}, graph_, [&](const QuotaRule& rule, Amount need) {
+      const size_t i = &rule - rules.data();
+      const Amount drained =
+          graph_.kind(node).Selected(rule.resource, rule.node_selector) - taken[i];
+      entry->second[i] += std::clamp<Amount>(drained, 0, need);
+    });
+  }
+  return entry->second;
 }
 
 }  // namespace orslot

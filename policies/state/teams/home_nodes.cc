@@ -15,10 +15,10 @@ auto FindHome(Index& by_node, const QuotaRule& rule, NodeId node) {
 
 }  // namespace
 
-HomeNodes::Nearness HomeNodes::Judge(const QuotaRule& rule,
-                                     const std::map<NodeId, Amount>& amounts) const {
+HomeNodes::Nearness HomeNodes::Judge(const QuotaRule& rule, const std::map<NodeId, Amount>& amounts,
+                                     Amount given_up) const {
   Nearness farthest = Nearness::kOwnHome;
-  Amount unplaced = rule.own - rule.on_home_nodes;
+  Amount unplaced = rule.own - rule.on_home_nodes + given_up;
   for (const auto& [node, amount] : amounts) {
     if (const auto own = FindHome(by_node_, rule, node); own != by_node_.end()) {
       if (own->second.used + amount > own->second.size) return Nearness::kAway;
@@ -41,15 +41,28 @@ void HomeNodes::Enter(QuotaRule& rule, NodeId node, Amount amount, Amount most) 
     rule.on_home_nodes += home->second.size;
   }
   home->second.used += amount;
+  ++home->second.pods;
+}
+
+int HomeNodes::PodsOn(const QuotaRule& rule, NodeId node) const {
+  return FindHome(by_node_, rule, node)->second.pods;
 }
 
 Amount HomeNodes::SizeOf(const QuotaRule& rule, NodeId node) const {
   return FindHome(by_node_, rule, node)->second.size;
 }
 
+Amount HomeNodes::SizeFor(const QuotaRule& rule, NodeId node) const {
+  if (const auto own = FindHome(by_node_, rule, node); own != by_node_.end())
+    return own->second.size;
+  const Amount size = std::min(Capacity(rule, node), rule.own - rule.on_home_nodes);
+  return size > 0 && size <= Vacant(rule, node) ? size : 0;
+}
+
 bool HomeNodes::Leave(QuotaRule& rule, NodeId node, Amount amount) {
   const auto home = FindHome(by_node_, rule, node);
-  if ((home->second.used -= amount) > 0) return false;
+  home->second.used -= amount;
+  if (--home->second.pods > 0) return false;
   rule.on_home_nodes -= home->second.size;
   by_node_.erase(home);
   return true;

@@ -20,12 +20,17 @@ class HomeNodes {
 
   explicit HomeNodes(const Graph& graph) : graph_(graph) {}
 
-  // Where the farthest of these amounts of the rule's resource would lie.
-  Nearness Judge(const QuotaRule& rule, const std::map<NodeId, Amount>& amounts) const;
+  // Where the farthest of these amounts of the rule's resource would lie, once other home nodes of
+  // the size `given_up` had ended.
+  Nearness Judge(const QuotaRule& rule, const std::map<NodeId, Amount>& amounts,
+                 Amount given_up = 0) const;
   // Requires that it would not lie away. A new home node is as large as it can be, up to `most`.
   void Enter(QuotaRule& rule, NodeId node, Amount amount, Amount most);
-  // Requires that it is one.
+  // These two require that it is one.
+  int PodsOn(const QuotaRule& rule, NodeId node) const;
   Amount SizeOf(const QuotaRule& rule, NodeId node) const;
+  // The size that it has, or would get; 0 if the node cannot be one.
+  Amount SizeFor(const QuotaRule& rule, NodeId node) const;
   // Returns whether the home node has ended.
   bool Leave(QuotaRule& rule, NodeId node, Amount amount);
   void Clear() { by_node_.clear(); }
@@ -35,6 +40,7 @@ class HomeNodes {
     const QuotaRule* rule = nullptr;
     Amount size = 0;
     Amount used = 0;
+    int pods = 0;
   };
 
   Amount Capacity(const QuotaRule& rule, NodeId node) const {

@@ -9,6 +9,8 @@
 namespace orslot {
 namespace {
 
+int DepthOf(const Team& team) { return team.parent ? 1 + DepthOf(*team.parent) : 0; }
+
 std::string Describe(__int128 amount, const std::string& resource, const Labels& selector) {
   std::string words = fmt::format(
       "{} of {}",
@@ -22,17 +24,22 @@ std::string Describe(__int128 amount, const std::string& resource, const Labels&
 void Pools::Reset(const Teams& teams) {
   std::vector<const QuotaRule*> rules;
   std::set<std::pair<Labels, std::string>> distinct;
+  keepers_.clear();
+  squatting_.clear();
   for (const auto& [name, team] : teams.by_name()) {
     for (const QuotaRule& rule : team->guarantees) {
       if (rule.amount == 0) continue;
       rules.push_back(&rule);
+      if (rule.kept > 0) keepers_.push_back({team.get(), &rule});
       distinct.emplace(rule.node_selector, rule.resource);
     }
   }
+  std::ranges::stable_sort(keepers_, std::greater(),
+                           [](const Keeper& it) { return DepthOf(*it.team); });
   pools_.clear();
   measured_at_.reset();
   for (const auto& [selector, resource] : distinct) {
-    Pool& pool = pools_.emplace_back(Pool{selector, resource});
+    Pool& pool = pools_.emplace_back(Pool{{selector, resource}});
     for (const QuotaRule* rule : rules) {
       const bool counted_above = rule->within != nullptr && pool.Holds(*rule->within);
       if (pool.Holds(*rule) && !counted_above) pool.promised += rule->amount;
@@ -40,22 +47,71 @@ void Pools::Reset(const Teams& teams) {
   }
 }
 
+void Pools::CountUse(const Use& use, int times) {
+  if (keepers_.empty()) return;
+  for (Pool& pool : pools_) pool.used += PartOf(pool, use, graph_) * times;
+}
+
 void Pools::CountNonPreemptible(const Use& use, int times) {
-  if (!use.non_preemptible) return;
-  for (Pool& pool : pools_) pool.non_preemptible += __int128{PartOf(pool, use)} * times;
+  if (!use.non_preemptible()) return;
+  for (Pool& pool : pools_) pool.non_preemptible += __int128{PartOf(pool, use, graph_)} * times;
+}
+
+void Pools::CountSquatter(const Use& use, int times) {
+  Resources& held = squatting_[use.node];
+  for (Pool& pool : pools_) pool.non_preemptible -= Stranded(pool, use.node, held);
+  times > 0 ? held += * use.held : held -= *use.held;
+  for (Pool& pool : pools_) pool.non_preemptible += Stranded(pool, use.node, held);
+}
+
+void Pools::AddRefund(const Use& use, Refunds& refunds) const {
+  if (keepers_.empty()) return;
+  for (const Pool& pool : pools_) refunds[&pool].used += PartOf(pool, use, graph_);
 }
 
 bool Pools::IsGuaranteed(std::string_view resource) const {
   return std::ranges::count(pools_, resource, &Pool::resource) > 0;
 }
 
-bool Pools::HasRoomForNonPreemptible(std::span<const Use> uses) const {
+bool Pools::WouldStrand(std::span<const Use> uses) const {
+  return std::ranges::any_of(pools_, [&](const Pool& pool) { return StrandedBy(pool, uses) > 0; });
+}
+
+bool Pools::HasRoomFor(std::span<const Use> uncovered, std::span<const Use> squatters) const {
   Measure();
   return std::ranges::all_of(pools_, [&](const Pool& pool) {
-    __int128 more = 0;
-    for (const Use& use : uses) more += PartOf(pool, use);
+    const Amount more =
+        PartOf(pool, uncovered, graph_) + std::max<Amount>(StrandedBy(pool, squatters), 0);
     return more == 0 || pool.promised + pool.non_preemptible + more <= pool.capacity;
   });
+}
+
+Amount Pools::DevicesWorth(const QuotaRule& rule, NodeId node, const Resources& held) const {
+  const NodeKind& kind = graph_.kind(node);
+  const Resources& has = kind.recovered.free;
+  const Amount devices =
+      IsExtended(rule.resource) ? kind.Selected(rule.resource, rule.node_selector) : 0;
+  // Each device needs one pod's slot.
+  Amount worth = devices - (has[kPods] - held[kPods]) + held[rule.resource];
+  for (const std::string_view resource : {kCpu, kMemory}) {
+    if (has[resource] > 0)
+      worth =
+          std::max(worth, static_cast<Amount>(__int128{devices} * held[resource] / has[resource]));
+  }
+  return std::max(std::clamp<Amount>(worth, 0, devices) / kUnit * kUnit, held[rule.resource]);
+}
+
+const std::string* Pools::TakesKept(const Team& team, std::span<const Use> uses,
+                                    const Refunds& refunds) const {
+  if (keepers_.empty()) return nullptr;
+  Measure();
+  for (const Pool& pool : pools_) {
+    // A workload that only takes its victims' place leaves as much idle as there was.
+    const Amount more = PartOf(pool, uses, graph_) - RefundTo(pool, refunds).used;
+    const Amount kept = more > 0 ? KeptIdle(pool, team, refunds) : 0;
+    if (kept > 0 && pool.used + more + kept > pool.capacity) return &pool.resource;
+  }
+  return nullptr;
 }
 
 std::string Pools::Overcommitment(const Team& team) const {
@@ -79,12 +135,37 @@ std::string Pools::Overcommitment(const Team& team) const {
   return "";
 }
 
-Amount Pools::PartOf(const Pool& pool, const Use& use) const {
-  const Amount amount = (*use.held)[pool.resource];
-  return amount > 0 && HasAll(graph_.kind(use.node).LabelsOf(pool.resource, *use.held),
-                              pool.node_selector)
-             ? amount
-             : 0;
+// How many more than now.
+Amount Pools::StrandedBy(const Pool& pool, std::span<const Use> squatters) const {
+  std::map<NodeId, Resources> by_node;
+  for (const Use& use : squatters) by_node[use.node] += *use.held;
+  Amount more = 0;
+  for (auto& [node, held] : by_node) {
+    if (const auto there = squatting_.find(node); there != squatting_.end()) {
+      more -= Stranded(pool, node, there->second);
+      held += there->second;
+    }
+    more += Stranded(pool, node, held);
+  }
+  return more;
+}
+
+Amount Pools::Stranded(const Pool& pool, NodeId node, const Resources& held) const {
+  return DevicesWorth(pool, node, held) - held[pool.resource];
+}
+
+// What a parent keeps includes what its children do. No team keeps room from those below it.
+Amount Pools::KeptIdle(const Pool& pool, const Team& asker, const Refunds& refunds) const {
+  std::map<const QuotaRule*, Amount> below;  // Null is above all.
+  for (const auto& [team, rule] : keepers_) {
+    if (!pool.Holds(*rule)) continue;
+    const Amount own =
+        asker.IsWithin(*team) ? 0 : rule->kept - rule->used + RefundTo(*rule, refunds).used;
+    const QuotaRule* above = rule->within;
+    while (above != nullptr && (above->kept == 0 || !pool.Holds(*above))) above = above->within;
+    below[above] += std::max(own, below[rule]);
+  }
+  return below[nullptr];
 }
 
 void Pools::Measure() const {

@@ -1,58 +1,70 @@
-// How much of the cluster is guaranteed to nobody. A pool is a resource on the nodes that some
-// guarantee selects.
-
+// How much of the cluster is guaranteed to nobody, and how much is kept from borrowers. A pool is a
+// resource on the nodes that some guarantee selects.
 #pragma once
 
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
-#include "model/graph/graph.h"
 #include "policies/state/teams/teams.h"
+#include "policies/state/teams/use.h"
 
 namespace orslot {
-
-// What one pod holds, or would.
-struct Use {
-  NodeId node = 0;
-  const Resources* held = nullptr;
-  bool non_preemptible = false;  // As Booking::non_preemptible.
-};
 
 class Pools {
  public:
   explicit Pools(const Graph& graph) : graph_(graph) {}
 
-  // With nothing counted.
+  // With nothing counted. In the next three, -1 takes the count back.
   void Reset(const Teams& teams);
-  // Counts what can never be reclaimed and no guarantee protects; -1 takes it back.
+  // Every booking.
+  void CountUse(const Use& use, int times);
+  // What can never be reclaimed and no guarantee protects.
   void CountNonPreemptible(const Use& use, int times);
+  // A pod of ours that can never be reclaimed, outside its team's home nodes. The cores, memory and
+  // pod slots that it takes can strand devices: each needs its share of what its node has.
+  void CountSquatter(const Use& use, int times);
+  void AddRefund(const Use& use, Refunds& refunds) const;
 
   bool empty() const { return pools_.empty(); }
   bool IsGuaranteed(std::string_view resource) const;
-  // Whether they could run without being preemptible, and leave every guarantee its room.
-  bool HasRoomForNonPreemptible(std::span<const Use> uses) const;
+  // Whether as squatters they would strand one more guaranteed device.
+  bool WouldStrand(std::span<const Use> uses) const;
+  // Whether every guarantee would keep its room beside these, none of which is ever reclaimed.
+  bool HasRoomFor(std::span<const Use> uncovered, std::span<const Use> squatters) const;
+  // How many of the node's devices of this rule `held` is worth, whole ones or those that it holds.
+  Amount DevicesWorth(const QuotaRule& rule, NodeId node, const Resources& held) const;
+
+  bool has_lending_limits() const { return !keepers_.empty(); }
+  // The resource of which `team` would take what others' lending limits keep idle; null if none.
+  const std::string* TakesKept(const Team& team, std::span<const Use> uses,
+                               const Refunds& refunds) const;
+
   // Why the team's guarantee, or its children's, cannot be kept; empty if it can.
   std::string Overcommitment(const Team& team) const;
 
  private:
-  struct Pool {
-    Labels node_selector;
-    std::string resource;
+  struct Pool : QuotaRule {
     __int128 promised = 0;
-    __int128 non_preemptible = 0;
+    __int128 non_preemptible = 0;  // With the devices that are stranded.
     mutable __int128 capacity = 0;
-
-    bool Holds(const QuotaRule& rule) const {
-      return rule.resource == resource && HasAll(rule.node_selector, node_selector);
-    }
+  };
+  // A rule with a lending limit.
+  struct Keeper {
+    const Team* team = nullptr;
+    const QuotaRule* rule = nullptr;
   };
 
-  Amount PartOf(const Pool& pool, const Use& use) const;
+  Amount StrandedBy(const Pool& pool, std::span<const Use> squatters) const;
+  Amount Stranded(const Pool& pool, NodeId node, const Resources& held) const;
+  Amount KeptIdle(const Pool& pool, const Team& asker, const Refunds& refunds) const;
   void Measure() const;
 
   const Graph& graph_;
   std::vector<Pool> pools_;
+  std::vector<Keeper> keepers_;  // Children before their parents.
+  std::unordered_map<NodeId, Resources> squatting_;
   mutable std::optional<uint64_t> measured_at_;  // A Graph::kinds_version.
 };
 

@@ -4,14 +4,53 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "policies/balances/account.h"
+#include "policies/state/reservations.h"
+#include "policies/state/teams/users.h"
 
 namespace orslot {
+
+// The part of a workload's rank that lets it take the cover of work that runs. Higher goes first.
+struct Tier {
+  bool non_preemptible = false;
+  int32_t priority = 0;
+  bool service = false;
+
+  // Those that cannot be evicted are all equal, since none of them could give its room back.
+  static Tier Of(bool non_preemptible, int32_t priority, bool service) {
+    return non_preemptible ? Tier{true} : Tier{false, priority, service};
+  }
+  auto operator<=>(const Tier&) const = default;
+};
+
+// Amounts that a guarantee protects.
+class ByTier {
+ public:
+  void Add(Tier tier, Amount amount) {
+    if ((amounts_[tier] += amount) == 0) amounts_.erase(tier);
+  }
+  Amount Below(Tier tier) const {
+    Amount sum = 0;
+    for (auto each = amounts_.begin(); each != amounts_.end() && each->first < tier; ++each)
+      sum += each->second;
+    return sum;
+  }
+  Amount non_preemptible() const {
+    return !amounts_.empty() && amounts_.rbegin()->first.non_preemptible ? amounts_.rbegin()->second
+                                                                         : 0;
+  }
+
+ private:
+  std::map<Tier, Amount> amounts_;
+};
 
 // One resource of one rule in `guaranteed` or `limit`.
 struct QuotaRule {
@@ -24,8 +63,16 @@ struct QuotaRule {
   const QuotaRule* within = nullptr;  // The ancestor's rule of which it is a part.
   Amount own = 0;                     // What the children's rules leave of `amount`.
   Amount covered = 0;                 // The part of `used` that this team or one below it protects.
-  Amount non_preemptible = 0;         // What this team protects and could not take back.
+  Amount kept = 0;                    // What its `lendingLimit` keeps from others.
+  ByTier protects;                    // The part of `covered` that is this team's to protect.
+  Amount overtook = 0;                // The part of that which has Grant::overtook.
+  Amount apart = 0;                   // The part of `used` that is Booking::stays_apart.
   Amount on_home_nodes = 0;
+
+  // Whether all that `other` selects falls under this one.
+  bool Holds(const QuotaRule& other) const {
+    return other.resource == resource && HasAll(other.node_selector, node_selector);
+  }
 };
 
 // The rule under which a resource falls on a node; null if there is none.
@@ -38,7 +85,7 @@ auto* RuleFor(Rules& rules, std::string_view resource, const Labels& node_labels
 }
 
 struct Team {
-  Team(Duration renewal, Duration half_life) : account(renewal, half_life) {}
+  Team(Duration renewal, Duration half_life) : account(renewal, half_life), users(half_life) {}
 
   // Null if it has none. ClusterState::AccountOf has the balance.
   const Allocation* allocation() const { return account.allocation(); }
@@ -50,11 +97,12 @@ struct Team {
   bool IsWithin(const Team& other) const {
     return this == &other || (parent && parent->IsWithin(other));
   }
-  // The most of the resource that any rule of its own guarantee could still cover.
-  Amount Uncovered(std::string_view resource) const {
+  // No rule of its own guarantee could cover more of the resource, for a workload of that tier.
+  Amount Uncovered(std::string_view resource, Tier tier) const {
     Amount most = 0;
     for (const QuotaRule& rule : guarantees) {
-      if (rule.resource == resource) most = std::max(most, rule.amount - rule.covered);
+      if (rule.resource != resource) continue;
+      most = std::max(most, rule.amount - rule.covered + rule.protects.Below(tier) + rule.overtook);
     }
     return most;
   }
@@ -62,6 +110,11 @@ struct Team {
 
   mutable Account account;  // Reading it brings it up to the present.
   Resources held;           // By its own bookings.
+  mutable Users users;      // Naming and saving them changes no decision.
+  // By TeamReservation::Of.
+  std::array<std::optional<TeamReservation>, 2> reservations;
+  // What keeps a waiting workload from its guarantee; empty if nothing does.
+  std::string obstruction;
 
   // The rest is as of the last Guarantees that ClusterState has given out.
   std::shared_ptr<Team> parent;

@@ -1,13 +1,64 @@
 #include "policies/state/teams/team_usage.h"
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <map>
 
 namespace orslot {
 namespace {
 
-TeamUsage UsageOf(const Team& team, const Resources& held, const Pools& pools) {
-  TeamUsage usage{.team = &team, .overcommitment = pools.Overcommitment(team)};
+std::string IgnoredRule(const Graph& graph, std::string_view field,
+                        const std::vector<ResourceRule>& rules,
+                        const std::vector<QuotaRule>* guarantees) {
+  for (const ResourceRule& rule : rules) {
+    for (const Resources::Entry& entry : rule.resources) {
+      const auto has_it = [&](const auto& kind) {
+        return kind.first.Selected(entry.name, rule.node_selector) > 0;
+      };
+      const std::string_view selected = rule.node_selector.empty() ? "" : " that its rule selects";
+      if (std::ranges::none_of(graph.kinds(), has_it))
+        return fmt::format("{} names {}, which no node{} has", field, entry.name, selected);
+      const QuotaRule lending{rule.node_selector, entry.name};
+      if (guarantees != nullptr && std::ranges::none_of(*guarantees, [&](const QuotaRule& it) {
+            return lending.Holds(it);
+          })) {
+        return fmt::format("{} names {}, and no rule of guaranteed lies within what it selects",
+                           field, entry.name);
+      }
+    }
+  }
+  return "";
+}
+
+std::string IgnoredField(const ClusterState& cluster, const Team& team) {
+  const AllocationSpec& spec = team.spec();
+  const TeamQuota& quota = spec.team_quota;
+  for (const std::string& ignored :
+       {IgnoredRule(cluster.graph(), "guaranteed", quota.guaranteed, nullptr),
+        IgnoredRule(cluster.graph(), "limit", quota.limit, nullptr),
+        IgnoredRule(cluster.graph(), "lendingLimit", quota.lending_limit, &team.guarantees)}) {
+    if (!ignored.empty()) return ignored;
+  }
+  if (!spec.has_credits && (spec.max_debt || spec.when_empty != WhenEmpty::kHold)) {
+    return fmt::format("{} needs a budget: initial, rate, max, topUps or refill",
+                       spec.max_debt ? "maxDebt" : "whenEmpty");
+  }
+  const bool has_budget = spec.initial > 0 || spec.rate > 0 || spec.max || !spec.top_ups.empty();
+  const auto is_child = [&](const auto& other) { return other.second->parent.get() == &team; };
+  if ((has_budget || !spec.share_by.empty()) &&
+      std::ranges::none_of(cluster.TenantsOf(team), &Tenant::exists) &&
+      std::ranges::any_of(cluster.teams().by_name(), is_child)) {
+    return fmt::format("it has no namespace, and its {} does not reach the teams below it",
+                       has_budget ? "budget" : "shareBy");
+  }
+  return "";
+}
+
+TeamUsage UsageOf(const ClusterState& cluster, const Team& team, const Resources& held) {
+  const Pools& pools = cluster.guarantees().pools();
+  TeamUsage usage{.team = &team,
+                  .overcommitment = pools.Overcommitment(team),
+                  .ignored = IgnoredField(cluster, team)};
   Resources beyond = held;
   for (const QuotaRule& rule : team.guarantees)
     beyond.Add(rule.resource, -std::min(rule.used, rule.amount));
@@ -23,27 +74,25 @@ TeamUsage UsageOf(const Team& team, const Resources& held, const Pools& pools) {
 }  // namespace
 
 std::vector<TeamUsage> UsageOfTeams(const ClusterState& cluster) {
-  const Pools& pools = cluster.guarantees().pools();
   std::map<const Team*, Resources> held;
-  for (const auto& [name, team] : cluster.teams().by_name()) {
+  for (const auto& [name, team] : cluster.guarantees().teams().by_name()) {
     for (const Team* each = team.get(); each != nullptr; each = each->parent.get()) {
       held[each] += team->held;
     }
   }
   std::vector<TeamUsage> usages;
   for (const auto& [name, team] : cluster.teams().by_name()) {
-    usages.push_back(UsageOf(*team, held[team.get()], pools));
+    usages.push_back(UsageOf(cluster, *team, held[team.get()]));
   }
   return usages;
 }
 
 TeamUsage UsageOfTeam(const ClusterState& cluster, const Team& team) {
-  const Pools& pools = cluster.guarantees().pools();
   Resources held;
-  for (const auto& [name, other] : cluster.teams().by_name()) {
+  for (const auto& [name, other] : cluster.guarantees().teams().by_name()) {
     if (other->IsWithin(team)) held += other->held;
   }
-  return UsageOf(team, held, pools);
+  return UsageOf(cluster, team, held);
 }
 
 }  // namespace orslot

@@ -15,6 +15,7 @@ struct TeamUsage {
   Resources in_use;
   Resources borrowed;  // Beyond its own guarantee, of the resources that anybody is guaranteed.
   std::string overcommitment;  // As Pools::Overcommitment.
+  std::string ignored;         // The first field of its Allocation that does nothing, and why.
 };
 
 // Of those that have an Allocation, by name.

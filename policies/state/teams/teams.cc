@@ -21,6 +21,28 @@ std::vector<QuotaRule> RulesOf(const std::vector<ResourceRule>& written) {
   return rules;
 }
 
+// Rules of `guaranteed` that select the same add up.
+std::vector<ResourceRule> Summed(const std::vector<ResourceRule>& written) {
+  std::vector<ResourceRule> summed;
+  for (const ResourceRule& rule : written) {
+    const auto same = std::ranges::find(summed, rule.node_selector, &ResourceRule::node_selector);
+    same != summed.end() ? void(same->resources += rule.resources) : summed.push_back(rule);
+  }
+  return summed;
+}
+
+// A rule of `lendingLimit` that selects several of the guarantee's is shared out by their sizes.
+void KeepBack(const QuotaRule& lending, std::vector<QuotaRule>& guarantees) {
+  __int128 all = 0;
+  for (const QuotaRule& rule : guarantees) all += lending.Holds(rule) ? rule.amount : 0;
+  if (all <= lending.amount) return;
+  for (QuotaRule& rule : guarantees) {
+    if (!lending.Holds(rule)) continue;
+    rule.kept =
+        std::max(rule.kept, static_cast<Amount>(rule.amount * (all - lending.amount) / all));
+  }
+}
+
 void Nest(Team& team) {
   for (const Team* each = &team; each != nullptr; each = each->parent.get()) {
     team.bounded |= !each->guarantees.empty() || !each->limits.empty();
@@ -73,7 +95,9 @@ void Teams::Resolve() {
     team->parent = team->mistake.empty() ? Find(team_quota.parent) : nullptr;
     if (team->mistake.empty()) team->mistake = MistakeOfNamespaces(*team);
     if (team->mistake.empty()) team->mistake = team_quota.problem;
-    team->guarantees = RulesOf(team_quota.guaranteed);
+    team->guarantees = RulesOf(Summed(team_quota.guaranteed));
+    for (const QuotaRule& lending : RulesOf(team_quota.lending_limit))
+      KeepBack(lending, team->guarantees);
     team->limits = RulesOf(team_quota.limit);
     team->bounded = false;
   }

@@ -125,8 +125,14 @@ class TeamsRun {
     PodTemplate pod =
         Gpus(fmt::format("{}-w{}", kTeams[world_.Draw(4)], ++serial_), 1 << world_.Draw(3));
     pod.priority = world_.Draw(6) == 0 ? 1 : 0;
+    if (serial_ % 7 == 0) return SubmitService(pod);
     if (world_.Draw(8) == 0) pod.annotations["orslot.io/preemptible"] = "false";
     world_.Draw(4) == 0 ? SubmitGroup(world_, pod, 2) : world_.Submit(pod);
+  }
+
+  void SubmitService(PodTemplate pod) {
+    pod.owner = kStatefulSet;
+    world_.Submit(pod);
   }
 
   void EndAWorkload() {
@@ -204,11 +210,20 @@ class TeamsRun {
     return groups;
   }
 
-  // One GPU within a guarantee can always be had, unless a budget or the team's own pods bar it.
+  // One GPU within a guarantee can always be had, unless a budget or the team's own pods bar it, or
+  // one of those that wait ahead of it has reserved.
   void ExpectNotOwed(const World::Object& object) {
     const Pod& pod = object.pod;
     if (!pod.pending || pod.member || pod.requests[kGpu] != kUnit || pod.ref.ns == "guest") return;
     if (Held(pod.ref.ns) >= guaranteed_.at(pod.ref.ns)) return;
+    const auto may_have_reserved = [&](const auto& it) {
+      const Pod& other = it.second.pod;
+      return other.pending && &other != &pod && other.ref.ns == pod.ref.ns &&
+             GpusOf(other) * other.pending->group.workers <= guaranteed_.at(pod.ref.ns) &&
+             std::pair(-other.priority, other.pending->record->lineage.since) <=
+                 std::pair(-pod.priority, pod.pending->record->lineage.since);
+    };
+    if (std::ranges::any_of(world_.objects(), may_have_reserved)) return;
     for (const auto& [uid, other] : world_.objects()) {
       const std::string& ns = other.pod.ref.ns;
       const bool all_preemptible = std::ranges::all_of(world_.objects(), [&](const auto& it) {
@@ -231,6 +246,7 @@ class TeamsRun {
     for (const auto& [uid, object] : world_.objects()) {
       if (WorkOf(object.work) == taker[2].str()) wanted += GpusOf(object.pod);
     }
+    const int held_before = Held(taker[1]);
     for (const PodRef& victim : evict.pods) asked_[victim.uid] = taker[2];
     if (evict.pods[0].reason != "Reclaimed") return;
     for (const PodRef& victim : evict.pods) {
@@ -239,7 +255,9 @@ class TeamsRun {
         Fail(victim.name + " was reclaimed, and is not preemptible");
       }
       if (victim.ns == taker[1].str() || (has_family_ && taker[1] != "c")) continue;
-      if (Held(taker[1]) + wanted > guaranteed_[taker[1]]) {
+      // One that has reserved may give up as much of what its own team borrows.
+      if (Held(taker[1]) + wanted >
+          std::max(guaranteed_[taker[1]] + HeldApart(taker[1]), held_before)) {
         Fail(taker[2].str() + " reclaims beyond its team's guarantee");
       }
     }
@@ -260,6 +278,18 @@ class TeamsRun {
     }
     return gpus;
   }
+  // What the team has started on nobody's room past its own reservation, and cannot give up.
+  int HeldApart(const std::string& team) const {
+    int gpus = 0;
+    for (const auto& [uid, object] : world_.objects()) {
+      const Disruption& pod = object.pod.disruption;
+      if (object.pod.ref.ns == team && Holds(object.pod) && pod.overtook != kNever &&
+          !pod.preemptible)
+        gpus += GpusOf(object.pod);
+    }
+    return gpus;
+  }
+
   int Evictions() const {
     int evictions = 0;
     for (const auto& [name, work] : world_.works()) evictions += work.evicted;

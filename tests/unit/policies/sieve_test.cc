@@ -27,6 +27,15 @@ class QuickChecks : public CoreTest, public testing::WithParamInterface<int> {
       const QueueKey holder{0, now(), static_cast<PodSerial>(node + 5 * Draw(10))};
       cluster_.Reserve({holder, Draw(2) == 0 ? kNever : now() + 3h}, {node});
     }
+    for (const TeamReservation::Of of : {TeamReservation::kGuarantee, TeamReservation::kLimit}) {
+      if (Draw(3) > 0) continue;
+      const QueueKey holder{0, now(), static_cast<PodSerial>(Draw(100))};
+      cluster_.ReserveInTeam("team", of,
+                             TeamReservation{holder,
+                                             "team",
+                                             Draw(2) == 0 ? kNever : now() + 3h,
+                                             {{graph_.ids()[Draw(5)], {{kGpu, 2 * kUnit}}}}});
+    }
   }
 
   int Draw(int below) { return static_cast<int>(random_() % below); }
@@ -51,6 +60,11 @@ class QuickChecks : public CoreTest, public testing::WithParamInterface<int> {
       spec.team_quota.limit = {{where, {{Draw(2) == 0 ? kGpu : "cpu", Draw(7) * kUnit}}}};
     if (Draw(2) == 0) spec.team_quota.guaranteed = {{where, {{kGpu, Draw(6) * kUnit}}}};
     Fund(spec);
+    if (Draw(2) == 0) {
+      TeamQuota others{.guaranteed = {{{}, {{kGpu, Draw(8) * kUnit}}}}};
+      if (Draw(2) == 0) others.lending_limit = {{{}, {{kGpu, Draw(3) * kUnit}}}};
+      cluster_.SetAllocation({.name = "other", .spec = {.team_quota = others}}, /*afresh=*/true);
+    }
     if (Draw(3) == 0) {
       cluster_.SetQuota({"team", "quota", {{{kGpu, Draw(3) * kUnit}, {"cpu", Draw(20) * kUnit}}}});
     }
@@ -84,6 +98,7 @@ class QuickChecks : public CoreTest, public testing::WithParamInterface<int> {
                                        RandomShape(0), Draw(3) == 0 ? ", " + RandomShape(1) : "")};
     pod.annotations["orslot.io/preemptible"] = Draw(8) > 0 ? "true" : "false";
     SearchQuery query{Prepare(pod), {}, {0, now(), serial}};
+    query.key.line.batch = Draw(5) > 0;
     if (Draw(3) == 0) {
       const std::vector<CandidatePtr>& candidates = query.prepared->candidates();
       query.mutability = {.written = AppliedShape{candidates[Draw(candidates.size())]->mix.counts},
@@ -123,6 +138,7 @@ TEST_P(QuickChecks, NeverRefuseWhatTheFullChecksAccept) {
     const bool barred = request.size() > 1 || gains_.empty() || Draw(2) == 0;
     for (Sieve* sieve : {&paying, &yielding, &guaranteed}) {
       if (sieve == &guaranteed && tenant_->team().guarantees.empty()) continue;
+      sieve->SetLine(request.roles[0].query.key.line);
       WorkloadRequest aimed = request;
       aimed.SetYielding(sieve == &yielding);
       if (sieve == &guaranteed) aimed.SetScope(GuaranteeScope{tenant_->shared_team()});
@@ -142,7 +158,7 @@ TEST_P(QuickChecks, NeverRefuseWhatTheFullChecksAccept) {
       if (!starts && sieve != &guaranteed) sieve->NoteRefusal(needs, aimed, plan);
       if (starts && sieve == &guaranteed) {
         ASSERT_TRUE(sieve->MayBeGuaranteed(needs) && sieve->MayBeGuaranteed(least) &&
-                    MayBeGuaranteed(cluster_, prepared));
+                    MayBeGuaranteed(cluster_, prepared, request.roles[0].query.tier()));
       }
       ASSERT_TRUE(!starts || IsStillAllowed(cluster_, aimed, plan));
     }

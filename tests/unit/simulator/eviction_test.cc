@@ -12,21 +12,6 @@ using testing::HasSubstr;
 
 constexpr int kHour = 3600;
 
-std::string Guarantee(std::string_view team, int gpus) {
-  return fmt::format(
-      "---\n{{kind: Allocation, metadata: {{name: {}}}, spec: {{guaranteed: "
-      "{{nvidia.com/gpu: {}}}}}}}\n",
-      team, gpus);
-}
-
-// `annotations` is the inside of a JSON object.
-std::string GpuJob(std::string_view ns, std::string_view name, int arrival, int gpus, int run_time,
-                   std::string_view annotations = "") {
-  return JobLine(name, arrival, fmt::format("[{{label: gpu, resources: {{gpu: {}}}}}]", gpus),
-                 fmt::format(R"("namespace": "{}", "runTime": {}, "annotations": {{{}}})", ns,
-                             run_time, annotations));
-}
-
 TEST(Eviction, LosesTheWorkSinceTheLastCheckpointOrAllOfIt) {
   const auto run_with = [](std::string_view annotations) {
     return Simulated(

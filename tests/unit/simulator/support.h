@@ -30,6 +30,21 @@ inline std::string Cores(int cores, int seconds) {
   return fmt::format("[{{label: cpu, resources: {{cpu: {}}}, duration: {}}}]", cores, seconds);
 }
 
+inline std::string Guarantee(std::string_view team, int gpus, std::string_view more = "") {
+  return fmt::format(
+      "---\n{{kind: Allocation, metadata: {{name: {}}}, spec: {{guaranteed: "
+      "{{nvidia.com/gpu: {}}}{}}}}}\n",
+      team, gpus, more);
+}
+
+// `annotations` is the inside of a JSON object.
+inline std::string GpuJob(std::string_view ns, std::string_view name, int arrival, int gpus,
+                          int run_time, std::string_view annotations = "") {
+  return JobLine(name, arrival, fmt::format("[{{label: gpu, resources: {{gpu: {}}}}}]", gpus),
+                 fmt::format(R"("namespace": "{}", "runTime": {}, "annotations": {{{}}})", ns,
+                             run_time, annotations));
+}
+
 inline Setting SettingOf(std::string_view changes) {
   if (changes.empty()) return {};
   return Changed({}, changes, [](const std::string&) { return SchedulerConfig(); });

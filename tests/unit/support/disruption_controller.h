@@ -20,6 +20,8 @@ class DisruptionController {
   const std::map<std::string, int>& min_available() const { return min_available_; }
   void Follow(const Pod& pod, bool gone) {
     healthy_[pod.ref.ns].erase(pod.ref.uid);
+    gone ? void(expected_[pod.ref.ns].erase(pod.ref.uid))
+         : void(expected_[pod.ref.ns].insert(pod.ref.uid));
     if (!gone && IsHealthy(pod)) healthy_[pod.ref.ns].insert(pod.ref.uid);
   }
 
@@ -32,7 +34,9 @@ class DisruptionController {
   std::string Publish(const std::string& ns) {
     const JsonObject budget{{"metadata", JsonObject{{"namespace", ns}, {"name", "budget"}}},
                             {"spec", JsonObject{{"selector", JsonObject()}}},
-                            {"status", JsonObject{{"disruptionsAllowed", Allowed(ns)}}}};
+                            {"status", JsonObject{{"disruptionsAllowed", Allowed(ns)},
+                                                  {"desiredHealthy", min_available_.at(ns)},
+                                                  {"expectedPods", expected_[ns].size()}}}};
     api_.Put("/apis/policy/v1/namespaces/" + ns + "/poddisruptionbudgets",
              JsonObject{{"items", JsonArray{budget}}}.text());
     return budget.text();
@@ -48,6 +52,7 @@ class DisruptionController {
   FakeApiServer& api_;
   std::map<std::string, int> min_available_;
   std::map<std::string, std::set<std::string>> healthy_;  // UIDs, by namespace.
+  std::map<std::string, std::set<std::string>> expected_;
 };
 
 }  // namespace orslot

@@ -339,7 +339,7 @@ void World::OnChange(const std::string& before, const std::string& after) {
   if (newly_bound && !gone) CheckDevices(pod);
   if (gone) ReleaseClaimOf(uid, after.empty());
   budgets_.Follow(pod, gone);
-  if (!pod.node.empty() && budgets_.min_available().contains(pod.ref.ns)) PublishBudget(pod.ref.ns);
+  if (budgets_.min_available().contains(pod.ref.ns)) PublishBudget(pod.ref.ns);
 
   if (!object.work.empty()) {
     Work& work = works_.at(object.work);

@@ -1,0 +1,54 @@
+// The workloads that have waited `starvationAfter`, and may reserve.
+#pragma once
+
+#include "policies/queue/classes.h"
+#include "policies/tuning.h"
+
+namespace orslot {
+
+using ClassesInOrder = std::map<QueueKey, const EquivalenceClass*>;
+
+// The first class from `from` on whose first workload starves, and has all its members. Brings
+// `next` forward to when one that it passes over will starve.
+inline ClassesInOrder::const_iterator FirstStarving(const ClusterState& cluster,
+                                                    const ClassesInOrder& classes,
+                                                    ClassesInOrder::const_iterator from,
+                                                    Time& next) {
+  while (from != classes.end()) {
+    QueueKey key = from->first;
+    const Time starves =
+        key.since + (key.bumped != Time() ? Duration(0) : cluster.config().starvation_after);
+    if (starves > cluster.now()) {
+      next = std::min(next, starves);
+      key.since = kNever;  // Those of its rank behind it are younger.
+      from = classes.upper_bound(key);
+    } else if (from->second->head().complete()) {
+      break;
+    } else {
+      ++from;
+    }
+  }
+  return from;
+}
+
+// Null if the workload has left that place, or has lost a member.
+inline const Workload* HeadAt(const Classes& classes, const QueueKey& key) {
+  const auto queued = classes.in_order().find(key);
+  return queued != classes.in_order().end() && queued->second->head().complete()
+             ? &queued->second->head()
+             : nullptr;
+}
+
+// How long a workload keeps to its nodes. That doubles with each move, so that at last a node has
+// the time to drain.
+inline Duration StayAfter(int moves, const SchedulerConfig& config) {
+  return std::max(config.starvation_after / 4, kShortestStay) *
+         (1 << std::min(moves, kMostStayDoublings));
+}
+
+// A move wastes what has been drained, so it must halve the wait.
+inline bool IsWorthAMove(Time from_ready, Time to_ready, Time now) {
+  return (to_ready - now) * 2 <= from_ready - now;
+}
+
+}  // namespace orslot
