@@ -447,12 +447,25 @@ void ClusterState::ReserveInTeam(const std::string& team, TeamReservation::Of of
   }
   if (of == TeamReservation::kGuarantee && reservation) {
     for (const auto& [node, part] : reservation->parts) guarantors_on_.emplace(node, team);
+    // Those that are crowded out may now pass it.
+    for (const NodeId node : reservations_.Of(reservation->holder)) graph_.NoteGain(node);
   }
   own.reservations[of] = std::move(reservation);
   own.reservations[0] || own.reservations[1] ? void(reserving_teams_.insert(team))
                                              : void(reserving_teams_.erase(team));
   guarantees_.NoteNewReservation();
   WakeFamily(own);  // The holder too, which may now evict more.
+}
+
+bool ClusterState::ReservesInGuarantee(const QueueKey& holder) const {
+  const auto teams = reserved_teams_.find(holder.serial);
+  return teams != reserved_teams_.end() &&
+         std::ranges::any_of(teams->second, [&](const std::string& name) {
+           const TeamPtr team = teams_.Find(name);
+           if (!team) return false;
+           const auto& kept = team->reservations[TeamReservation::kGuarantee];
+           return kept && kept->holder == holder;
+         });
 }
 
 std::vector<TeamPtr> ClusterState::GuarantorsReserving(NodeId node) const {

@@ -165,6 +165,7 @@ class ClusterState {
   const std::set<std::string>& reserving_teams() const { return reserving_teams_; }
   // Those within whose guarantee the node is reserved.
   std::vector<TeamPtr> GuarantorsReserving(NodeId node) const;
+  bool ReservesInGuarantee(const QueueKey& holder) const;
   // Ends all of the holder's, since it has left its place in the queue.
   void EndReservationsOf(const QueueKey& holder);
   // As Users::SetHolders.

@@ -102,7 +102,18 @@ FitFailure Checks::OnPlace(const Candidate& candidate, NodeId node) const {
   if (reservation == nullptr) return FitFailure::kNone;
   const bool bars = query_.IsBehind(reservation->holder, reservation->holder < query_.key) &&
                     reservation->Bars(BackfillEnd(what_if_.cluster(), query_, candidate));
-  return bars ? FitFailure::kReserved : FitFailure::kNone;
+  return bars && !MayPass(*reservation, candidate) ? FitFailure::kReserved : FitFailure::kNone;
+}
+
+// A holder that has reserved within its guarantee too is sure of its room there. So it need not
+// keep a pod waiting that is crowded out of another.
+bool Checks::MayPass(const Reservation& reservation, const Candidate& candidate) const {
+  const Team& team = prepared_.tenant().team();
+  if (team.guarantees.empty() || !query_.may_backfill || query_.in_group || tier_.non_preemptible ||
+      !what_if_.cluster().ReservesInGuarantee(reservation.holder))
+    return false;
+  retry_.tenant_loosens = true;
+  return guarantees_.WouldFitBySize(team, candidate.demand.total, 1, tier_, query_.key.since);
 }
 
 FitFailure Checks::OnSurroundings(const Candidate& candidate, NodeId node) const {

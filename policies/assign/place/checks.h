@@ -63,6 +63,7 @@ class Checks {
   const Breach& breach() const { return breach_; }
 
  private:
+  bool MayPass(const Reservation& reservation, const Candidate& candidate) const;
   // A shape is judged once, however many nodes would get it.
   struct Verdict {
     Counts counts;

@@ -135,6 +135,24 @@ TEST_F(OwnTeam, ASmallJobThatALargeOneCrowdsOutIsLentRoomFirst) {
   EXPECT_FALSE(Runs("b-sweep3"));
 }
 
+TEST_F(OwnTeam, ACrowdedOutPodPassesOnlyAReservationWhoseHolderHasAGuarantee) {
+  for (const bool guaranteed : {true, false}) {
+    Build(3, 4, {.starvation_after = 10min});
+    Team("a", "guaranteed: {gpu: 4}");
+    Team("b", guaranteed ? "guaranteed: {gpu: 4}" : "limit: {gpu: 100}");
+    world_->Apply(Gpus("a-large", 4, {{"orslot.io/duration", "10h"}}));
+    world_->Apply(Gpus("b-old", 4, {{"orslot.io/duration", "10h"}}));
+    world_->Apply(Gpus("c-short", 3, {{"orslot.io/duration", "2h"}}));
+    world_->Apply(Gpus("b-next", 4));
+    world_->RunFor(20min);
+
+    world_->Apply(Gpus("c-guest", 1));
+    world_->Apply(Gpus("a-small", 1));
+    EXPECT_FALSE(Runs("c-guest"));
+    EXPECT_EQ(Runs("a-small"), guaranteed);
+  }
+}
+
 TEST_F(OwnTeam, ABorrowerThatIsCrowdedOutIsSparedThoughItHasRunLess) {
   Build(2, 4);
   Team("a", "guaranteed: {gpu: 4}");
