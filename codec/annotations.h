@@ -49,8 +49,11 @@ inline constexpr std::string_view kGpus = "orslot.io/gpus";
 inline constexpr std::string_view kWorkerCount = "orslot.io/worker-count";
 inline constexpr std::string_view kEvicting = "orslot.io/evicting";
 inline constexpr std::string_view kCleared = "orslot.io/cleared";
-inline constexpr std::array kOwn = {kTicket, kState, kReplacing,   kWake,     kShape,
-                                    kGrant,  kGpus,  kWorkerCount, kEvicting, kCleared};
+inline constexpr std::string_view kReserved = "orslot.io/reserved";
+inline constexpr std::string_view kReservedInTeam = "orslot.io/reserved-in-team";
+inline constexpr std::array kOwn = {kTicket,   kState,   kReplacing, kWake,
+                                    kShape,    kGrant,   kGpus,      kWorkerCount,
+                                    kEvicting, kCleared, kReserved,  kReservedInTeam};
 
 // On the ResourceClaims that orslot writes.
 inline constexpr std::string_view kDevices = "orslot.io/devices";

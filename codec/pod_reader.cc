@@ -411,6 +411,8 @@ Pod PodReader::ReadPending(const OwnedPod& owned, Pod pod, Stage stage) {
   if (exists) {
     pending->woken = ReadTime(annotations[annotation::kWake]).value_or(Time());
     pending->cleared = ReadCleared(annotations);
+    pending->reserved = annotations[annotation::kReserved].str();
+    pending->reserved_in_team = annotations[annotation::kReservedInTeam].str();
   } else {
     pending->unschedulable = pending->nominated = "";
     pending->condition = {};

@@ -128,6 +128,13 @@ struct ChangeClaim {
   std::string version;
 };
 
+// Write on a workload's first pod which nodes it has reserved, for the next leader.
+struct SaveReservation {
+  PodRef pod;
+  bool in_team = false;
+  std::string nodes;  // Their names, joined by commas.
+};
+
 // Have kube-scheduler try an ungated pod again.
 struct Wake {
   PodRef pod;
@@ -225,10 +232,11 @@ struct MissedWakeup {
 
 using Action =
     std::variant<action::Ungate, action::Replace, action::Fail, action::Resize, action::Evict,
-                 action::CallOff, action::ChangeClaim, action::Wake, action::Nominate,
-                 action::Report, action::Notice, action::SaveAllocation, action::SaveUsage,
-                 action::DeleteUsage, action::Manage, action::ResumeBinds, action::Granted,
-                 action::Charged, action::Evicted, action::Note, action::MissedWakeup>;
+                 action::CallOff, action::ChangeClaim, action::SaveReservation, action::Wake,
+                 action::Nominate, action::Report, action::Notice, action::SaveAllocation,
+                 action::SaveUsage, action::DeleteUsage, action::Manage, action::ResumeBinds,
+                 action::Granted, action::Charged, action::Evicted, action::Note,
+                 action::MissedWakeup>;
 
 // A handler that does nothing for these kinds of action.
 template <typename... Kinds>

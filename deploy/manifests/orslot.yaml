@@ -589,11 +589,11 @@ spec:
     - name: gated
       expression: object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'orslot.io/queue')
   validations:
-    - message: only orslot may write the annotations orslot.io/ticket, shape, grant, gpus, state, replacing, wake, worker-count, evicting and cleared
+    - message: only orslot may write the annotations orslot.io/ticket, shape, grant, gpus, state, replacing, wake, worker-count, evicting, cleared, reserved and reserved-in-team
       reason: Forbidden
       expression: >-
         request.operation != 'CREATE' ||
-        !variables.after.exists(k, k.matches('^orslot[.]io/(ticket|shape|grant|gpus|state|replacing|wake|worker-count|evicting|cleared)$')) ||
+        !variables.after.exists(k, k.matches('^orslot[.]io/(ticket|shape|grant|gpus|state|replacing|wake|worker-count|evicting|cleared|reserved|reserved-in-team)$')) ||
         variables.trusted
     - message: or_slot and the orslot.io/ annotations are fixed once a pod exists
       reason: Forbidden

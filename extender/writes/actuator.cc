@@ -52,6 +52,10 @@ void Actuator::Perform(const Action& action, Time now) {
       },
       [&](const action::Manage& manage) { write("manage " + manage.ns, manage); },
       [&](const action::Notice& notice) { Record(notice, now); },
+      [&](const action::SaveReservation& save) {
+        Send(reports_, (save.in_team ? "reserved in team " : "reserved ") + save.pod.uid,
+             RequestFor(save, now));
+      },
       [&](const action::Report& report) { Report(report, now); },
       Ignore<action::ResumeBinds>(),  // The Binder has it.
       kIgnoreNews);

@@ -17,6 +17,11 @@ std::string WholeSeconds(Time time) {
   return FormatTime(std::chrono::floor<std::chrono::seconds>(time));
 }
 
+HttpRequest Annotate(const PodRef& pod, std::string_view key, const std::string& value) {
+  const JsonObject metadata{{"uid", pod.uid}, {"annotations", JsonObject{{key, value}}}};
+  return {"PATCH", PathOf(pod), kMergePatchType, JsonObject{{"metadata", metadata}}.text()};
+}
+
 }  // namespace
 
 std::string PathOf(const PodRef& pod) {
@@ -126,9 +131,12 @@ HttpRequest FailRequest(const action::Fail& fail, std::string_view resource_vers
 }
 
 HttpRequest RequestFor(const action::Wake& wake, Time now) {
-  const JsonObject metadata{{"uid", wake.pod.uid},
-                            {"annotations", JsonObject{{annotation::kWake, FormatTime(now)}}}};
-  return {"PATCH", PathOf(wake.pod), kMergePatchType, JsonObject{{"metadata", metadata}}.text()};
+  return Annotate(wake.pod, annotation::kWake, FormatTime(now));
+}
+
+HttpRequest RequestFor(const action::SaveReservation& save, Time /*now*/) {
+  return Annotate(save.pod, save.in_team ? annotation::kReservedInTeam : annotation::kReserved,
+                  save.nodes);
 }
 
 HttpRequest RequestFor(const action::ChangeClaim& change, Time /*now*/) {

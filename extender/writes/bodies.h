@@ -41,6 +41,7 @@ HttpRequest FailRequest(const action::Fail& fail, std::string_view resource_vers
 
 // Each names the object's UID, so that it cannot reach a later object of the same name.
 HttpRequest RequestFor(const action::Wake& wake, Time now);
+HttpRequest RequestFor(const action::SaveReservation& save, Time now);
 HttpRequest RequestFor(const action::ChangeClaim& change, Time now);
 HttpRequest RequestFor(const action::Nominate& nominate, Time now);
 HttpRequest RequestFor(const action::Report& report, Time now);

@@ -138,6 +138,9 @@ struct Pending {
   std::string unschedulable;  // kube-scheduler's message, while that is the pod's condition.
   AdmittedCondition condition;
   std::shared_ptr<const Cleared> cleared;  // Null if nobody has been evicted for it.
+  // As the last action::SaveReservation of either kind has left them.
+  Sparse<std::string> reserved;
+  Sparse<std::string> reserved_in_team;
 
   // What a reader would make of it once it is bound, and before it has started.
   Disruption AsBound(const PodRequirements& requirements, const Grant& grant) const {

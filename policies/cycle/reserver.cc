@@ -120,7 +120,10 @@ Task<Time> Reserver::Reconsider(QueueKey key, size_t most_nodes) {
   }
   if (stay.until > now || has_searched_enough()) co_return std::max(stay.until, now);
   work_ += queue_.classes().Of(*workload)->work(graph);
-  std::optional<Prospect> found = co_await ProspectOf(cluster_, patient_request());
+  std::optional<Prospect> found;
+  if (const std::string saved = *workload->first().pending().reserved; restoring_ && !saved.empty())
+    found = ProspectOf(cluster_, ConfinedTo(saved, patient_request(), graph)).Finish();
+  if (!found) found = co_await ProspectOf(cluster_, patient_request());
   const auto has_gone = [&](NodeId node) { return !graph.node(node).present; };
   workload = HeadAt(queue_.classes(), key);
   if (workload == nullptr || (found && std::ranges::any_of(found->nodes, has_gone))) co_return now;
@@ -181,11 +184,14 @@ Time Reserver::KeepBeyondBudget(const QueueKey& key, const Prospect& prospect) {
 
 void Reserver::Keep(const QueueKey& key, const std::optional<Prospect>& prospect,
                     std::span<const NodeId> open) {
-  if (prospect) {
-    cluster_.Reserve({key, prospect->declared ? prospect->ready : kNever}, prospect->nodes, open);
-  } else {
-    cluster_.Unreserve(key);
+  if (!prospect) return cluster_.Unreserve(key);
+  if (!std::ranges::equal(prospect->nodes, cluster_.reservations().Of(key))) {
+    const QueuedPod& pod = *queue_.Find(key.serial);
+    std::string names = NamesOf(prospect->nodes, cluster_.graph());
+    if (pod.exists() && (!restoring_ || names != *pod.pending().reserved))
+      outbox_.Emit(action::SaveReservation{pod.ref(), /*in_team=*/false, std::move(names)});
   }
+  cluster_.Reserve({key, prospect->declared ? prospect->ready : kNever}, prospect->nodes, open);
 }
 
 }  // namespace orslot

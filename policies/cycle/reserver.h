@@ -33,8 +33,7 @@ class Reserver : CorePart {
 
   // Makes, renews and ends reservations. Returns when it next has something to do.
   Task<Time> Review();
-  // After a restart. The nodes that an earlier leader has drained are the soonest to serve, so they
-  // are the ones that it finds.
+  // After a restart. Each workload gets the nodes that its first pod names, if they still serve.
   void Restore();
   Stays& stays() { return stays_; }
 

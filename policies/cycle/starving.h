@@ -1,6 +1,7 @@
 // The workloads that have waited `starvationAfter`, and may reserve.
 #pragma once
 
+#include "model/text/text.h"
 #include "policies/queue/classes.h"
 #include "policies/tuning.h"
 
@@ -37,6 +38,25 @@ inline const Workload* HeadAt(const Classes& classes, const QueueKey& key) {
   return queued != classes.in_order().end() && queued->second->head().complete()
              ? &queued->second->head()
              : nullptr;
+}
+
+// For action::SaveReservation. Empty if they are too many for an annotation.
+inline std::string NamesOf(std::span<const NodeId> nodes, const Graph& graph) {
+  std::string names;
+  for (const NodeId node : nodes.first(nodes.size() <= kMostNamed ? nodes.size() : 0))
+    names.append(names.empty() ? "" : ",").append(graph.node(node).spec.name);
+  return names;
+}
+
+// The request, kept to the nodes that an earlier leader had reserved for it.
+inline WorkloadRequest ConfinedTo(const std::string& names, WorkloadRequest request,
+                                  const Graph& graph) {
+  std::vector<NodeId> others(graph.ids().begin(), graph.ids().end());
+  for (const std::string_view name : Split(names, ',')) {
+    if (const std::optional<NodeId> node = graph.Find(name)) std::erase(others, *node);
+  }
+  request.SetSpokenFor(others);
+  return request;
 }
 
 // How long a workload keeps to its nodes. That doubles with each move, so that at last a node has

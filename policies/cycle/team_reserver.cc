@@ -53,8 +53,10 @@ Task<Time> TeamReserver::Review() {
 }
 
 void TeamReserver::Restore() {
+  restoring_ = true;
   for (int reviews = 0; reviews < kReviewsAtRestart && Review().Finish() <= clock_.now();)
     ++reviews;
+  restoring_ = false;
 }
 
 // Of the teams that have rules or `shareBy`, in the order that holds within a team.
@@ -144,8 +146,13 @@ Task<bool> TeamReserver::Reconsider(QueueKey key, TeamPtr team, TeamReservation:
   const int64_t pods = std::ssize(workload->first().prepared().tenant().bookings());
   ration_.Spend(now, Ration::RestAfter(pods * kStepsPerGlance));
   const WorkloadRequest request = workload->NextLineup(graph).request;
+  const bool is_saved = of == TeamReservation::kGuarantee && workload->first().exists();
+  const std::string saved = *workload->first().pending().reserved_in_team;
   std::optional<Prospect> found;
-  if (holds && !request.is_group()) {
+  if (restoring_ && is_saved && !saved.empty()) {
+    found = co_await ProspectInTeam(cluster_, ConfinedTo(saved, request, graph), team, of, {});
+    if (found) stay.moves_after = now + StayAfter(0, config_);
+  } else if (holds && !request.is_group()) {
     const NodeId node = kept->parts.begin()->first;
     found = co_await ProspectInTeam(cluster_, request, team, of, node);
   }
@@ -171,8 +178,14 @@ Task<bool> TeamReserver::Reconsider(QueueKey key, TeamPtr team, TeamReservation:
   if (stay.reserved) {
     if (!holds)
       outbox_.Note(pod, fmt::format("starving: reserves within the Allocation {}", team->name()));
-    // Room that is there now has no time by which others could be gone.
     const Prospect& prospect = *found;
+    const auto is_kept = [&](NodeId node) { return holds && kept->parts.contains(node); };
+    if (is_saved && !std::ranges::all_of(prospect.nodes, is_kept)) {
+      std::string names = NamesOf(prospect.nodes, graph);
+      if (!restoring_ || names != saved)
+        outbox_.Emit(action::SaveReservation{pod, /*in_team=*/true, std::move(names)});
+    }
+    // Room that is there now has no time by which others could be gone.
     const Time ready = prospect.declared && prospect.ready > now ? prospect.ready : kNever;
     cluster_.ReserveInTeam(
         team->name(), of,

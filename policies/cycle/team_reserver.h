@@ -58,6 +58,7 @@ class TeamReserver : CorePart {
   uint64_t walked_as_of_ = 0;
   Ration ration_;
   size_t work_ = 0;  // In this review.
+  bool restoring_ = false;
 };
 
 }  // namespace orslot

@@ -73,6 +73,12 @@ class Audit {
         }
         Expect(covered == (guarantees.StandingOf(*booking).guarantor != nullptr), name,
                "its bookings' guarantors are its team or above it");
+        const Standing& standing = guarantees.StandingOf(*booking);
+        const Use use = UseOf(*booking);
+        Expect(
+            !covered || standing.at_home || booking->gang != nullptr ||
+                guarantees.NearnessOf(*standing.guarantor, {&use, 1}) == HomeNodes::Nearness::kAway,
+            name, "each covered pod that could be at home is");
       }
     }
     for (const auto& [name, team] : cluster_.teams().by_name()) {

@@ -126,7 +126,7 @@ class Applicant {
 };
 
 // A team that has reserved its own home node evicts whoever else comes there, so one that cannot be
-// evicted must keep off.
+// evicted must keep off, unless a home of its own fits beside that one.
 bool WouldStayInAnothersHome(const Transaction& what_if, const SearchQuery& query, const Use& use,
                              Time ends) {
   if (!use.non_preemptible() || what_if.emptied()) return false;
@@ -137,8 +137,10 @@ bool WouldStayInAnothersHome(const Transaction& what_if, const SearchQuery& quer
         return !TeamOf(query).IsWithin(*team) &&
                team->reservations[TeamReservation::kGuarantee]->Bars(ends) &&
                guarantees.HasHomeFor(team, {use.node, &nothing}) &&
-               !(query.scope && guarantees.NearnessOf(*query.scope->guarantor, {&use, 1}) ==
-                                    HomeNodes::Nearness::kOwnHome);
+               !(query.scope &&
+                 guarantees.NearnessOf(*query.scope->guarantor, {&use, 1}) >=
+                     (guarantees.IsHomeOf(*team, use.node) ? HomeNodes::Nearness::kNewHome
+                                                           : HomeNodes::Nearness::kOwnHome));
       });
 }
 

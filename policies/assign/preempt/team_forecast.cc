@@ -143,7 +143,8 @@ Task<std::optional<Prospect>> ProspectInTeam(ClusterState& cluster, WorkloadRequ
   const std::optional<Prospect> anywhere = co_await FindProspect(cluster, request, team, of, on);
   if (on || of != TeamReservation::kGuarantee || anywhere) co_return anywhere;
   // In a large cluster, that search may have given up before it came to the team's own nodes.
-  if (cluster.graph().ids().size() <= kNodesForecast) co_return std::nullopt;
+  if (cluster.graph().ids().size() <= kNodesForecast || !request.roles[0].query.spoken_for.empty())
+    co_return std::nullopt;
   std::vector<bool> has_pods(cluster.graph().id_limit());
   const auto note = [&](const Booking& booking) {
     if (booking.node < has_pods.size()) has_pods[booking.node] = true;

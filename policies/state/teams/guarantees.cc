@@ -178,14 +178,16 @@ void Guarantees::CountUse(const Booking& booking, int times) {
 // One that strands devices does so in a home node of its team's if it can, and then keeps that.
 void Guarantees::CountSquatter(const Booking& booking, int times) {
   const Use use = UseOf(booking);
-  if (const auto anchor = anchors_.extract(&booking))
+  if (const auto anchor = anchors_.extract(&booking)) {
+    changed_roots_.insert(&booking.team().root());  // The team may now have a home elsewhere.
     return LeaveHome(*anchor.mapped(), use.node, 0);
+  }
   QuotaRule* const home = times > 0 && pools_.WouldStrand({&use, 1})
                               ? HomeFor(*booking.tenant->shared_team(), use)
                               : nullptr;
   if (home == nullptr) return pools_.CountSquatter(use, times);
   anchors_[&booking] = home;
-  homes_.Enter(*home, use.node, 0, INT64_MAX);
+  EnterHome(booking.team(), *home, use.node, 0, INT64_MAX);
 }
 
 void Guarantees::Unsettle(Holding& holding) {
@@ -342,7 +344,8 @@ void Guarantees::MoveIn(Holding& holding, const Memories& memories) {
     const auto known = memories.find(member->uid);
     const std::optional<Amount> size =
         known != memories.end() ? known->second.home_size : std::nullopt;
-    if (rule != nullptr) homes_.Enter(*rule, member->node, amount, size.value_or(INT64_MAX));
+    if (rule != nullptr)
+      EnterHome(guarantor, *rule, member->node, amount, size.value_or(INT64_MAX));
   }
   holding.standing.at_home = true;
 }
@@ -353,6 +356,15 @@ void Guarantees::MoveOut(const Holding& holding) {
     const auto [rule, amount] = LeadingRule(guarantor.guarantees, UseOf(*member), graph_);
     if (rule != nullptr) LeaveHome(*rule, member->node, amount);
   }
+}
+
+// A new home node leaves a smaller rest of the guarantee, which may fit where the larger did not.
+void Guarantees::EnterHome(const Team& team, QuotaRule& rule, NodeId node, Amount amount,
+                           Amount most) {
+  const Amount before = rule.on_home_nodes;
+  homes_.Enter(rule, node, amount, most);
+  if (rule.on_home_nodes != before && rule.on_home_nodes < rule.own)
+    changed_roots_.insert(&team.root());
 }
 
 void Guarantees::LeaveHome(QuotaRule& rule, NodeId node, Amount amount) {

@@ -70,6 +70,10 @@ class Guarantees {
   bool WouldFitBySize(const Team& team, const Resources& each, int pods, Tier tier,
                       Time waited_since) const;
   HomeNodes::Nearness NearnessOf(const Team& guarantor, std::span<const Use> uses) const;
+  bool IsHomeOf(const Team& team, NodeId node) const {
+    return std::ranges::any_of(
+        team.guarantees, [&](const QuotaRule& rule) { return homes_.PodsOn(rule, node) > 0; });
+  }
   // Whether a pod of the team that is never reclaimed would be in a home node large enough for it.
   bool HasHomeFor(const TeamPtr& team, const Use& use) const {
     return HomeFor(*team, use) != nullptr;
@@ -142,6 +146,7 @@ class Guarantees {
   void CountCover(Holding& holding, int times);
   void MoveIn(Holding& holding, const Memories& memories = {});
   void MoveOut(const Holding& holding);
+  void EnterHome(const Team& team, QuotaRule& rule, NodeId node, Amount amount, Amount most);
   void LeaveHome(QuotaRule& rule, NodeId node, Amount amount);
   void File(Holding& holding, bool aspires);
   void Review(const Team& root);

@@ -45,7 +45,8 @@ void HomeNodes::Enter(QuotaRule& rule, NodeId node, Amount amount, Amount most) 
 }
 
 int HomeNodes::PodsOn(const QuotaRule& rule, NodeId node) const {
-  return FindHome(by_node_, rule, node)->second.pods;
+  const auto home = FindHome(by_node_, rule, node);
+  return home != by_node_.end() ? home->second.pods : 0;
 }
 
 Amount HomeNodes::SizeOf(const QuotaRule& rule, NodeId node) const {

@@ -26,8 +26,8 @@ class HomeNodes {
                  Amount given_up = 0) const;
   // Requires that it would not lie away. A new home node is as large as it can be, up to `most`.
   void Enter(QuotaRule& rule, NodeId node, Amount amount, Amount most);
-  // These two require that it is one.
   int PodsOn(const QuotaRule& rule, NodeId node) const;
+  // Requires that it is one.
   Amount SizeOf(const QuotaRule& rule, NodeId node) const;
   // The size that it has, or would get; 0 if the node cannot be one.
   Amount SizeFor(const QuotaRule& rule, NodeId node) const;

@@ -108,8 +108,11 @@ class Oracle {
         for (const Resources& need : WaysToHold(mix, name, on_cards)) {
           if (!free.Covers(need) || !CanPay(pod, CostOf(mix))) continue;
           free -= need;
+          const Amount gained = std::max<Amount>(need[kGpu] - pod.requests[kGpu], 0);
           spent_ += CostOf(mix);
+          gpus_gained_ += gained;
           const bool all = CanSeat(pods.subspan(1), shapes);
+          gpus_gained_ -= gained;
           spent_ -= CostOf(mix);
           free += need;
           if (all) return true;
@@ -145,7 +148,8 @@ class Oracle {
     Resources requests = mix.demand.total;
     if (on_cards) requests.Erase(kGpu);
     // The API server leaves the GPUs of claims out of a quota, and orslot counts them.
-    if (requests[kGpu] > pod.requests[kGpu]) requests.Add(kGpu, ClaimedIn(pod.ref.ns));
+    if (requests[kGpu] > pod.requests[kGpu])
+      requests.Add(kGpu, ClaimedIn(pod.ref.ns) + gpus_gained_);
     if (!world_.WithinQuota(pod.ref.ns, pod.requests, requests)) return false;
     if (mix.counts == has.counts && (on_cards || by_claim) != has.withheld.empty() &&
         by_claim != has.classes->empty()) {
@@ -201,6 +205,7 @@ class Oracle {
   std::map<std::string, Resources> free_;
   std::set<std::string> reserved_;
   Credits spent_ = 0;
+  Amount gpus_gained_ = 0;  // By the members that are seated, beyond what their quota counts now.
 };
 
 }  // namespace orslot

@@ -260,6 +260,27 @@ TEST_F(OwnTeam, APodThatOvertakesAsOrslotRestartsStillGivesWay) {
   EXPECT_TRUE(Runs("a-large"));
 }
 
+TEST_F(OwnTeam, AReservationKeepsItsNodeAcrossARestartThoughAnotherNowLooksSooner) {
+  for (const char* terms : {"limit: {gpu: 100}", "guaranteed: {gpu: 8}"}) {
+    Build(2, 4, {.starvation_after = 8h});
+    Team("a", terms);
+    world_->Apply(Gpus("a-first", 3, {{"orslot.io/duration", "18h"}}));
+    world_->Apply(Gpus("a-second", 2, {{"orslot.io/duration", "30h"}}));
+    world_->Apply(Gpus("a-third", 2, {{"orslot.io/duration", "15h"}}));
+    world_->Apply(Gpus("a-large", 4));
+    world_->RunFor(8h + 1min);
+    Finish("a-second");
+    world_->Apply(Gpus("a-brief", 2, {{"orslot.io/duration", "2h"}}));
+    world_->Apply(Gpus("a-younger", 1));
+    ASSERT_TRUE(Runs("a-brief"));
+    ASSERT_FALSE(Runs("a-younger"));
+
+    world_->Restart();
+    world_->RunFor(1min);
+    EXPECT_FALSE(Runs("a-younger")) << terms;
+  }
+}
+
 TEST_F(OwnTeam, ALargeJobReservesItsTeamsLimit) {
   Build(2, 4);
   Team("a", "limit: {gpu: 3}");

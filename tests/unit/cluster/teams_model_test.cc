@@ -54,8 +54,14 @@ class TeamsRun {
       bool budgets_lag = Disturb();
       ComeToRest();
       std::set<std::string> takers;  // That have not started since their victims went.
+      std::map<ActionId, const action::Evict*> evictions;
+      std::vector<PodRef> spared;  // Because the taker has found other room.
       for (const Action& action : std::span(world_.actions()).subspan(before)) {
-        if (const auto* gone = std::get_if<action::Evicted>(&action)) {
+        if (const auto* evict = std::get_if<action::Evict>(&action)) {
+          evictions[evict->id] = evict;
+        } else if (const auto* off = std::get_if<action::CallOff>(&action)) {
+          std::ranges::copy(evictions.at(off->eviction)->pods, std::back_inserter(spared));
+        } else if (const auto* gone = std::get_if<action::Evicted>(&action)) {
           takers.insert(asked_.extract(gone->pod.uid).mapped());
           budgets_lag |= gone->pod.ns == "guest";  // As with any other end of its pods.
         } else if (const auto* bound = std::get_if<action::Granted>(&action)) {
@@ -63,6 +69,7 @@ class TeamsRun {
         }
       }
       for (const std::string& work : takers) Fail("others were evicted in vain for " + work);
+      for (const PodRef& pod : spared) asked_.erase(pod.uid);
       if (!asked_.empty() && !budgets_lag) Fail("an eviction was asked for that a budget forbids");
       asked_.clear();
       for (const std::string& group : PartlyRunning()) Fail(group + " runs in part");
@@ -216,12 +223,14 @@ class TeamsRun {
     const Pod& pod = object.pod;
     if (!pod.pending || pod.member || pod.requests[kGpu] != kUnit || pod.ref.ns == "guest") return;
     if (Held(pod.ref.ns) >= guaranteed_.at(pod.ref.ns)) return;
+    const auto place_of = [](const Pod& it) {
+      return std::tuple(-it.priority, !it.endless, it.pending->record->lineage.since);
+    };
     const auto may_have_reserved = [&](const auto& it) {
       const Pod& other = it.second.pod;
       return other.pending && &other != &pod && other.ref.ns == pod.ref.ns &&
              GpusOf(other) * other.pending->group.workers <= guaranteed_.at(pod.ref.ns) &&
-             std::pair(-other.priority, other.pending->record->lineage.since) <=
-                 std::pair(-pod.priority, pod.pending->record->lineage.since);
+             place_of(other) <= place_of(pod);
     };
     if (std::ranges::any_of(world_.objects(), may_have_reserved)) return;
     for (const auto& [uid, other] : world_.objects()) {

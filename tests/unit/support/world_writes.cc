@@ -37,6 +37,9 @@ void World::Perform(const Action& action) {
       [&](const action::Evict& evict) { Evict(evict); },
       [&](const action::CallOff& off) { called_off_[off.eviction] = true; },
       [&](const action::ChangeClaim& claim) { write(claim.claim, claim); },
+      [&](const action::SaveReservation& save) {
+        Deliver((save.in_team ? "in team " : "reserved ") + save.pod.uid, RequestFor(save, now_));
+      },
       [&](const action::Wake& wake) { write(wake.pod, wake); },
       [&](const action::Nominate& nominate) { write(nominate.pod, nominate); },
       [&](const action::Report& report) { write(report.pod, report); },
