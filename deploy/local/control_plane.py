@@ -46,7 +46,13 @@ def _feature_gates() -> list[str]:
 class ControlPlane:
     """Runs inside a `with` block, and keeps its state and logs in `folder`."""
 
-    def __init__(self, folder: Path, extra_plugins: Sequence[str] = MANAGED_PLUGINS) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        extra_plugins: Sequence[str] = MANAGED_PLUGINS,
+        extra_controllers: Sequence[str] = (),
+    ) -> None:
+        self._controller_names = [*CONTROLLERS, *extra_controllers]
         self.folder = folder
         self._extra_plugins = extra_plugins
         self.authority = Authority(folder / "pki")
@@ -63,7 +69,7 @@ class ControlPlane:
             self._controllers = self._start(
                 "kube-controller-manager",
                 f"--kubeconfig={self.kubeconfig}",
-                f"--controllers={','.join(CONTROLLERS)}",
+                f"--controllers={','.join(self._controller_names)}",
                 "--secure-port=0",
                 "--leader-elect=false",
                 "--use-service-account-credentials",

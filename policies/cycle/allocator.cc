@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <algorithm>
+#include <set>
 
 #include "policies/assign/preempt/eviction_plan.h"
 
@@ -185,6 +186,7 @@ Allocator::Check Allocator::CheckAgain(const Try& attempt, WorkloadPlan& plan) {
 void Allocator::Commit(const Try& attempt, WorkloadPlan& plan) {
   const Lineup& lineup = attempt.lineup;
   if (!plan.victims.empty()) {
+    if (ReplaceFirst(lineup, plan)) return;
     const QueuedPod& taker = *queue_.Find(lineup.pods[0]);
     return preemptions_.Begin(lineup, std::move(plan), [&](const Booking& victim) {
       return CauseOf(taker, attempt.turn, victim);
@@ -204,6 +206,38 @@ void Allocator::Commit(const Try& attempt, WorkloadPlan& plan) {
     }
   }
   coscheduler_.Settle();
+}
+
+// The record of an eviction is on its taker's pod, so a restart between that pod and its successor
+// would forget whose the room is. So pods get their shapes before anybody is evicted for them, and
+// the workload is then planned again. Returns whether any is replaced for that.
+bool Allocator::ReplaceFirst(const Lineup& lineup, const WorkloadPlan& plan) {
+  std::multiset<AppliedShape> unmatched;
+  for (const Assignment& assignment : plan.assignments) unmatched.insert(assignment.applied);
+  std::vector<std::pair<QueuedPod*, AppliedShape>> replaced;
+  for (size_t i = 0; i < std::min(lineup.pods.size(), plan.assignments.size()); ++i) {
+    QueuedPod& pod = *queue_.Find(lineup.pods[i]);
+    // Once is enough, or a cluster that keeps changing could use up its replacements.
+    if (pod.attempts().replaced_to_evict) return false;
+    // The members of a group whose size is chosen take any of its places.
+    const auto same = lineup.request.chooses_size() && pod.applied() != nullptr
+                          ? unmatched.find(*pod.applied())
+                          : unmatched.end();
+    const auto own = lineup.request.chooses_size() ? unmatched.begin()
+                                                   : unmatched.find(plan.assignments[i].applied);
+    const AppliedShape applied = unmatched.extract(same != unmatched.end() ? same : own).value();
+    if (pod.NeedsReplacementFor(applied)) replaced.emplace_back(&pod, applied);
+  }
+  const auto can_go = [&](const auto& it) {
+    return it.first->MutabilityAt(clock_.now()).replaceable;
+  };
+  if (replaced.empty() || !std::ranges::all_of(replaced, can_go)) return false;
+  for (const auto& [pod, applied] : replaced) {
+    queue_.Learn(*pod, [](Attempts& attempts) { attempts.replaced_to_evict = true; });
+    tickets_.Expose(*pod, applied);
+  }
+  coscheduler_.Settle();
+  return true;
 }
 
 void Allocator::Requeue(const Try& attempt, const WorkloadPlan& plan, Contenders& contenders) {

@@ -54,6 +54,7 @@ class Allocator : CorePart {
   Task<WorkloadPlan> Plan(const Try& attempt, std::span<const NodeId> among);
   Check CheckAgain(const Try& attempt, WorkloadPlan& plan);
   void Commit(const Try& attempt, WorkloadPlan& plan);
+  bool ReplaceFirst(const Lineup& lineup, const WorkloadPlan& plan);
   void Requeue(const Try& attempt, const WorkloadPlan& plan, Contenders& contenders);
 
   void NoteVainLook(const Try& attempt, Waitlist::VainLook vain);

@@ -7,6 +7,13 @@
 
 namespace orslot {
 
+namespace {
+
+// Ends the saved names while some of those nodes are open. No node can have such a name.
+constexpr std::string_view kPartlyOpen = ",?";
+
+}  // namespace
+
 Task<Time> Reserver::Review() {
   if (config_.reserved_share <= 0) co_return kNever;
   work_ = 0;
@@ -163,7 +170,9 @@ Time Reserver::KeepBeyondBudget(const QueueKey& key, const Prospect& prospect) {
     stay.opened = kNever;
   }
   // An earlier leader may have grown as patient as it took to drain some of them.
-  if (restoring_ && !prospect.declared && prospect.has_free_node) stay.patience = 2 * wait;
+  const std::string& saved = *queue_.Find(key.serial)->pending().reserved;
+  const bool was_closed = saved.empty() ? prospect.has_free_node : !saved.ends_with(kPartlyOpen);
+  if (restoring_ && !prospect.declared && was_closed) stay.patience = 2 * wait;
   if (cluster_.reservations().Of(key).empty()) {
     outbox_.Note(HeadAt(queue_.classes(), key)->first().ref(),
                  fmt::format("starving: reserves {} nodes", prospect.nodes.size()));
@@ -185,9 +194,13 @@ Time Reserver::KeepBeyondBudget(const QueueKey& key, const Prospect& prospect) {
 void Reserver::Keep(const QueueKey& key, const std::optional<Prospect>& prospect,
                     std::span<const NodeId> open) {
   if (!prospect) return cluster_.Unreserve(key);
-  if (!std::ranges::equal(prospect->nodes, cluster_.reservations().Of(key))) {
+  const Reservations& reservations = cluster_.reservations();
+  const auto is_closed = [&](NodeId node) { return reservations.IsClosed(node); };
+  if (!std::ranges::equal(prospect->nodes, reservations.Of(key)) ||
+      open.empty() != std::ranges::all_of(prospect->nodes, is_closed)) {
     const QueuedPod& pod = *queue_.Find(key.serial);
     std::string names = NamesOf(prospect->nodes, cluster_.graph());
+    if (!open.empty()) names += kPartlyOpen;
     if (pod.exists() && (!restoring_ || names != *pod.pending().reserved))
       outbox_.Emit(action::SaveReservation{pod.ref(), /*in_team=*/false, std::move(names)});
   }

@@ -131,6 +131,7 @@ void PendingPreemptions::HandOver(Case& open) {
     queue_.Learn(*pod, [&](Attempts& attempts) {
       const int doublings = std::min(attempts.preemptions++, kMostPauseDoublings);
       attempts.evicts_after = clock_.now() + kPauseAfterVainEviction * (1 << doublings);
+      attempts.replaced_to_evict = false;
     });
     queue_.Move(*pod, state::Queued{});
   }

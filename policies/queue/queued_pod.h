@@ -55,6 +55,7 @@ struct Attempts {
   Time evicted_at;                // Its forerunner, whose age it has.
   int preemptions = 0;            // How often others have gone for it.
   Time evicts_after;
+  bool replaced_to_evict = false;  // Its forerunner was, and nobody has been evicted since.
   bool may_outrank = true;
   std::string forerunner;  // The UID of the evicted pod that it replaces, until that has stopped.
   Time cleared_at;         // When it was last handed room that victims had left.

@@ -146,7 +146,7 @@ class Admission {
     if (!found || found->assignments.empty()) return false;
     WorkloadPlan& plan = *found;
     node_ = plan.assignments[0].node;
-    applied_ = plan.assignments[0].applied;
+    if (!applied_ || plan.victims.empty()) applied_ = plan.assignments[0].applied;
     // Nobody is evicted or resized for a pod that may never exist. It waits in the shape that it
     // will need, as it does for a volume's claim or for its forerunner.
     const std::string& forerunner =

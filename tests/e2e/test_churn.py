@@ -25,10 +25,11 @@ SEEDS = [int(seed) for seed in os.environ.get("ORSLOT_CHURN_SEEDS", "0").split("
 OPEN_JOBS = 16
 
 
-# A control plane of its own, since its API server is killed.
+# A control plane of its own, since its API server is killed. A kill can cut a deletion short, which
+# podgc finishes.
 @pytest.fixture
 def plane(tmp_path_factory):
-    with ControlPlane(tmp_path_factory.mktemp("churned")) as running:
+    with ControlPlane(tmp_path_factory.mktemp("churned"), extra_controllers=["podgc"]) as running:
         yield running
 
 

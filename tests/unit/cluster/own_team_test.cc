@@ -260,6 +260,32 @@ TEST_F(OwnTeam, APodThatOvertakesAsOrslotRestartsStillGivesWay) {
   EXPECT_TRUE(Runs("a-large"));
 }
 
+TEST_F(OwnTeam, NobodyIsEvictedInVainForAPodThatARestartCatchesBeingReplaced) {
+  for (int steps = 0; steps < 60; ++steps) {
+    Build(1, 1);
+    world_->SetNode(NodeWith("shared", 8, 0, 1));
+    world_->BindForeign("n0", 0, 1);
+    world_->Apply(Gpus("guest-first", 1));
+    world_->Apply(Gpus("guest-older", 1));
+    PodTemplate taker = Gpus("a-job", 1);
+    taker.request =
+        "[{label: many, resources: {gpu: 1, cpu: 9}}, {label: few, resources: {gpu: 1}, env: {A: "
+        "b}}]";
+    world_->SetNode(NodeWith("large", 9, 1));
+    world_->Settle();
+    world_->Apply(Gpus("guest-waiting", 1));
+    world_->Apply(taker);
+    world_->RemoveNode("large");
+    Team("a", "guaranteed: {gpu: 1}");
+    for (int i = 0; i < steps; ++i) world_->Step(/*faults=*/false);
+    world_->Restart();
+    world_->RunFor(5min);
+
+    EXPECT_EQ(world_->Where("a-job"), "few on shared") << steps;
+    EXPECT_THAT(Victims(), ElementsAre("guest-first")) << steps;
+  }
+}
+
 TEST_F(OwnTeam, AReservationKeepsItsNodeAcrossARestartThoughAnotherNowLooksSooner) {
   for (const char* terms : {"limit: {gpu: 100}", "guaranteed: {gpu: 8}"}) {
     Build(2, 4, {.starvation_after = 8h});

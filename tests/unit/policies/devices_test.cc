@@ -149,7 +149,12 @@ TEST_F(DeviceMirror, TheUsersOfASharedClaimAreEvictedTogether) {
   for (const char* uid : {"first", "second"}) {
     scheduler_.SetPod({.ref = {"team", uid, uid}, .node = "n", .has_claims = true, .priority = -1});
   }
-  scheduler_.SetPod(GatedJobPod(Only("gpu: 1"), scheduler_.now()));
+  Pod waiting = GatedJobPod(Only("gpu: 1"), scheduler_.now());
+  auto in_its_shape = std::make_shared<Pending>(*waiting.pending);
+  in_its_shape->record->applied.withheld = {kGpu};
+  in_its_shape->record->applied.classes = Labels{{kGpu, "gpu.nvidia.com"}};
+  waiting.pending = std::move(in_its_shape);
+  scheduler_.SetPod(waiting);
   EXPECT_THAT(scheduler_.RunToRest(),
               testing::Contains(testing::VariantWith<action::Evict>(
                   testing::Field(&action::Evict::pods, testing::SizeIs(2)))));
