@@ -2,6 +2,7 @@
 
 #include <array>
 #include "cli/files.h"
+#include "codec/device_reader.h"
 #include "model/text/error.h"
 
 namespace orslot {
@@ -44,6 +45,18 @@ void List(LiveCluster& cluster, const Collection& collection, const ObjectSink& 
   }
 }
 
+// Few may list them, and few clusters have any, so that earns no warning.
+void ListTaintRules(LiveCluster& cluster, const ObjectSink& add) {
+  bool found = false;
+  for (const std::string_view path : kDeviceTaintRulePaths) {
+    const auto visit = [&](Value object) {
+      found = true;
+      add(object, "DeviceTaintRule");
+    };
+    if (!cluster.ListIfAllowed(std::string(path), visit) || found) return;
+  }
+}
+
 }  // namespace
 
 Cluster ClusterSource::Load(const Config& config, Needs needs) const {
@@ -59,6 +72,7 @@ Cluster ClusterSource::Load(const Config& config, Needs needs) const {
   Cluster read = GatherCluster(
       [&](const ObjectSink& add) {
         for (const Collection& collection : wanted) List(cluster, collection, add);
+        if (needs == Needs::kEverything) ListTaintRules(cluster, add);
       },
       config.scheduler.gpu_resource);
   if (read.nodes.empty()) throw InputError("the cluster has no node");

@@ -54,14 +54,16 @@ void ReleaseResourceTolerations(Value container, PodRequirements& requirements) 
   tolerations.erase(released, tolerations.end());
 }
 
-void ReleasePodLevelRequests(PodRequirements& requirements) {
+void ReleasePodLevelRequests(Defaulted when, PodRequirements& requirements) {
   Sizing& sizing = requirements.sizing;
   auto& [requests, limits] = sizing.pod_level;
   for (const auto& [name, amount] : Resources(requests)) {
     if (!Names(*requirements.request, name)) continue;
     // The default is the containers' sum, or else the limit. The sum may have grown since.
     const Amount of_containers = sizing.OfContainers(sizing.container.requests)[name];
-    if (limits.empty() || (amount > of_containers && amount != limits[name])) {
+    const bool is_users = (limits.empty() && when == Defaulted::kBeforeWebhook) ||
+                          (amount > of_containers && amount != limits[name]);
+    if (is_users && when != Defaulted::kAfterOurCheck) {
       throw InputError(fmt::format(
           "a shape sets {}, and so does the pod's spec.resources.requests: leave it out there",
           name));

@@ -20,7 +20,8 @@ void ReleaseDefaultedDevices(Value annotations, Value container, PodRequirements
 void ReleaseResourceTolerations(Value container, PodRequirements& requirements);
 
 // Drops the pod-level requests that were defaulted. Throws InputError if the user set one that a
-// shape sets too.
-void ReleasePodLevelRequests(PodRequirements& requirements);
+// shape sets too. From 1.37 they are filled in after the webhook, whether or not a limit is set.
+enum class Defaulted { kBeforeWebhook, kWhenStored, kAfterOurCheck };
+void ReleasePodLevelRequests(Defaulted when, PodRequirements& requirements);
 
 }  // namespace orslot

@@ -85,6 +85,8 @@ class ClusterReader {
       cluster_.device_classes.push_back(ReadDeviceClass(object));
     } else if (kind == "ResourceSlice") {
       cluster_.slices.push_back(ReadResourceSlice(object));
+    } else if (kind == "DeviceTaintRule") {
+      cluster_.taint_rules.push_back(ReadDeviceTaintRule(object));
     } else if (kind == "ResourceClaim") {
       cluster_.claims.push_back(ReadResourceClaim(object));
     } else if (kind == "PersistentVolumeClaim") {
@@ -140,6 +142,7 @@ void Load(const Cluster& cluster, Scheduler& scheduler) {
   for (const NodeSpec& node : cluster.nodes) scheduler.SetNode(node);
   for (const DeviceClass& each : cluster.device_classes) scheduler.SetDeviceClass(each);
   for (const ResourceSlice& slice : cluster.slices) scheduler.SetSlice(slice);
+  for (const DeviceTaintRule& rule : cluster.taint_rules) scheduler.SetTaintRule(rule);
   for (const ResourceClaim& claim : cluster.claims) scheduler.SetClaim(claim);
   const auto set_namespace = [&](const std::string& name, bool managed) {
     const auto labels = cluster.namespace_labels.find(name);

@@ -30,6 +30,7 @@ struct Cluster {
   std::vector<Allocation> allocations;
   std::vector<DeviceClass> device_classes;
   std::vector<ResourceSlice> slices;
+  std::vector<DeviceTaintRule> taint_rules;
   std::vector<ResourceClaim> claims;
   ShapeProfiles profiles;
   std::map<std::string, Labels> namespace_labels;

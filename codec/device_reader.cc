@@ -34,6 +34,19 @@ Resources ReadCapacity(Value amounts, const std::string& driver) {
   return capacity;
 }
 
+RequestPolicy ReadRequestPolicy(Value policy, Amount whole) {
+  const auto read = [](Value amount, Amount absent) {
+    return amount ? amount.As([](std::string_view text) { return ParseAmount(kMemory, text); })
+                  : absent;
+  };
+  const Value range = policy["validRange"];
+  RequestPolicy result{read(policy["default"], whole), read(range["min"], 0),
+                       read(range["max"], whole), std::max<Amount>(read(range["step"], 1), 1)};
+  for (const Value value : policy["validValues"]) result.values.push_back(read(value, 0));
+  std::ranges::sort(result.values);
+  return result;
+}
+
 DeviceTraits ReadTraits(Value device, const std::string& driver) {
   DeviceTraits traits{driver};
   for (const Value entry : device["attributes"]) {
@@ -50,6 +63,12 @@ DeviceTraits ReadTraits(Value device, const std::string& driver) {
   traits.shareable = multiple && multiple.AsBool() && !capacity.empty();
   if (traits.shareable) traits.capacity = capacity;
   if (capacity[kMemory] > 0) traits.capacity.Set(kMemory, capacity[kMemory]);
+  for (const Value entry : device["capacity"]) {
+    if (!traits.shareable || !entry["requestPolicy"]) continue;
+    const std::string name = Unqualified(entry.key(), driver);
+    traits.policies[name] = ReadRequestPolicy(entry["requestPolicy"], capacity[name]);
+  }
+  traits.binds_slowly = device["bindingConditions"].size() > 0;
   return traits;
 }
 
@@ -135,6 +154,23 @@ ResourceSlice ReadResourceSlice(Value object) {
     slice.devices.push_back({device.Require("name").AsString(), last, tainted});
   }
   return slice;
+}
+
+DeviceTaintRule ReadDeviceTaintRule(Value object) {
+  const Value selector = object["spec"]["deviceSelector"];
+  const std::string_view effect = object["spec"]["taint"]["effect"].text();
+  DeviceTaintRule rule{ReadName(object),
+                       selector.is_map() && (effect == "NoSchedule" || effect == "NoExecute"),
+                       {selector["driver"].str()},
+                       selector["deviceClassName"].str(),
+                       selector["pool"].str(),
+                       selector["device"].str()};
+  // Only 1.34 and earlier have these. One that cannot be read is left to kube-scheduler.
+  for (const Value each : selector["selectors"]) {
+    rule.bars &= ReadConjunction(each["cel"]["expression"].str(), rule.selector.driver,
+                                 rule.selector.attributes);
+  }
+  return rule;
 }
 
 ResourceClaim ReadResourceClaim(Value object) {

@@ -105,6 +105,11 @@ class Shaper {
     for (const Value entry : pod_level.value) {
       if (Names(*requirements_.request, entry.key())) patch_.Remove(pod_level[entry.key()]);
     }
+    const Place limits = spec_["resources"]["limits"];  // A copy has its forerunner's defaults.
+    for (const Value entry : limits.value) {
+      if (!requirements_.sizing.pod_level.limits.Has(entry.key()))
+        patch_.Remove(limits[entry.key()]);
+    }
   }
 
   void WriteImage() {
@@ -248,6 +253,11 @@ class Shaper {
     for (const auto& [name, amount] : delivery_.resources.requests) {
       if (IsExtended(name) && Names(*requirements_.request, name))
         original_.added_resources.push_back(name);
+    }
+    for (const std::string_view name : {kCpu, kMemory}) {
+      if (spec_.value["resources"].size() > 0 && Names(*requirements_.request, name) &&
+          !requirements_.sizing.pod_level.limits.Has(name))
+        original_.unlimited.emplace_back(name);
     }
     original_.image = requirements_.image;
     patch_.Set(

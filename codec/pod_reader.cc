@@ -60,6 +60,10 @@ void Restore(const State& state, PodRequirements& requirements) {
   };
   restore(requirements.sizing.container.requests, original.container.requests);
   restore(requirements.sizing.container.limits, original.container.limits);
+  for (const auto& [name, amount] : Resources(requirements.sizing.pod_level.limits)) {
+    if (std::ranges::count(original.unlimited, name) > 0)
+      requirements.sizing.pod_level.limits.Erase(name);
+  }
   if (!original.image.empty()) requirements.image = original.image;
   for (const std::string& key : original.added_selectors)
     requirements.constraints.selector.erase(key);
@@ -358,7 +362,9 @@ Pod PodReader::ReadPending(const OwnedPod& owned, Pod pod, Stage stage) {
   const auto sets_image = [](const Shape& shape) { return !shape.settings->image.empty(); };
   if (std::ranges::any_of(requirements->request->shapes, sets_image))
     requirements->image = container["image"].str();
-  ReleasePodLevelRequests(*requirements);
+  const Defaulted unseen = exists ? Defaulted::kWhenStored : Defaulted::kBeforeWebhook;
+  ReleasePodLevelRequests(annotations[annotation::kState] ? Defaulted::kAfterOurCheck : unseen,
+                          *requirements);
   if (stage == Stage::kNew && HasShapes(object)) {
     ReleaseDefaultedDevices(annotations, container, *requirements);
   }

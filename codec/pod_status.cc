@@ -23,7 +23,9 @@ std::optional<Time> ReadStamp(Value stamp) {
 std::optional<Time> StartOf(Value container, Value status) {
   const Value before = container["lastState"]["terminated"];
   // Only its last two runs are kept, and of one that was lost only that it "used to be Running".
-  if (before["reason"].text() == "ContainerStatusUnknown") {
+  // A restart of all containers keeps no times either.
+  if (before["reason"].text() == "ContainerStatusUnknown" ||
+      before["reason"].text() == "RestartingAllContainers") {
     return ReadTime(status["startTime"]).value_or(Time());
   }
   std::optional<Time> began = ReadStamp(before["startedAt"]);

@@ -71,6 +71,7 @@ std::string EncodeState(const State& state) {
   AddUnlessEmpty(object, "tolerations", JsonArray::Of(original.added_tolerations));
   AddUnlessEmpty(object, "added", JsonArray::Of(original.added_resources));
   AddUnlessEmpty(object, "tolerates", JsonArray::Of(original.tolerated_resources));
+  AddUnlessEmpty(object, "unlimited", JsonArray::Of(original.unlimited));
   AddUnlessEmpty(object, "request", request);
   AddUnlessEmpty(object, "container", container);
   AddUnlessEmpty(object, "owner", owner);
@@ -95,6 +96,7 @@ State DecodeState(std::string_view text) {
   state.record.pinned = root["pinned"].str();
   state.original.added_resources = ReadStrings(root["added"]);
   state.original.tolerated_resources = ReadStrings(root["tolerates"]);
+  state.original.unlimited = ReadStrings(root["unlimited"]);
   state.request = root["request"].str();
   state.container = root["container"].str();
   state.owner = root["owner"].str();

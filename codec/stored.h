@@ -23,6 +23,8 @@ struct Original {
   std::vector<size_t> added_tolerations;     // Indexes into the shape's.
   std::vector<std::string> added_resources;  // The extended ones, which no resize can take away.
   std::vector<std::string> tolerated_resources;  // For which Toleration::OfResource was added.
+  // Of a pod with pod-level resources, those with no pod-level limit. 1.37 may fill one in.
+  std::vector<std::string> unlimited;
 };
 
 struct State {

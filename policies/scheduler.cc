@@ -158,6 +158,12 @@ void Scheduler::RemoveDeviceClass(const std::string& name) {
 void Scheduler::SetSlice(ResourceSlice slice) {
   parts_->claims.inventory().SetSlice(std::move(slice));
 }
+void Scheduler::SetTaintRule(DeviceTaintRule rule) {
+  parts_->claims.inventory().SetTaintRule(std::move(rule));
+}
+void Scheduler::RemoveTaintRule(const std::string& name) {
+  parts_->claims.inventory().RemoveTaintRule(name);
+}
 void Scheduler::RemoveSlice(const std::string& name) {
   parts_->claims.inventory().RemoveSlice(name);
 }

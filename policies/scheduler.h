@@ -65,6 +65,8 @@ class Scheduler {
   void RemoveDeviceClass(const std::string& name);
   void SetSlice(ResourceSlice slice);
   void RemoveSlice(const std::string& name);
+  void SetTaintRule(DeviceTaintRule rule);
+  void RemoveTaintRule(const std::string& name);
   void SetClaim(ResourceClaim claim);
   void RemoveClaim(const std::string& ns, const std::string& name);
   void SetVolumeClaim(PersistentVolumeClaim claim);

@@ -27,6 +27,7 @@ _KINDS_BY_GROUP = {
     "orslot.io/v1alpha1": "Allocation Bump Hold Report ShapeProfile UsageRecord",
     "policy/v1": "PodDisruptionBudget",
     "rbac.authorization.k8s.io/v1": "ClusterRole ClusterRoleBinding Role RoleBinding",
+    "resource.k8s.io/v1alpha3": "DeviceTaintRule",
     "resource.k8s.io/v1": "DeviceClass ResourceClaim ResourceClaimTemplate ResourceSlice",
     "scheduling.k8s.io/v1": "PriorityClass",
     "storage.k8s.io/v1": "StorageClass",

@@ -37,6 +37,24 @@ def gpus(count: int, **options: Any) -> list[Json]:
     return [gpu(f"gpu-{i}", **options) for i in range(count)]
 
 
+def shared_gpu(name: str, mebibytes: int, shares: int | None = None) -> Json:
+    """As with the driver's consumableShares, set to `memory` or to a number."""
+    whole = f"{mebibytes}Mi"
+    valid = {"min": "0" if shares else "1Mi", "max": whole, "step": "1Mi"}
+    policy = {"default": "0" if shares else whole, "validRange": valid}
+    capacity = {"memory": {"value": whole, "requestPolicy": policy}}
+    if shares:
+        valid = {"min": "1", "max": str(shares), "step": "1"}
+        policy = {"default": "1", "validRange": valid}
+        capacity["shares"] = {"value": str(shares), "requestPolicy": policy}
+    return gpu(name, allowMultipleAllocations=True, capacity=capacity)
+
+
+def taint_rule(name: str, **selector: str) -> Json:
+    taint = {"key": "example.com/broken", "effect": "NoSchedule"}
+    return make("DeviceTaintRule", name, spec={"deviceSelector": selector, "taint": taint})
+
+
 def mig_slice(name: str, profile: str, memory: str) -> Json:
     return gpu(name, memory=memory, attributes={"type": "mig", "profile": profile})
 

@@ -80,7 +80,13 @@ Reflector::Step Reflector::List(const std::stop_token& stop) {
     return api_.Call({.path = PathWith(query)}, {.timeout = kPageTimeout, .stop = stop});
   };
   if (!absent_) callbacks_.list_begins();
+  path_ = options_.path;
   HttpResponse page = fetch("");
+  for (auto other = options_.other_versions.begin();
+       page.status == 404 && other != options_.other_versions.end(); ++other) {
+    path_ = *other;
+    page = fetch("");
+  }
   // The core group is always there, so its 404 is a proxy's mistake and no empty cluster.
   if (page.status == 404 && !options_.path.starts_with("/api/")) {
     NoteNews();
@@ -186,8 +192,8 @@ void Reflector::EndFailure(Clock::time_point at) {
 }
 
 std::string Reflector::PathWith(std::string_view query) const {
-  const char joint = options_.path.find('?') == std::string::npos ? '?' : '&';
-  return fmt::format("{}{}{}", options_.path, joint, query);
+  const char joint = path_.find('?') == std::string::npos ? '?' : '&';
+  return fmt::format("{}{}{}", path_, joint, query);
 }
 
 }  // namespace orslot

@@ -8,6 +8,7 @@
 #include <stop_token>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include <mutex>
 #include "extender/kube/api.h"
@@ -32,6 +33,7 @@ class Reflector {
     Duration min_backoff = std::chrono::milliseconds(100);
     Duration max_backoff = std::chrono::seconds(5);
     Duration max_absence_pause = std::chrono::minutes(1);  // The first is twice `max_backoff`.
+    std::vector<std::string> other_versions;  // Paths to try where `path` is not served.
   };
 
   // Called on the reflector's thread; one that blocks holds the stream back and loses nothing.
@@ -76,6 +78,7 @@ class Reflector {
   // Only the thread uses these.
   std::string version_;  // Where the next watch starts; empty if a list must come first.
   bool absent_ = false;
+  std::string path_;  // The one that is served.
 
   std::atomic<std::chrono::steady_clock::time_point> last_news_;
 

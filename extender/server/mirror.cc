@@ -167,6 +167,11 @@ void Mirror::FollowDevices() {
       "resourceslices", "/apis/resource.k8s.io/v1/resourceslices",
       [](Value slice) { return Calling(&Scheduler::SetSlice, ReadResourceSlice(slice)); },
       [](Scheduler& scheduler, const Name& slice) { scheduler.RemoveSlice(slice.name); });
+  Start("devicetaintrules", std::string(kDeviceTaintRulePaths[0]),
+        Forwarding(
+            [](Value rule) { return Calling(&Scheduler::SetTaintRule, ReadDeviceTaintRule(rule)); },
+            [](Scheduler& scheduler, const Name& rule) { scheduler.RemoveTaintRule(rule.name); }),
+        {kDeviceTaintRulePaths.begin() + 1, kDeviceTaintRulePaths.end()});
   Follow(
       "resourceclaims", "/apis/resource.k8s.io/v1/resourceclaims",
       [](Value claim) { return Calling(&Scheduler::SetClaim, ReadResourceClaim(claim)); },
@@ -269,16 +274,20 @@ void Mirror::AwaitDeclarations() {
     listed.wait_until(deadline);
 }
 
-void Mirror::Start(const std::string& kind, const std::string& path,
-                   Reflector::Callbacks callbacks) {
+void Mirror::Start(const std::string& kind, const std::string& path, Reflector::Callbacks callbacks,
+                   std::vector<std::string> other_versions) {
   ++unloaded_;
   callbacks.list_ends = [this, ends = std::move(callbacks.list_ends), first = true]() mutable {
     ends();
     if (std::exchange(first, false)) Loaded(unloaded_, engine_);
   };
   const std::lock_guard lock(mutex_);
-  reflectors_[kind] = std::make_unique<Reflector>(
-      api_, Reflector::Options{path, config_.api.watch_timeout}, std::move(callbacks));
+  reflectors_[kind] =
+      std::make_unique<Reflector>(api_,
+                                  Reflector::Options{.path = path,
+                                                     .watch_timeout = config_.api.watch_timeout,
+                                                     .other_versions = std::move(other_versions)},
+                                  std::move(callbacks));
 }
 
 }  // namespace orslot

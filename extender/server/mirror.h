@@ -55,7 +55,8 @@ class Mirror {
   void FollowPods();
   void FollowDeclarations(const Adapter& adapter);
   void AwaitDeclarations();
-  void Start(const std::string& kind, const std::string& path, Reflector::Callbacks callbacks);
+  void Start(const std::string& kind, const std::string& path, Reflector::Callbacks callbacks,
+             std::vector<std::string> other_versions = {});
 
   KubeApi& api_;
   Engine& engine_;

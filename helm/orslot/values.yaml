@@ -42,6 +42,8 @@ kubeScheduler:
     tag: "" # Defaults to the cluster's version, without a vendor's suffix.
   qps: 500
   burst: 1000
+  # Such as --feature-gates=DRAExtendedResource=true. Give it the gates of the cluster's own.
+  extraArgs: []
   resources:
     requests: {cpu: 250m, memory: 256Mi}
   startupProbe:

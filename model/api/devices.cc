@@ -7,6 +7,36 @@
 
 namespace orslot {
 
+Amount RequestPolicy::AtLeast(Amount amount) const {
+  if (!values.empty()) return *std::min(std::ranges::lower_bound(values, amount), values.end() - 1);
+  const Amount below = AtMost(amount);
+  return below >= amount || below > max - step ? below : below + step;
+}
+
+Amount RequestPolicy::AtMost(Amount amount) const {
+  if (!values.empty())
+    return *(std::max(std::ranges::upper_bound(values, amount), values.begin() + 1) - 1);
+  return min + std::max<Amount>(std::min(amount, max) - min, 0) / step * step;
+}
+
+// Rounded up, so that parts never add up to more than the device. But each of three shares is 333.
+Amount DeviceTraits::PartOf(const Resources& share) const {
+  Amount part = 1;
+  for (const auto& [name, whole] : capacity) {
+    if (whole == 0) continue;
+    const Amount up = whole > kUnit ? whole - 1 : 0;
+    part = std::max(part, static_cast<Amount>(std::min<__int128>(
+                              (__int128{share[name]} * kUnit + up) / whole, kUnit)));
+  }
+  return part;
+}
+
+Resources DeviceTraits::DefaultShare() const {
+  Resources share = capacity;
+  for (const auto& [name, policy] : policies) share.Set(name, policy.by_default);
+  return share;
+}
+
 bool DeviceTraits::MayMatch(const Labels& selector) const {
   return std::ranges::all_of(selector, [&](const auto& wanted) {
     const auto found = attributes.find(Unqualified(wanted.first, driver));

@@ -25,17 +25,37 @@ struct Attribute {
 // The names of those in the driver's own domain go without it.
 using Attributes = std::map<std::string, Attribute, std::less<>>;
 
+// The amounts of one capacity that a claim may consume. kube-scheduler rounds a request up to one.
+struct RequestPolicy {
+  Amount by_default = 0;
+  Amount min = 0;
+  Amount max = INT64_MAX;
+  Amount step = 1;
+  std::vector<Amount> values;  // In rising order. They stand in place of the range.
+  auto operator<=>(const RequestPolicy&) const = default;
+
+  // Where there is no such amount, each gives the nearest on the other side.
+  Amount AtLeast(Amount amount) const;
+  Amount AtMost(Amount amount) const;
+};
+
 // All that is known of a device but its name.
 struct DeviceTraits {
   std::string driver;
   Attributes attributes;
   Resources capacity;      // In whole units. Only the memory, unless it is shareable.
   bool shareable = false;  // Several claims may each consume a part of its capacity.
+  std::map<std::string, RequestPolicy, std::less<>> policies;  // By capacity, if it is shareable.
+  bool binds_slowly = false;  // It has binding conditions, for which kube-scheduler waits.
   auto operator<=>(const DeviceTraits&) const = default;
 
   Amount memory() const { return capacity[kMemory]; }
   bool MayMatch(const Labels& selector) const;
   bool Matches(const Labels& selector) const;
+  // In thousandths, by the capacity of which `share` takes most.
+  Amount PartOf(const Resources& share) const;
+  // What a request that names no capacity consumes.
+  Resources DefaultShare() const;
 };
 
 // A name may be written with its driver's own domain or without.
@@ -72,6 +92,16 @@ struct ResourceSlice {
   int64_t generation = 0;
   std::string node;  // Empty if its devices are reached over the network.
   std::vector<Device> devices;
+};
+
+// It takes devices out of use, and never shows in their ResourceSlice.
+struct DeviceTaintRule {
+  std::string name;
+  bool bars = false;  // It has a selector, and an effect on scheduling.
+  DeviceSelector selector;
+  std::string device_class;  // These three are empty for any.
+  std::string pool;
+  std::string device;
 };
 
 struct ResourceClaim {

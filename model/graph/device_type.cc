@@ -26,6 +26,7 @@ DeviceType::DeviceType(std::string of_resource, std::string in_class, DeviceTrai
   for (const auto& [name, attribute] : traits.attributes) {
     all += fmt::format("\n{}={}", name, attribute.value.value_or("*"));
   }
+  if (traits.binds_slowly) all += "\nbinds slowly";
   counter = "#" + StableDigest(all).substr(0, kDigits);
 }
 

@@ -47,6 +47,7 @@ struct Supply {
     std::string device_class;
     bool needs_type = false;  // The class alone does not say what a claim would get.
     bool requestable = false;
+    bool binds_slowly = false;  // Some of the devices do.
     auto operator<=>(const ByClaim&) const = default;
   };
 

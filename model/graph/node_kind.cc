@@ -119,9 +119,9 @@ NodeKind KindOf(const NodeSpec& node, std::span<const Resources> sockets,
     if (device_class.empty()) continue;
     if (resource == gpu) kind.card_memory = traits.memory();
     kind.supply.Withhold(resource);
-    kind.supply.claims[resource] = {
-        device_class, traits.shareable || IsMigSlice(resource) || !IsAlone(stock, stocks),
-        stock.requestable};
+    Supply::ByClaim& how = kind.supply.claims[resource];
+    how = {device_class, traits.shareable || IsMigSlice(resource) || !IsAlone(stock, stocks),
+           stock.requestable, how.binds_slowly || traits.binds_slowly};
     Labels labels = AttributeLabels(traits);
     labels.insert(kind.labels.begin(), kind.labels.end());
     kind.devices.push_back({resource, counter, std::move(labels)});

@@ -49,7 +49,7 @@ std::vector<Formation> FormationsOf(const std::vector<Shape>& shapes) {
 
 void Choose(const DeviceChoice& device, Demand& demand) {
   const auto stand_in = [&](Resources& resources, std::vector<Demand::Fraction>* fractions) {
-    const auto gpus = static_cast<int>(resources[demand.gpu_resource] / kUnit);
+    const auto gpus = static_cast<int>((resources[demand.gpu_resource] + kUnit - 1) / kUnit);
     resources.Erase(demand.gpu_resource);
     resources.Add(device.resource, gpus * device.each);
     if (fractions != nullptr && device.each < kUnit) *fractions = {{device.each, gpus}};

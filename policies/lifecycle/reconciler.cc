@@ -5,8 +5,17 @@
 
 namespace orslot {
 
-Duration BindTimeout(const QueuedPod& pod, const SchedulerConfig& config) {
-  if (pod.pending().binds_slowly) return kSlowBind;
+bool BindsSlowly(const QueuedPod& pod, const Graph& graph) {
+  const Ticket& ticket = *pod.ticket();
+  return pod.pending().binds_slowly ||
+         std::ranges::any_of(graph.kind(ticket.node()).supply.claims, [&](const auto& claim) {
+           return claim.second.binds_slowly && ticket.booking().footprint.total[claim.first] > 0;
+         });
+}
+
+Duration BindTimeout(const QueuedPod& pod, const ClusterState& cluster) {
+  const SchedulerConfig& config = cluster.config();
+  if (BindsSlowly(pod, cluster.graph())) return kSlowBind;
   if (pod.workload().has_peers()) return config.ticket_timeout;
   return std::min(kBindFollowsFilter, config.ticket_timeout);
 }
@@ -106,7 +115,7 @@ void Reconciler::Restore() {
     coscheduler_.Settle();
     // It may be between filter and bind.
     state::Offered::Progress progress = pod->as<state::Offered>()->progress;
-    progress.deadline = std::max(progress.deadline, clock_.now() + BindTimeout(*pod, config_));
+    progress.deadline = std::max(progress.deadline, clock_.now() + BindTimeout(*pod, cluster_));
     queue_.Move(*pod, state::Offered{progress});
   }
 }

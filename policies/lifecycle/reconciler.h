@@ -9,7 +9,9 @@
 namespace orslot {
 
 // How long a ticket outlasts filter. kube-scheduler itself gives volumes and devices ten minutes.
-Duration BindTimeout(const QueuedPod& pod, const SchedulerConfig& config);
+Duration BindTimeout(const QueuedPod& pod, const ClusterState& cluster);
+// Whether kube-scheduler has volumes or devices to prepare for its ticket before it binds.
+bool BindsSlowly(const QueuedPod& pod, const Graph& graph);
 
 class Reconciler : CorePart {
  public:

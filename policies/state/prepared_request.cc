@@ -184,6 +184,8 @@ CandidatePtr PreparedRequest::MakeCandidate(MixPtr kept, int choice) const {
   candidate->demand = mix.demand;
   candidate->demand.total.RaiseTo(candidate->usage.requests);
   candidate->demand.total += requirements_.claimed;
+  if (const Amount part = requirements_.claimed[mix.demand.gpu_resource] % kUnit; part > 0)
+    candidate->demand.fractions.push_back({part, 1});
   candidate->lowest_rate = cluster_.config().prices.LowestRateOf(candidate->demand.total);
   const ShapeReach& widest = shapes_[mix.first_shape];
   const std::vector<std::string> tolerated = ToleratedWith(requirements_, candidate->demand.total);

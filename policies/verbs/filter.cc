@@ -88,10 +88,9 @@ void Permit(const VerbContext& context, QueuedPod& pod) {
   const Time now = context.cluster.now();
   // kube-scheduler asks again after each bind that fails. Volumes that never come, or a group that
   // has lost a member, must not hold the room for good that way.
-  const bool renews =
-      !pod.is<state::Permitted>() || (!pod.pending().binds_slowly && pod.workload().ready());
-  const Time deadline =
-      renews ? now + BindTimeout(pod, context.cluster.config()) : DeadlineOf(pod.state());
+  const bool renews = !pod.is<state::Permitted>() ||
+                      (!BindsSlowly(pod, context.cluster.graph()) && pod.workload().ready());
+  const Time deadline = renews ? now + BindTimeout(pod, context.cluster) : DeadlineOf(pod.state());
   context.queue.Move(pod, state::Permitted{deadline, now});
   const Workload& workload = pod.workload();
   if (workload.tally().passed > 1 && workload.may_bind())

@@ -9,13 +9,17 @@ namespace orslot::verb {
 
 std::vector<bool> Preempt(const VerbContext& context, const Pod& pod,
                           std::span<const Victims> candidates) {
+  std::vector<bool> allowed(candidates.size());
+  // From 1.38, a node that only our filter has refused comes with no victims.
+  const auto has_none = [](const Victims& it) { return it.uids.empty(); };
+  if (!candidates.empty() && std::ranges::all_of(candidates, has_none)) return allowed;
+
   QueuedPod* const queued = context.Attend(pod);
   if (queued != nullptr) context.SeekTicket(*queued);
   if (queued != nullptr && queued->is<state::Permitted>()) {  // Its bind has come to nothing.
     context.queue.Move(*queued, state::Offered{{.deadline = DeadlineOf(queued->state())}});
     context.lifecycle.rejections.Suspect(*queued);
   }
-  std::vector<bool> allowed(candidates.size());
   if (context.lifecycle.observer.IsOurs(pod)) return allowed;
 
   const Team& team = context.cluster.TenantNamed(pod.ref.ns)->team();
@@ -24,7 +28,7 @@ std::vector<bool> Preempt(const VerbContext& context, const Pod& pod,
     for (const std::string& uid : candidates[i].uids) {
       if (const Booking* victim = context.bound.BookingOf(uid)) victims.push_back(victim);
     }
-    allowed[i] = MayKubeSchedulerEvict(context.cluster, team, victims);
+    allowed[i] = !has_none(candidates[i]) && MayKubeSchedulerEvict(context.cluster, team, victims);
   }
   return allowed;
 }

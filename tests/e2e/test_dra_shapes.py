@@ -179,6 +179,55 @@ def test_a_shareable_card_is_given_in_fractions_or_whole(cluster, dra, start_ors
     assert given == [{"memory": amount} for amount in ("20Gi", "80Gi", "60Gi")]
 
 
+@pytest.mark.parametrize(
+    ("shares", "asked", "fit"),
+    [
+        (None, {"resources": {GPU: 0.5}}, 2),
+        (4, {"gpuMemory": "5Gi"}, 4),
+        (3, {"resources": {GPU: 0.1}}, 3),
+    ],
+)
+def test_a_share_keeps_to_the_cards_request_policy(cluster, dra, start_orslot, shares, asked, fit):
+    dra.add_node("n1", [devices.shared_gpu("gpu-0", 81559, shares)])
+    start_orslot()
+
+    work = objects.pod("work", [{"label": "part", **asked}])
+    cluster.create(workloads.job(work, parallelism=fit + 1))
+
+    cluster.wait_counts(bound=fit, waiting=1)
+    (last,) = cluster.waiting()
+    cluster.wait_reason(last, "Capacity")
+    assert cluster.api.refresh(last)["spec"]["schedulingGates"]
+
+
+def test_a_claim_takes_the_one_share_that_it_gets_by_default(cluster, dra, start_orslot):
+    dra.add_node("n1", [devices.shared_gpu("gpu-0", 81559, shares=4)])
+    dra.create(devices.claim_template("one"))
+    start_orslot()
+
+    work = objects.pod("work", [shape("core", {"cpu": 1})], tolerations=[{"operator": "Exists"}])
+    work = devices.using(work, resourceClaimTemplateName="one")
+    cluster.create(workloads.job(work, parallelism=5))
+
+    cluster.wait_counts(bound=4, waiting=1)
+
+
+def test_an_owner_reclaims_when_a_rule_taints_the_free_gpu(cluster, dra, start_orslot):
+    owner = cluster.add_namespace("owner")
+    dra.add_node("n1", devices.gpus(2))
+    cluster.create(objects.allocation(owner, guaranteed={GPU: 1}))
+    cluster.create(devices.taint_rule("broken", driver=devices.DRIVER, pool="n1", device="gpu-1"))
+    start_orslot()
+    cluster.create(workloads.job(objects.pod("borrows", ONE_GPU)))
+    victim = cluster.run(*cluster.wait_counts(bound=1))
+
+    cluster.create(workloads.job(objects.pod("own", ONE_GPU, namespace=owner)))
+
+    wait_until(cluster.evicted, "the eviction")
+    cluster.delete(victim)
+    assert dra.names_given_to(*cluster.wait_counts(bound=1, namespace=owner)) == ["gpu-0"]
+
+
 def test_a_group_starts_whole_and_is_reclaimed(cluster, dra, start_orslot):
     owner = cluster.add_namespace("owner")
     for name in ("n1", "n2"):

@@ -69,6 +69,9 @@ spec:
             - --config=/etc/orslot/config/kube-scheduler.yaml
             # Its port only serves probes, so it needs no client CA from kube-system.
             - --authentication-skip-lookup
+            {{- range .Values.kubeScheduler.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
           {{- range $probes }}
           {{- include "orslot.field" (list $ "kubeScheduler" .) | nindent 10 }}
           {{- end }}

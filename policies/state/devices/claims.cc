@@ -90,7 +90,8 @@ Claims::Needs Claims::NeedsOf(
     for (const ResourceClaim::Request& request : claim.requests) {
       needs.selects |= request.selects;
       const std::string resource = request.exact ? inventory_.ResourceOf(request.device_class) : "";
-      if (!resource.empty()) needs.devices.Add(resource, request.count * kUnit);
+      if (resource.empty()) continue;
+      needs.devices.Add(resource, request.count * inventory_.PartByDefault(request.device_class));
     }
   }
   return needs;

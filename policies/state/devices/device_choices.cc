@@ -34,14 +34,25 @@ DeviceTraits SelectorFor(const DeviceTraits& type, const Labels& asked) {
   return like;
 }
 
-// A capacity that a request leaves out would be consumed whole.
+// A capacity that a request leaves out could be consumed whole. A part is rounded down to what the
+// device's policy allows, so that two halves fit, and the `memory` that is asked for is rounded up.
 Resources ShareOf(const DeviceTraits& type, Amount part, Amount memory) {
   Resources share;
   for (const auto& [name, whole] : type.capacity) {
-    share.Set(name, std::max<Amount>(static_cast<Amount>(__int128{whole} * part / kUnit), 1));
+    const auto known = type.policies.find(name);
+    const RequestPolicy policy = known != type.policies.end() ? known->second : RequestPolicy();
+    const Amount least =
+        policy.AtLeast(name == kMemory && part < kUnit ? std::max<Amount>(memory, 1) : 1);
+    const bool is_asked = name == kMemory && memory > 0 && part < kUnit;
+    const auto of_part = static_cast<Amount>(__int128{whole} * part / kUnit);
+    share.Set(name, is_asked ? least : std::max(policy.AtMost(of_part), least));
   }
-  if (memory > 0 && part < kUnit) share.Set(kMemory, memory);
   return share;
+}
+
+// What such a share takes of the card, which its policy can make more than was asked for.
+Amount PartTaken(const DeviceTraits& card, Amount part, Amount memory) {
+  return std::max(part, card.PartOf(ShareOf(card, part, memory)));
 }
 
 }  // namespace
@@ -52,6 +63,10 @@ std::vector<DeviceChoice> ChoicesFor(const Request& request, const Mix& mix, con
   const Amount memory = settings.gpu_memory;
   const bool minds = memory > 0 || !settings.device.empty();
   const std::string resource = DeviceOf(mix.demand);
+  // Less than a unit only for one fraction of one card.
+  const auto fractions = AllCardShares(mix.demand);
+  const Amount asked =
+      fractions.size() == 1 && fractions[0].count == 1 ? mix.demand.total[resource] : kUnit;
   std::multimap<std::tuple<Amount, Rate>, DeviceChoice> ranked;
   for (const auto& [counter, known] : graph.device_types()) {
     const DeviceType& type = *known.type;
@@ -62,14 +77,17 @@ std::vector<DeviceChoice> ChoicesFor(const Request& request, const Mix& mix, con
       continue;
     }
     const auto add = [&](Amount size, Amount each) {
+      const bool is_raised = asked < kUnit && each > asked && each < kUnit;
       ranked.emplace(std::tuple(size, PriceOf(type, each, prices)),
-                     DeviceChoice{type.counter, type.resource, memory > 0 ? each : 0});
+                     DeviceChoice{type.counter, type.resource, memory > 0 || is_raised ? each : 0});
     };
     const bool shares = memory > 0 && traits.shareable && !stands_in;
-    if (shares && PartFor(memory, traits) < kUnit) add(memory - 1, PartFor(memory, traits));
+    const Amount part = shares ? PartTaken(traits, PartFor(memory, traits), memory) : kUnit;
+    if (part < kUnit) add(memory - 1, part);
     // Beside devices of another type, a shareable one is given only whole.
-    if (!shares || PartFor(memory, traits) == kUnit || known.beside_others)
-      add(traits.memory(), kUnit);
+    const bool is_fraction = asked < kUnit && traits.shareable && !traits.policies.empty();
+    if (part == kUnit || known.beside_others)
+      add(traits.memory(), is_fraction ? PartTaken(traits, asked, 0) : kUnit);
   }
   std::vector<DeviceChoice> choices(minds ? 0 : 1);
   for (auto& [rank, choice] : ranked) choices.push_back(std::move(choice));

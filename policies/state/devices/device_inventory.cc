@@ -31,14 +31,10 @@ void Unlist(std::map<std::string, std::set<std::string>>& index, const std::stri
   if (index[key].empty()) index.erase(key);
 }
 
-// In thousandths, by the capacity of which it takes most.
-Amount PartOf(const DeviceTraits& device, const Resources& share) {
-  Amount part = 1;
-  for (const auto& [name, whole] : device.capacity) {
-    if (whole == 0) continue;
-    part = std::max(part, static_cast<Amount>((__int128{share[name]} * kUnit + whole - 1) / whole));
-  }
-  return std::min(part, kUnit);
+// A pool's name may have slashes, and its driver's has none.
+bool IsInPoolOf(const DeviceTaintRule& rule, const ResourceSlice& slice) {
+  return rule.pool.empty() ||
+         std::string_view(slice.pool).substr(slice.pool.find('/') + 1) == rule.pool;
 }
 
 }  // namespace
@@ -73,6 +69,18 @@ void DeviceInventory::RemoveSlice(const std::string& name) {
   Unlist(slices_by_pool_, slice->second.pool, name);
   Unlist(slices_by_node_, slice->second.node, name);
   slices_.erase(slice);
+}
+
+void DeviceInventory::SetTaintRule(DeviceTaintRule rule) {
+  RemoveTaintRule(rule.name);
+  if (!rule.bars) return;
+  NoteTaintRule(rule);
+  const std::string name = rule.name;
+  taint_rules_[name] = std::move(rule);
+}
+
+void DeviceInventory::RemoveTaintRule(const std::string& name) {
+  if (const auto rule = taint_rules_.extract(name)) NoteTaintRule(rule.mapped());
 }
 
 void DeviceInventory::NoteNode(const std::string& node, bool present) {
@@ -127,6 +135,18 @@ std::string DeviceInventory::ResourceOf(const std::string& device_class) const {
   return resources.size() == 1 ? *resources.begin() : "";
 }
 
+Amount DeviceInventory::PartByDefault(const std::string& device_class) const {
+  const auto known = classes_.find(device_class);
+  Amount most = 0;
+  for (const auto& [counter, type] : types_) {
+    const DeviceTraits& traits = type->traits;
+    if (known == classes_.end() || !known->second.selector.MaySelect(traits)) continue;
+    const bool is_card = traits.shareable && type->resource == config_.gpu_resource;
+    most = std::max(most, is_card ? traits.PartOf(traits.DefaultShare()) : kUnit);
+  }
+  return most > 0 ? most : kUnit;
+}
+
 void DeviceInventory::AddTo(Footprint& footprint, const ResourceClaim& claim,
                             const std::string& node) const {
   for (const ResourceClaim::Result& result : claim.results) {
@@ -136,7 +156,7 @@ void DeviceInventory::AddTo(Footprint& footprint, const ResourceClaim& claim,
       if (!resource.empty()) footprint.total.Add(resource, kUnit);
     } else if (const DeviceType* type = device->type.get()) {
       const bool is_card = type->traits.shareable && type->resource == config_.gpu_resource;
-      const Amount amount = result.share ? PartOf(type->traits, *result.share) : kUnit;
+      const Amount amount = result.share ? type->traits.PartOf(*result.share) : kUnit;
       footprint.total.Add(type->resource, amount);
       footprint.total.Add(type->counter, amount);
       if (is_card) footprint.cards.push_back({device->index, amount});
@@ -163,15 +183,14 @@ void DeviceInventory::MapClasses() {
     const auto known = classes_.find(rule.name);
     if (known == classes_.end()) continue;
     const DeviceClass& found = known->second;
-    mappings_.push_back({rule.name, rule.resource, rule.selector.value_or(found.selector),
-                         found.extended_resource == rule.resource});
+    mappings_.push_back({rule.name, rule.resource, rule.selector.value_or(found.selector)});
   }
   for (const auto& [name, found] : classes_) {
     if (found.extended_resource.empty() ||
         std::ranges::count(mappings_, name, &Mapping::device_class) > 0) {
       continue;
     }
-    mappings_.push_back({name, found.extended_resource, found.selector, true});
+    mappings_.push_back({name, found.extended_resource, found.selector});
   }
   for (const auto& [node, devices] : devices_) changed_.insert(node);
 }
@@ -179,6 +198,30 @@ void DeviceInventory::MapClasses() {
 // A new generation of one slice outdates all the others of its pool.
 void DeviceInventory::NotePool(const std::string& pool) {
   for (const std::string& slice : slices_by_pool_.at(pool)) changed_.insert(slices_.at(slice).node);
+}
+
+void DeviceInventory::NoteTaintRule(const DeviceTaintRule& rule) {
+  for (const auto& [name, slice] : slices_) {
+    if (IsInPoolOf(rule, slice)) changed_.insert(slice.node);
+  }
+}
+
+// Where a selector is of an attribute that we do not know, kube-scheduler has the last word.
+bool DeviceInventory::IsTainted(const ResourceSlice& slice,
+                                const ResourceSlice::Device& device) const {
+  const DeviceTraits& traits = *device.traits;
+  const auto selects = [&](const DeviceSelector& selector) {
+    return selector.MaySelect(traits) && traits.Matches(selector.attributes);
+  };
+  return device.tainted || std::ranges::any_of(taint_rules_, [&](const auto& entry) {
+           const DeviceTaintRule& rule = entry.second;
+           const auto in_class = classes_.find(rule.device_class);
+           return (rule.device.empty() || rule.device == device.name) && IsInPoolOf(rule, slice) &&
+                  selects(rule.selector) &&
+                  (rule.device_class.empty() ||
+                   (in_class != classes_.end() && in_class->second.unread.empty() &&
+                    selects(in_class->second.selector)));
+         });
 }
 
 // A withdrawn device stays known while a claim has it, or while its driver offers nothing at all,
@@ -197,7 +240,7 @@ void DeviceInventory::List(const std::string& node, Devices& devices) const {
     }
     if (slice.generation < generation->second) continue;
     for (const ResourceSlice::Device& device : slice.devices) {
-      listed[slice.pool + "/" + device.name] = {device.traits, !device.tainted};
+      listed[slice.pool + "/" + device.name] = {device.traits, !IsTainted(slice, device)};
     }
   }
   std::set<std::string> drivers;
@@ -230,8 +273,12 @@ std::vector<DeviceStock> DeviceInventory::Sort(Devices& devices) {
   std::vector<DeviceStock> stocks;
   for (auto& [key, group] : groups) {
     const DeviceTypePtr type = TypeOf(*key.first, std::move(group.common));
-    stocks.push_back({type, std::ssize(group.ready) * kUnit, std::ssize(group.unready) * kUnit,
-                      key.first->requestable});
+    const bool requestable = std::ranges::any_of(classes_, [&](const auto& each) {
+      return each.second.extended_resource == type->resource &&
+             each.second.selector.MaySelect(type->traits);
+    });
+    stocks.push_back(
+        {type, std::ssize(group.ready) * kUnit, std::ssize(group.unready) * kUnit, requestable});
     int index = 0;
     for (const auto* part : {&group.ready, &group.unready}) {
       for (Device* device : *part) std::tie(device->type, device->index) = std::pair(type, index++);
@@ -245,6 +292,7 @@ DeviceTypePtr DeviceInventory::TypeOf(const Mapping& mapping, DeviceTraits trait
   if (const auto profile = traits.attributes.find("profile");
       resource == kAnyMigSlice && profile != traits.attributes.end()) {
     resource = std::string(kMigPrefix) + profile->second.value.value_or("");
+    std::ranges::replace(resource, '+', '.');  // As the device plugin writes "1g.10gb+me".
   }
   DeviceType type(resource, mapping.device_class, traits);
   if (types_.size() >= kMostDeviceTypes && !types_.contains(type.counter)) {

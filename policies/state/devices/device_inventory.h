@@ -25,6 +25,8 @@ class DeviceInventory {
   void RemoveClass(const std::string& name);
   void SetSlice(ResourceSlice slice);
   void RemoveSlice(const std::string& name);
+  void SetTaintRule(DeviceTaintRule rule);
+  void RemoveTaintRule(const std::string& name);
   void NoteNode(const std::string& node, bool present);
   // Counts a claim's devices as taken; -1 gives them back.
   void Take(const ResourceClaim& claim, int times);
@@ -37,6 +39,8 @@ class DeviceInventory {
   bool in_use() const { return !classes_.empty(); }
   // That of all the class's devices; empty if they have none, or several.
   std::string ResourceOf(const std::string& device_class) const;
+  // The most that a request takes of one of the class's devices, if it names no capacity.
+  Amount PartByDefault(const std::string& device_class) const;
   // Adds what the claim has been allocated to what a pod on `node` holds.
   void AddTo(Footprint& footprint, const ResourceClaim& claim, const std::string& node) const;
   // Whether one of its devices has been given out more than once, or past its capacity.
@@ -47,7 +51,6 @@ class DeviceInventory {
     std::string device_class;
     std::string resource;
     DeviceSelector selector;
-    bool requestable = false;
   };
   struct Device {
     std::shared_ptr<const DeviceTraits> traits;
@@ -64,6 +67,8 @@ class DeviceInventory {
 
   void MapClasses();
   void NotePool(const std::string& pool);
+  void NoteTaintRule(const DeviceTaintRule& rule);
+  bool IsTainted(const ResourceSlice& slice, const ResourceSlice::Device& device) const;
   void List(const std::string& node, Devices& devices) const;
   std::vector<DeviceStock> Sort(Devices& devices);
   DeviceTypePtr TypeOf(const Mapping& mapping, DeviceTraits traits);
@@ -73,6 +78,7 @@ class DeviceInventory {
   std::map<std::string, DeviceClass> classes_;
   std::vector<Mapping> mappings_;  // A device counts under the first that selects it.
   std::map<std::string, ResourceSlice> slices_;
+  std::map<std::string, DeviceTaintRule> taint_rules_;  // Those that bar.
   std::map<std::string, std::set<std::string>> slices_by_pool_;
   std::map<std::string, std::set<std::string>> slices_by_node_;
   std::map<std::string, Devices> devices_;  // By node. Those on the network are under "".

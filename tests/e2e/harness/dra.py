@@ -51,5 +51,6 @@ class Dra:
                     self.cluster.api.patch(claim, {"metadata": {"finalizers": None}})
             return not claims
 
-        self.cluster.api.request("DELETE", path_of("ResourceSlice"))
+        for kind in ("ResourceSlice", "DeviceTaintRule"):
+            self.cluster.api.request("DELETE", path_of(kind))
         wait_until(delete_all, "the claims to go")

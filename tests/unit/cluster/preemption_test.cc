@@ -127,6 +127,19 @@ TEST(Preemption, ByKubeSchedulerIsVetoedForOurPodsAndForPartOfAGroup) {
               ElementsAre(false, false));
 }
 
+TEST(Preemption, ByKubeSchedulerPassesOverANodeWithNoVictims) {
+  Scenario world;
+  for (const char* node : {"a", "b"}) world.SetNode(NodeWith(node, 4));
+  const std::vector<Victims> candidates = {{"a", {world.BindForeign("a", 4)}}, {"b", {}}};
+  const Pod plain =
+      ReadPod(R"({"metadata": {"name": "plain"}, "spec": {"priority": 1, "containers": [{}]}})");
+  EXPECT_THAT(world.scheduler().Preempt(plain, candidates), ElementsAre(true, false));
+
+  world.scheduler().Preempt(ReadPod(Urgent(Only("cpu: 4")).ToJson()),
+                            std::span(candidates).last(1));
+  EXPECT_EQ(world.scheduler().Summary().pods, 0);
+}
+
 TEST(Preemption, GoesOnAfterAVainRoundOnceAPodOfThatNodeHasEnded) {
   Scenario world;
   world.SetNode(NodeWith("n", 4));

@@ -13,6 +13,33 @@ NodeSpec Tainted(NodeSpec node, const std::string& key) {
   return node;
 }
 
+TEST(PodLevel, ValuesThatAreFilledInAfterTheWebhookBindNoShape) {
+  for (const auto& [written, defaulted] : std::map<std::string, std::string>{
+           {"requests: {memory: 1Gi}", R"("requests": {"cpu": "2"})"},
+           {"limits: {memory: 1Gi}", R"("requests": {"cpu": "2"}, "limits": {"cpu": "2"})"}}) {
+    Scenario world;
+    for (const char* name : {"small", "large"}) {
+      NodeSpec node = NodeWith(name, 8);
+      node.allocatable.Set(kMemory, Amount{8} << 30);
+      node.labels["size"] = name;
+      world.SetNode(node);
+    }
+    world.BindForeign("small", 8);
+    const std::string full = world.BindForeign("large", 8);
+    world.Apply({.name = "pod",
+                 .request = "[{label: two, resources: {cpu: 2}, nodeSelector: {size: small}},"
+                            " {label: six, resources: {cpu: 6}, nodeSelector: {size: large}}]",
+                 .owner = kJob,
+                 .spec = "{resources: {" + written + "}}"});
+    world.api().Merge(world.PodOf("pod").ref, R"({"spec": {"resources": {)" + defaulted + "}}}");
+    world.Settle();
+
+    world.Free(full);
+    world.RunFor(10s);
+    EXPECT_EQ(world.Where("pod"), "six on large") << written;
+  }
+}
+
 TEST(RealNodes, OnlyTheShapeWithAGpuGoesToATaintedGpuNode) {
   Scenario world;
   world.SetNode(Tainted(NodeWith("gpu-node", 32, 1), kGpu));

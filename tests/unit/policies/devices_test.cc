@@ -195,6 +195,62 @@ TEST_F(DeviceMirror, ARangeOfSlotsTakesTheMostOfTheSelectedModel) {
   EXPECT_TRUE(response.record.adds_claim);
 }
 
+TEST_F(DeviceMirror, ATaintRuleTakesTheDevicesThatItSelectsOutOfUse) {
+  Publish("n", "abc");
+  const auto free_under = [&](std::string_view selector, std::string_view effect = "NoSchedule") {
+    scheduler_.SetTaintRule(ReadDeviceTaintRule(
+        Document::Parse(fmt::format("{{metadata: {{name: r}}, spec: {{{} taint: {{effect: {}}}}}}}",
+                                    selector, effect))
+            .root()));
+    return Gpus().front();
+  };
+  EXPECT_EQ(free_under("deviceSelector: {driver: gpu.nvidia.com, pool: n, device: a},"), '2');
+  EXPECT_EQ(free_under("deviceSelector: {pool: other},"), '3');
+  EXPECT_EQ(free_under("deviceSelector: {driver: other},"), '3');
+  EXPECT_EQ(free_under("deviceSelector: {device: a},", "None"), '3');
+  EXPECT_EQ(free_under(""), '3');
+  EXPECT_EQ(free_under("deviceSelector: {device: b},", "NoExecute"), '2');
+  scheduler_.RemoveTaintRule("r");
+  EXPECT_EQ(Gpus(), "3/3");
+}
+
+TEST_F(DeviceMirror, AMigProfileGoesByThePluginsNameAndAnyClassMayLetPodsRequestIt) {
+  scheduler_.RemoveDeviceClass("gpu.nvidia.com");
+  scheduler_.SetDeviceClass(ClassOf("device.driver == 'gpu.nvidia.com'", "mig.nvidia.com"));
+  const DeviceTraits slice{"gpu.nvidia.com", {{"profile", {"1g.10gb+me"}}}};
+  scheduler_.SetSlice(
+      {"n", "gpu.nvidia.com/n", 1, "n", {{"a", std::make_shared<DeviceTraits>(slice)}}});
+  const auto plain_has_room = [&] {
+    scheduler_.RunToRest();
+    const std::string pod =
+        R"({metadata: {name: p, annotations: {or_slot: '[{label: a, resources: {cpu: 1}}]'}},
+        spec: {containers: [{name: c, resources: {requests: {nvidia.com/mig-1g.10gb.me: 1}}}]}})";
+    return scheduler_.Admit(ReadNewPod(Json(Document::Parse(pod).root()).text()), {.dry_run = true})
+        .has_room;
+  };
+  EXPECT_FALSE(plain_has_room());
+  EXPECT_TRUE(Try("[{label: a, resources: {nvidia.com/mig-1g.10gb.me: 1}}]").has_room);
+
+  DeviceClass second = ClassOf("device.attributes['gpu.nvidia.com'].profile == '1g.10gb+me'", "me");
+  second.extended_resource = "nvidia.com/mig-1g.10gb.me";
+  scheduler_.SetDeviceClass(second);
+  EXPECT_TRUE(plain_has_room());
+}
+
+TEST(RequestPolicy, RoundsToWhatMayBeConsumed) {
+  const RequestPolicy range{.min = 10, .max = 45, .step = 10};
+  EXPECT_EQ(range.AtLeast(1), 10);
+  EXPECT_EQ(range.AtLeast(21), 30);
+  EXPECT_EQ(range.AtLeast(44), 40);
+  EXPECT_EQ(range.AtMost(29), 20);
+  EXPECT_EQ(range.AtMost(100), 40);
+  const RequestPolicy listed{.values = {2, 8}};
+  EXPECT_EQ(listed.AtLeast(3), 8);
+  EXPECT_EQ(listed.AtLeast(9), 8);
+  EXPECT_EQ(listed.AtMost(7), 2);
+  EXPECT_EQ(listed.AtMost(1), 2);
+}
+
 TEST(DeviceDump, HoldsClassesSlicesAndClaims) {
   Scheduler scheduler{SchedulerConfig()};
   Load(ParseCluster(R"(

@@ -32,6 +32,13 @@ std::string Ran(int from, int to) {
 const std::string kLost = "{terminated: {reason: ContainerStatusUnknown, finishedAt: null}}";
 const std::string kUnready = "conditions: [{type: Ready, lastTransitionTime: " + Stamp(9) + "}]";
 
+TEST(PodStatus, APodWhoseContainersAllRestartHasRun) {
+  const Pod pod = Bound(
+      "phase: Pending, containerStatuses: [{state: {waiting: {}}, lastState: {terminated: "
+      "{reason: RestartingAllContainers, exitCode: 137}}}]");
+  EXPECT_EQ(pod.started, At(1));
+}
+
 TEST(PodStatus, APodThatEndsByItselfEndsWithItsLastContainer) {
   const Pod pod =
       Bound("phase: Succeeded, " + kUnready + ", initContainerStatuses: [{state: " + Ran(2, 3) +
