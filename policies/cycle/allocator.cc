@@ -147,9 +147,18 @@ Task<WorkloadPlan> Allocator::Plan(const Try& attempt, std::span<const NodeId> a
       co_return plan;
     }
   }
-  Task<WorkloadPlan> looking = attempt.turn == kByRank ? PlanByPreemption(cluster_, request)
-                                                       : PlanWithinGuarantee(cluster_, request);
-  WorkloadPlan found = co_await looking;
+  const auto look = attempt.turn == kByRank ? PlanByPreemption : PlanWithinGuarantee;
+  const auto has_its_shape = [&](PodSerial serial) {
+    const QueuedPod* const pod = queue_.Find(serial);
+    return pod != nullptr && pod->attempts().replaced_to_evict;
+  };
+  WorkloadPlan found;
+  if (std::ranges::any_of(attempt.lineup.pods, has_its_shape)) {  // See ReplaceFirst.
+    WorkloadRequest as_it_is = request;
+    for (Role& role : as_it_is.roles) role.query.mutability.replaceable = false;
+    found = co_await look(cluster_, std::move(as_it_is));
+  }
+  if (found.assignments.empty()) found = co_await look(cluster_, request);
   if (found.assignments.empty()) NoteVainLook(attempt, {own_steps() - began, found.retry.at});
   plan.assignments = std::move(found.assignments);
   plan.victims = std::move(found.victims);

@@ -90,7 +90,9 @@ void Reconciler::OnChanged(QueuedPod& pod, ActionId action, Outcome outcome) {
 void Reconciler::OnBindFailed(QueuedPod& pod, Outcome outcome) {
   const Duration patience = std::min(kBindFollowsFilter, config_.ticket_timeout);
   queue_.Move(pod, state::Permitted{clock_.now() + patience, clock_.now()});
-  if (outcome == Outcome::kRefused) tickets_.BackOff(pod, "the Binding was refused");
+  // An API server that has just started refuses for a while, and others have gone for this room.
+  const bool is_cleared = clock_.now() < pod.attempts().cleared_at + config_.ticket_timeout;
+  if (outcome == Outcome::kRefused && !is_cleared) tickets_.BackOff(pod, "the Binding was refused");
   Reconcile(pod);
   // Its node may have changed while the ticket could not move.
   if (pod.ticket() != nullptr) relocation_.Recheck(pod);

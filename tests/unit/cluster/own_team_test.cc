@@ -286,6 +286,21 @@ TEST_F(OwnTeam, NobodyIsEvictedInVainForAPodThatARestartCatchesBeingReplaced) {
   }
 }
 
+TEST_F(OwnTeam, ClearedRoomOutlastsABindingThatIsRefusedOnce) {
+  Build(1, 1);
+  Team("a", "guaranteed: {gpu: 1}");
+  world_->Apply(Gpus("guest-job", 1));
+  int refusals = 1;
+  world_->api().intercept = [&, usual = world_->api().intercept](const HttpRequest& request) {
+    const bool refuses = request.path.ends_with("/binding") && refusals-- > 0;
+    return refuses ? std::optional(FakeApiServer::Fault{403}) : usual(request);
+  };
+  world_->Apply(Gpus("a-job", 1));
+  world_->RunFor(5min);
+  EXPECT_TRUE(Runs("a-job"));
+  EXPECT_EQ(world_->Count<action::Ungate>(), 1);
+}
+
 TEST_F(OwnTeam, AReservationKeepsItsNodeAcrossARestartThoughAnotherNowLooksSooner) {
   for (const char* terms : {"limit: {gpu: 100}", "guaranteed: {gpu: 8}"}) {
     Build(2, 4, {.starvation_after = 8h});
