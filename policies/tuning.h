@@ -87,7 +87,7 @@ inline constexpr size_t kMostTopologyKeys = 256;
 // After so many pods have come and gone unheard, every class that has rules about pods is woken.
 inline constexpr size_t kMostSightings = 1024;
 // The record of an eviction or a reservation names so many victims and nodes, to fit an annotation.
-inline constexpr size_t kMostNamed = 1000;
+inline constexpr size_t kMostNamedInRecord = 1000;
 // An Allocation's status and the metrics have the recent use of so many of its users.
 inline constexpr size_t kMostUsersSaved = 100;
 // A guessed duration is the median of so many runs, and so many families of pods are remembered.

@@ -43,7 +43,7 @@ inline const Workload* HeadAt(const Classes& classes, const QueueKey& key) {
 // For action::SaveReservation. Empty if they are too many for an annotation.
 inline std::string NamesOf(std::span<const NodeId> nodes, const Graph& graph) {
   std::string names;
-  for (const NodeId node : nodes.first(nodes.size() <= kMostNamed ? nodes.size() : 0))
+  for (const NodeId node : nodes.first(nodes.size() <= kMostNamedInRecord ? nodes.size() : 0))
     names.append(names.empty() ? "" : ",").append(graph.node(node).spec.name);
   return names;
 }

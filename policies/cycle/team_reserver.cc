@@ -155,6 +155,11 @@ Task<bool> TeamReserver::Reconsider(QueueKey key, TeamPtr team, TeamReservation:
   } else if (holds && !request.is_group()) {
     const NodeId node = kept->parts.begin()->first;
     found = co_await ProspectInTeam(cluster_, request, team, of, node);
+  } else if (holds && of == TeamReservation::kGuarantee) {
+    std::vector<NodeId> nodes;
+    for (const auto& part : kept->parts) nodes.push_back(part.first);
+    const WorkloadRequest there = ConfinedTo(NamesOf(nodes, graph), request, graph);
+    found = co_await ProspectInTeam(cluster_, there, team, of, std::nullopt);
   }
   if (!found || (stay.moves_after <= now && found->ready > now)) {
     work_ += work;

@@ -19,7 +19,7 @@ ActionId Evictions::Begin(std::span<const Booking* const> victims, const Causes&
     evict.pods.push_back({victim->pod(), std::move(cause.reason), std::move(cause.message)});
     if (victim->gang != nullptr) gangs.emplace(victim->gang->key, victim->gang);
     if (cause.keeps_age && successions_.Keep(*victim, cause.unfunded) && evict.taker &&
-        evict.taker->cleared.victims.size() < kMostNamed) {
+        evict.taker->cleared.victims.size() < kMostNamedInRecord) {
       evict.taker->cleared.victims.push_back(
           {victim->disruption.place, StableHash(victim->uid), victim->disruption.waited_since});
     }

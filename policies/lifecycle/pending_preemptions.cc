@@ -192,7 +192,7 @@ action::Evict::Taker PendingPreemptions::TakerOf(const Lineup& lineup,
   action::Evict::Taker taker{first.ref(), {clock_.now()}};
   std::set<NodeId> named;
   const auto name = [&](NodeId node) {
-    if (named.size() < kMostNamed && named.insert(node).second)
+    if (named.size() < kMostNamedInRecord && named.insert(node).second)
       taker.cleared.nodes.push_back(cluster_.graph().node(node).spec.name);
   };
   for (const Assignment& assignment : plan.assignments) name(assignment.node);

@@ -257,7 +257,7 @@ def test_an_orslot_that_is_cut_off_from_the_api_server_says_so(cluster, start_or
     orslot = start_orslot(proxy=proxy)
     outage = proxy.on("WATCH|LIST", "/pods", times=None).refuse(503)
     proxy.cut_watches("/pods")
-    wait_until(lambda: status_of(orslot)["stale"], "the failure to be known")
+    wait_until(lambda: "503" in str(status_of(orslot)["stale"]), "the refusal to be known")
 
     page.open(orslot)
 

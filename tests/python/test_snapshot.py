@@ -104,7 +104,7 @@ STATE = {
     ("policies/cycle/team_reserver.h", "TeamReserver"): {
         COPIED: "stays",
         DERIVED: "sharing",
-        FLEETING: "unvisited taken next_walk walked_as_of ration work",
+        FLEETING: "unvisited taken next_walk walked_as_of ration work restoring",
     },
 }
 
