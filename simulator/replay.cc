@@ -188,7 +188,7 @@ void CompareSharing(std::span<Replay> replays) {
     if (alone == replays.end() || !replay.sharing) continue;
     // A group counts once, by the member that is the latest.
     std::map<std::pair<std::string, std::string>, Duration> by_workload;
-    Replay::Harm& harm = replay.harm.emplace();
+    Replay::Harm& harm = replay.harm.emplace(Replay::Harm{});
     for (size_t i = 0; i < replay.fates.size(); ++i) {
       if (!alone->fates[i].started()) continue;
       const Fate& fate = replay.fates[i];

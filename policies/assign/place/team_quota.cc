@@ -22,7 +22,7 @@ class Applicant {
         ends_(ends) {}
 
   TeamQuotaVerdict Judge(const std::optional<GuaranteeScope>& scope) const {
-    if (const TeamQuotaVerdict of_limits = JudgeLimits(); of_limits.failure != FitFailure::kNone)
+    if (TeamQuotaVerdict of_limits = JudgeLimits(); of_limits.failure != FitFailure::kNone)
       return of_limits;
     const bool needs_cover = !scope && !what_if_.emptied() && TierOf(uses_).non_preemptible &&
                              !guarantees_.pools().HasRoomFor(uses_, {});

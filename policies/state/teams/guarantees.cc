@@ -498,7 +498,8 @@ QuotaRule* Guarantees::HomeFor(Team& team, const Use& use) const {
 const std::vector<Amount>& Guarantees::ReservedOf(const Team& guarantor) const {
   const std::vector<QuotaRule>& rules = guarantor.guarantees;
   const auto [entry, is_new] = reserved_.try_emplace(&guarantor, rules.size());
-  if (!is_new) return entry->second;
+  std::vector<Amount>& reserved = entry->second;
+  if (!is_new) return reserved;
   const TeamReservation& reservation = *guarantor.reservations[TeamReservation::kGuarantee];
   for (const auto& [id, part] : reservation.parts) {
     const NodeId node = id;
@@ -514,10 +515,10 @@ const std::vector<Amount>& Guarantees::ReservedOf(const Team& guarantor) const {
       const size_t i = &rule - rules.data();
       const Amount drained =
           graph_.kind(node).Selected(rule.resource, rule.node_selector) - taken[i];
-      entry->second[i] += std::clamp<Amount>(drained, 0, need);
+      reserved[i] += std::clamp<Amount>(drained, 0, need);
     });
   }
-  return entry->second;
+  return reserved;
 }
 
 }  // namespace orslot
