@@ -13,6 +13,9 @@ inline constexpr std::string_view kAdmittedCondition = "orslot.io/Admitted";
 inline constexpr std::string_view kManagedLabel = "orslot.io/managed";
 inline constexpr std::string_view kSharedGpusLabel = "orslot.io/shared-gpus";
 inline constexpr std::string_view kShapeLabel = "orslot.io/shape";
+inline constexpr std::string_view kGuardFinalizer = "orslot.io/device-guard";
+inline constexpr std::string_view kExtendedResourceClaim =
+    "resource.kubernetes.io/extended-resource-claim";
 inline constexpr std::string_view kClaimSlot = "orslot-devices";  // In a pod's resourceClaims.
 inline constexpr std::string_view kDevicesVariable = "NVIDIA_VISIBLE_DEVICES";
 

@@ -81,4 +81,25 @@ JsonObject ClaimObject(const PodRef& pod, const std::string& name,
           {"spec", JsonObject{{"devices", JsonObject{{"requests", RequestsOf(devices)}}}}}};
 }
 
+JsonObject GuardObject(const std::string& device_class) {
+  const std::vector<DeviceRequest> one(device_class.empty() ? 0 : 1, {device_class});
+  return {
+      {"apiVersion", "resource.k8s.io/v1"},
+      {"kind", "ResourceClaim"},
+      {"metadata", JsonObject{{"generateName", "orslot-guard-"},
+                              {"annotations", JsonObject{{annotation::kDevices, DigestOf(one)}}}}},
+      {"spec", JsonObject{{"devices", JsonObject{{"requests", RequestsOf(one)}}}}}};
+}
+
+JsonObject GuardAllocation(std::string_view device) {
+  if (device.empty()) return {{"devices", JsonObject()}};
+  const size_t pool = device.find('/') + 1;
+  const size_t name = device.rfind('/') + 1;
+  const JsonObject result{{"request", "devices-0"},
+                          {"driver", device.substr(0, pool - 1)},
+                          {"pool", device.substr(pool, name - 1 - pool)},
+                          {"device", device.substr(name)}};
+  return {{"devices", JsonObject{{"results", JsonArray{result}}}}};
+}
+
 }  // namespace orslot

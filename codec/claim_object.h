@@ -18,4 +18,8 @@ std::string DigestOf(std::span<const DeviceRequest> devices);
 JsonObject ClaimObject(const PodRef& pod, const std::string& name,
                        std::span<const DeviceRequest> devices);
 
+// For action::Guard: the claim, and then the allocation in its status.
+JsonObject GuardObject(const std::string& device_class);
+JsonObject GuardAllocation(std::string_view device);
+
 }  // namespace orslot

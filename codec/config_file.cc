@@ -164,6 +164,9 @@ void ReadScheduling(Value root, SchedulerConfig& config) {
 void ReadServing(Value root, Config& config) {
   SetName(root["schedulerName"], config.scheduler_name);
   if (const Value name = root["ownPriorityClass"]) config.own_priority_class = name.AsString();
+  if (const Value names = root["takeResources"]) {
+    for (const Value name : names.ExpectList()) config.take_resources.push_back(name.AsString());
+  }
   if (const Value names = root["takeOverSchedulers"]) {
     config.take_over_schedulers.clear();
     for (const Value name : names.ExpectList())
@@ -200,24 +203,43 @@ Config ParseConfig(std::string_view text) {
   const Value root = document.root();
   Config config;
   if (!root) return config;
-  root.ExpectFields({"schedulerName",    "takeOverSchedulers",
-                     "gpuResource",      "gpuModelLabel",
-                     "zoneLabel",        "rackLabel",
-                     "narrowFilter",     "pinToNode",
-                     "placement",        "extendedResourceToleration",
-                     "deviceClasses",    "sharedGpuRuntimeClass",
-                     "starvationAfter",  "reservedShare",
-                     "waitTimeout",      "ticketTimeout",
-                     "groupTimeout",     "groupRecoveryTimeout",
-                     "minRunTime",       "moveAfter",
-                     "startGrace",       "startTimeout",
-                     "autoscaling",      "autoscalingPods",
-                     "provisionTimeout", "prices",
-                     "defaultDuration",  "flopsPerCredit",
-                     "allocationShare",  "maxAllocationShare",
-                     "usageHalfLife",    "usageLabels",
-                     "logLevel",         "api",
-                     "leaderElection",   "preemptibleOwners",
+  root.ExpectFields({"schedulerName",
+                     "takeOverSchedulers",
+                     "takeResources",
+                     "gpuResource",
+                     "gpuModelLabel",
+                     "zoneLabel",
+                     "rackLabel",
+                     "narrowFilter",
+                     "pinToNode",
+                     "placement",
+                     "extendedResourceToleration",
+                     "deviceClasses",
+                     "sharedGpuRuntimeClass",
+                     "starvationAfter",
+                     "reservedShare",
+                     "waitTimeout",
+                     "ticketTimeout",
+                     "groupTimeout",
+                     "groupRecoveryTimeout",
+                     "minRunTime",
+                     "moveAfter",
+                     "startGrace",
+                     "startTimeout",
+                     "autoscaling",
+                     "autoscalingPods",
+                     "provisionTimeout",
+                     "prices",
+                     "defaultDuration",
+                     "flopsPerCredit",
+                     "allocationShare",
+                     "maxAllocationShare",
+                     "usageHalfLife",
+                     "usageLabels",
+                     "logLevel",
+                     "api",
+                     "leaderElection",
+                     "preemptibleOwners",
                      "ownPriorityClass"});
   ReadScheduling(root, config.scheduler);
   ReadServing(root, config);

@@ -17,6 +17,7 @@ struct Config {
   std::string scheduler_name = "orslot";
   // What platforms rename the default scheduler to.
   std::vector<std::string> take_over_schedulers = {"gke.io/optimize-utilization-scheduler"};
+  std::vector<std::string> take_resources;
   std::string own_priority_class = "orslot";
   std::string log_level = "info";
   struct {

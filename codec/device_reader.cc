@@ -47,6 +47,15 @@ RequestPolicy ReadRequestPolicy(Value policy, Amount whole) {
   return result;
 }
 
+Resources ReadCounters(Value sets, const char* name_field) {
+  Resources counters;
+  for (const Value set : sets) {
+    for (const auto& [name, amount] : ReadCapacity(set["counters"], ""))
+      counters.Add(set[name_field].str() + "/" + name, amount);
+  }
+  return counters;
+}
+
 DeviceTraits ReadTraits(Value device, const std::string& driver) {
   DeviceTraits traits{driver};
   for (const Value entry : device["attributes"]) {
@@ -97,14 +106,36 @@ bool ReadConjunction(const std::string& expression, std::string& driver, Labels&
   return whole;
 }
 
+ResourceClaim::Option ReadOption(Value asked) {
+  ResourceClaim::Option option{
+      asked["deviceClassName"].str(),
+      asked["count"] ? static_cast<int>(asked["count"].AsInteger(0, kMostDevicesAsked)) : 1,
+      asked["allocationMode"].text() == "All", bool(asked["selectors"])};
+  for (const Value each : asked["selectors"]) {
+    ReadConjunction(each["cel"]["expression"].str(), option.selector.driver,
+                    option.selector.attributes);
+  }
+  option.capacity = ReadCapacity(asked["capacity"]["requests"], "");
+  return option;
+}
+
+// Empty for one that only watches devices.
 ResourceClaim::Request ReadRequest(Value request) {
+  ResourceClaim::Request options;
   const Value exactly = request["exactly"];
-  const Value asked = exactly ? exactly : request["firstAvailable"].at(0);
-  const bool watches = exactly["adminAccess"].text() == "true";
-  return {asked["deviceClassName"].str(),
-          asked["count"] ? static_cast<int>(asked["count"].AsInteger(0, kMostDevicesAsked)) : 1,
-          exactly && !exactly["capacity"] && !watches,
-          asked["selectors"] || asked["allocationMode"].text() == "All"};
+  if (exactly && exactly["adminAccess"].text() != "true") options.push_back(ReadOption(exactly));
+  for (const Value each : request["firstAvailable"]) options.push_back(ReadOption(each));
+  return options;
+}
+
+// `name` is "request", or "request/subrequest".
+std::string ClassOf(Value requests, std::string_view name) {
+  const size_t slash = name.find('/');
+  const Value request = FindEntry(requests, "name", name.substr(0, slash));
+  const Value asked = slash == std::string_view::npos
+                          ? request["exactly"]
+                          : FindEntry(request["firstAvailable"], "name", name.substr(slash + 1));
+  return asked["deviceClassName"].str();
 }
 
 std::string NodeOf(Value allocation) {
@@ -151,8 +182,10 @@ ResourceSlice ReadResourceSlice(Value object) {
     if (!last || *last != traits) last = std::make_shared<DeviceTraits>(std::move(traits));
     const bool tainted = FindEntry(device["taints"], "effect", "NoSchedule") ||
                          FindEntry(device["taints"], "effect", "NoExecute");
-    slice.devices.push_back({device.Require("name").AsString(), last, tainted});
+    slice.devices.push_back({device.Require("name").AsString(), last, tainted,
+                             ReadCounters(device["consumesCounters"], "counterSet")});
   }
+  slice.counters = ReadCounters(spec["sharedCounters"], "name");
   return slice;
 }
 
@@ -181,24 +214,28 @@ ResourceClaim ReadResourceClaim(Value object) {
                       .uid = metadata["uid"].str(),
                       .version = metadata["resourceVersion"].str(),
                       .ours = bool(metadata["annotations"][annotation::kDevices]),
+                      .extended = bool(metadata["annotations"][kExtendedResourceClaim]),
                       .owned = bool(metadata["ownerReferences"]),
+                      .deleting = bool(metadata["deletionTimestamp"]),
                       .allocated = bool(allocation),
                       .node = NodeOf(allocation)};
   if (claim.uid.empty()) claim.uid = "resourceclaims/" + claim.ns + "/" + claim.name;
+  for (const Value name : metadata["finalizers"]) claim.kept |= name.text() == kGuardFinalizer;
   const Value requests = object["spec"]["devices"]["requests"];
   for (const Value request : requests) claim.requests.push_back(ReadRequest(request));
   for (const Value result : allocation["devices"]["results"]) {
     if (result["adminAccess"].text() == "true") continue;
     const std::string driver = result.Require("driver").AsString();
-    const std::string_view name = result["request"].text();
-    const Value request = FindEntry(requests, "name", name.substr(0, name.find('/')));
     claim.results.push_back({driver + "/" + result.Require("pool").AsString() + "/" +
                                  result.Require("device").AsString(),
-                             ReadRequest(request).device_class,
+                             ClassOf(requests, result["request"].text()),
                              result["shareID"]
                                  ? std::optional(ReadCapacity(result["consumedCapacity"], driver))
                                  : std::nullopt});
   }
+  // After a refused bind, kube-scheduler deletes the claim that it has made, and leaves it
+  // reserved.
+  if (claim.kept && claim.deleting) return claim;
   for (const Value consumer : object["status"]["reservedFor"]) {
     if (consumer["resource"].text() != "pods") continue;
     claim.consumers.push_back(consumer["uid"] ? consumer["uid"].str()

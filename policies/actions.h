@@ -119,13 +119,24 @@ struct CallOff {
   ActionId eviction = 0;
 };
 
-// Change a ResourceClaim that is reserved for no pod, if it is still at this version.
+// Change a ResourceClaim, if it is still at this version or none is given.
 struct ChangeClaim {
-  enum class How { kDeallocate, kDisown, kDelete };
+  enum class How {
+    kDeallocate,
+    kKeep,  // Give it our finalizer in place of kube-scheduler's, so that nobody deallocates it.
+    kLetGo,
+    kDelete
+  };
 
   How how = How::kDeallocate;
   PodRef claim;
   std::string version;
+};
+
+// Make a claim of no pod's that is allocated this device. One with no device is there only to be
+// deallocated, which has kube-scheduler try again the pods that it has refused for devices.
+struct Guard {
+  ResourceClaim::Result device;
 };
 
 // Write on a workload's first pod which nodes it has reserved, for the next leader.
@@ -223,6 +234,11 @@ struct Evicted {
   Duration lost{0};  // Of its run, since it last saved its work.
 };
 
+// Its claim has been allocated a device that another claim has.
+struct DeviceConflict {
+  PodRef claim;
+};
+
 // The pod could start, and only the safety net found that. It is a fault of ours.
 struct MissedWakeup {
   PodRef pod;
@@ -232,11 +248,11 @@ struct MissedWakeup {
 
 using Action =
     std::variant<action::Ungate, action::Replace, action::Fail, action::Resize, action::Evict,
-                 action::CallOff, action::ChangeClaim, action::SaveReservation, action::Wake,
-                 action::Nominate, action::Report, action::Notice, action::SaveAllocation,
-                 action::SaveUsage, action::DeleteUsage, action::Manage, action::ResumeBinds,
-                 action::Granted, action::Charged, action::Evicted, action::Note,
-                 action::MissedWakeup>;
+                 action::CallOff, action::ChangeClaim, action::Guard, action::SaveReservation,
+                 action::Wake, action::Nominate, action::Report, action::Notice,
+                 action::SaveAllocation, action::SaveUsage, action::DeleteUsage, action::Manage,
+                 action::ResumeBinds, action::Granted, action::Charged, action::Evicted,
+                 action::Note, action::DeviceConflict, action::MissedWakeup>;
 
 // A handler that does nothing for these kinds of action.
 template <typename... Kinds>
@@ -245,7 +261,7 @@ struct Ignore {
   requires(std::same_as<Kind, Kinds> || ...) void operator()(const Kind& /*action*/) const {}
 };
 inline constexpr Ignore<action::Granted, action::Charged, action::Evicted, action::Note,
-                        action::MissedWakeup>
+                        action::DeviceConflict, action::MissedWakeup>
     kIgnoreNews;
 
 template <typename... Handlers>

@@ -32,7 +32,7 @@ struct Scheduler::Parts : Core {
   bool started = false;
   Lifecycle lifecycle{*this};
   Cycle cycle{*this, lifecycle};
-  const VerbContext verbs{cluster, requests, bound, queue, lifecycle, cycle, outbox};
+  const VerbContext verbs{cluster, requests, bound, claims, queue, lifecycle, cycle, outbox};
   std::optional<Task<QueueListing>> listing;
   std::optional<Task<Snapshot>> snapshot;
 };

@@ -160,6 +160,10 @@ inline constexpr Duration kVainRoundRemembered = 6h;
 inline constexpr Duration kVictimSpared = 10s;
 // A pod that must go is tried again so often while a disruption budget protects it.
 inline constexpr Duration kBetweenEvictionTries = 5s;
+// A claim that has lost a device conflict is looked at so often.
+inline constexpr Duration kBetweenConflictChecks = 500ms;
+// After so long it leaves its tenant's namespace, where it counts against a quota.
+inline constexpr Duration kGuardRelieved = 30s;
 // A victim's age is kept for its successor, which a StatefulSet makes only once the victim has
 // gone.
 inline constexpr Duration kAgeKept = 1h;

@@ -292,9 +292,9 @@ void Simulation::Perform(const Action& action) {
       [&](const action::Evict& evict) { Evict(evict); },
       [&](const action::Wake& wake) { Offer(wake.pod.uid); },
       // A simulated cluster stores nothing, and its kube-scheduler never fails.
-      Ignore<action::CallOff, action::ChangeClaim, action::SaveReservation, action::Nominate,
-             action::Report, action::Notice, action::SaveAllocation, action::SaveUsage,
-             action::DeleteUsage, action::Manage, action::ResumeBinds>(),
+      Ignore<action::CallOff, action::ChangeClaim, action::Guard, action::SaveReservation,
+             action::Nominate, action::Report, action::Notice, action::SaveAllocation,
+             action::SaveUsage, action::DeleteUsage, action::Manage, action::ResumeBinds>(),
       kIgnoreNews);
 }
 

@@ -2,7 +2,8 @@
 
 They come from KUBEBUILDER_ASSETS or PATH, else from conda-forge, else from their projects' own
 release sites, checked against the checksums published there. ORSLOT_KUBERNETES=1.33 chooses
-another release of the API server, the controllers and kube-scheduler.
+another release of the API server, the controllers and kube-scheduler. ORSLOT_KUBERNETES=next is
+1.34 with the feature gates that later releases switch on.
 """
 
 import fcntl
@@ -22,7 +23,7 @@ from pathlib import Path
 from deploy.local import LocalError
 
 KUBERNETES_VERSION = "1.34.3"
-_RELEASES = {"1.33": "1.33.4", "1.34": KUBERNETES_VERSION}
+_RELEASES = {"1.33": "1.33.4", "1.34": KUBERNETES_VERSION, "next": KUBERNETES_VERSION}
 ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
 
 

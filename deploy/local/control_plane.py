@@ -31,6 +31,19 @@ CONTROLLERS = [
 ]
 # What managed clusters add to the default admission plugins.
 MANAGED_PLUGINS = ("ExtendedResourceToleration",)
+# Alpha in 1.34. The tests of shared and tainted devices need them.
+_DEVICE_GATES = ["DRAConsumableCapacity", "DRADeviceTaints"]
+# With those, all that 1.34 has of the gates that are on by default by 1.37.
+_LATER_GATES = [
+    "ClearingNominatedNodeNameAfterBinding",
+    "ContainerRestartRules",
+    "DRADeviceBindingConditions",
+    "DRAExtendedResource",
+    "DRAPartitionableDevices",
+    "NominatedNodeNameForExpectation",
+    "PodTopologyLabelsAdmission",
+    "ResourceHealthStatus",
+]
 
 
 def has_dra() -> bool:
@@ -38,9 +51,14 @@ def has_dra() -> bool:
     return not (binaries.chosen_version() or "").startswith("1.33.")
 
 
+def is_next() -> bool:
+    """Whether the cluster stands for the releases after 1.34."""
+    return os.environ.get("ORSLOT_KUBERNETES") == "next"
+
+
 def _feature_gates() -> list[str]:
-    """Shared and tainted devices are still alpha in 1.34."""
-    return ["--feature-gates=DRAConsumableCapacity=true,DRADeviceTaints=true"] if has_dra() else []
+    gates = _DEVICE_GATES + (_LATER_GATES if is_next() else [])
+    return ["--feature-gates=" + ",".join(f"{gate}=true" for gate in gates)] if has_dra() else []
 
 
 class ControlPlane:
@@ -76,6 +94,7 @@ class ControlPlane:
                 "--kube-api-qps=500",
                 "--kube-api-burst=1000",
                 "--node-monitor-grace-period=720h",  # No kubelet sends heartbeats.
+                *_feature_gates(),
             )
             # Until a namespace has its default account, its pods are refused.
             self._controllers.wait_until_ready(lambda: self.api.list("ServiceAccount", "default"))

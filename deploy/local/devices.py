@@ -1,4 +1,4 @@
-"""The objects of Dynamic Resource Allocation, as NVIDIA's driver publishes them."""
+"""The objects of Dynamic Resource Allocation, as NVIDIA's, AMD's and Intel's drivers have them."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,9 +10,13 @@ DRIVER = "gpu.nvidia.com"
 MIG_CLASS = "mig.nvidia.com"
 
 
-def device_class(name: str = DRIVER, kind: str = "gpu", driver: str = DRIVER) -> Json:
-    expression = f"device.driver == '{driver}' && device.attributes['{driver}'].type == '{kind}'"
-    return make("DeviceClass", name, spec={"selectors": [{"cel": {"expression": expression}}]})
+def device_class(name: str = DRIVER, kind: str = "gpu", driver: str = DRIVER, **spec: Any) -> Json:
+    """With no `kind` it selects all of the driver's devices, as AMD's and Intel's do."""
+    of_kind = f" && device.attributes['{driver}'].type == '{kind}'" if kind else ""
+    if name == DRIVER:  # The API server drops it unless DRAExtendedResource is on.
+        spec.setdefault("extendedResourceName", "nvidia.com/gpu")
+    selector = {"cel": {"expression": f"device.driver == '{driver}'{of_kind}"}}
+    return make("DeviceClass", name, spec={"selectors": [selector], **spec})
 
 
 def gpu(
@@ -50,6 +54,50 @@ def shared_gpu(name: str, mebibytes: int, shares: int | None = None) -> Json:
     return gpu(name, allowMultipleAllocations=True, capacity=capacity)
 
 
+def _device(name: str, attributes: Mapping[str, str | int | bool], **capacity: str) -> Json:
+    kinds = {str: "string", int: "int", bool: "bool"}
+    return {
+        "name": name,
+        "attributes": {key: {kinds[type(value)]: value} for key, value in attributes.items()},
+        "capacity": {key: {"value": value} for key, value in capacity.items()},
+    }
+
+
+def amd_gpus(count: int, profile: str = "spx_nps1", per_card: int = 1) -> list[Json]:
+    """Whole MI300X cards, or their partitions."""
+    whole = per_card == 1
+    return [
+        _device(
+            f"gpu-{i}-{128 + i}",
+            {
+                "type": "amdgpu" if whole else "amdgpu-partition",
+                "productName": "AMD_Instinct_MI300X_OAM",
+                "family": "AI",
+                "partitionProfile": profile,
+                "pciAddr" if whole else "parentPciAddr": f"0000:{i // per_card:02x}:00.0",
+                "cardIndex": i,
+                "renderIndex": 128 + i,
+            },
+            memory=f"{192 // per_card}Gi",
+            computeUnits=str(304 // per_card),
+        )
+        for i in range(count)
+    ]
+
+
+def intel_gpus(count: int) -> list[Json]:
+    same = {"type": "gpu", "model": "Max 1100", "family": "Data Center Max", "driver": "i915"}
+    return [
+        _device(
+            f"0000-{i:02x}-00-0-0x0bda",
+            {**same, "sriov": True, "health": "Healthy", "pciAddress": f"0000:{i:02x}:00.0"},
+            memory="49136Mi",
+            millicores="1k",
+        )
+        for i in range(count)
+    ]
+
+
 def taint_rule(name: str, **selector: str) -> Json:
     taint = {"key": "example.com/broken", "effect": "NoSchedule"}
     return make("DeviceTaintRule", name, spec={"deviceSelector": selector, "taint": taint})
@@ -74,6 +122,12 @@ def claim(name: str, count: int = 1, **exactly: Any) -> Json:
 
 def claim_template(name: str, count: int = 1, **exactly: Any) -> Json:
     return make("ResourceClaimTemplate", name, spec={"spec": claim(name, count, **exactly)["spec"]})
+
+
+def template_of(name: str, **request: Any) -> Json:
+    """With one request, given by its fields."""
+    spec = {"devices": {"requests": [{"name": "gpus", **request}]}}
+    return make("ResourceClaimTemplate", name, spec={"spec": spec})
 
 
 def using(pod: Json, **source: str) -> Json:

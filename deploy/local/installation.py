@@ -5,6 +5,8 @@ read from the plain manifests, so whatever runs locally runs under the rules tha
 """
 
 import base64
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import yaml
 
@@ -14,6 +16,8 @@ from deploy.local.control_plane import ControlPlane
 from deploy.local.process import Process
 from deploy.local.server import Ports
 from deploy.local.waiting import wait_until
+
+_WEBHOOKS = ("ValidatingWebhookConfiguration", "MutatingWebhookConfiguration")
 
 
 class Installation:
@@ -52,15 +56,30 @@ class Installation:
         """Registers or removes the webhooks, and waits until the API server acts on that."""
         if wanted == self._has_webhooks:
             return
-        for item in manifests.shipped(
-            "ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"
-        ):
+        for item in manifests.shipped(*_WEBHOOKS):
             if wanted:
                 self.plane.api.create(self._pointed_at_loopback(item))
             else:
                 self.plane.api.delete(item)
         self._has_webhooks = wanted
         wait_until(lambda: self._refuses_bad_requests() == wanted, "the webhooks to change")
+
+    @contextmanager
+    def webhooks_with(self, *chart_options: str) -> Iterator[None]:
+        """Inside this block the registered webhooks are as the chart renders them so."""
+
+        def apply(items: list[Json]) -> None:
+            for item in items:
+                if item["kind"] in _WEBHOOKS:
+                    self.plane.api.patch(
+                        item, {"webhooks": self._pointed_at_loopback(item)["webhooks"]}
+                    )
+
+        apply(manifests.parse(manifests.render(*chart_options)))
+        try:
+            yield
+        finally:
+            apply(manifests.shipped(*_WEBHOOKS))
 
     def _pointed_at_loopback(self, configuration: Json) -> Json:
         bundle = base64.b64encode(self.plane.authority.certificate.read_bytes()).decode()

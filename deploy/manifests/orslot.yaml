@@ -504,7 +504,7 @@ webhooks:
           ? [object.?metadata, object.spec.jobTemplate.?metadata, object.spec.jobTemplate.spec.template.?metadata]
           : [object.?metadata, object.spec.template.?metadata])
           .exists(metadata, metadata.?annotations.orValue({})
-          .exists(k, k == 'or_slot' || k.startsWith('orslot.io/') && !k.matches('^orslot[.]io/(duration|ticket|shape|grant|gpus|state|replacing|wake|worker-count|evicting|cleared)$')))
+          .exists(k, k == 'or_slot' || k.startsWith('orslot.io/') && !k.matches('^orslot[.]io/(duration|ticket|shape|grant|gpus|state|replacing|wake|worker-count|evicting|cleared|reserved|reserved-in-team)$')))
     # This is only an early answer: each pod is checked again when it is created.
     failurePolicy: Ignore
     sideEffects: None
@@ -584,7 +584,7 @@ spec:
       expression: oldObject.metadata.?annotations.orValue({})
     - name: ours
       expression: >-
-        variables.after.exists(k, k == 'or_slot' || k.startsWith('orslot.io/') && !k.matches('^orslot[.]io/(duration|ticket|shape|grant|gpus|state|replacing|wake|worker-count|evicting|cleared)$')) ||
+        variables.after.exists(k, k == 'or_slot' || k.startsWith('orslot.io/') && !k.matches('^orslot[.]io/(duration|ticket|shape|grant|gpus|state|replacing|wake|worker-count|evicting|cleared|reserved|reserved-in-team)$')) ||
         namespaceObject.metadata.?labels[?'orslot.io/managed'].orValue('') == 'true'
     - name: gated
       expression: object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'orslot.io/queue')

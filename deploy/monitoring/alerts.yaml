@@ -62,3 +62,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Evictions have cost the pods of {{ $labels.namespace }} over a day of running within an hour."
+
+      - alert: OrslotDeviceConflicts
+        expr: sum(increase(orslot_device_conflicts_total[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Two schedulers have given out one device. webhook.takeResources ends that race.

@@ -180,6 +180,12 @@ struct Metrics::Families {
           .Help("Workloads that could start, and that only the periodic retry found.")
           .Register(registry)
           .Add({});
+  prometheus::Counter& device_conflicts =
+      prometheus::BuildCounter()
+          .Name("orslot_device_conflicts_total")
+          .Help("Claims that were allocated a device which another claim had.")
+          .Register(registry)
+          .Add({});
   prometheus::Histogram& waits = prometheus::BuildHistogram()
                                      .Name("orslot_wait_seconds")
                                      .Help("The time from a pod's admission to its bind.")
@@ -209,6 +215,8 @@ void Metrics::Count(const Action& action) {
     families_->lost.Add({{"namespace", evicted->pod.ns}}).Increment(Seconds(evicted->lost));
   } else if (std::holds_alternative<action::Replace>(action)) {
     families_->replacements.Increment();
+  } else if (std::holds_alternative<action::DeviceConflict>(action)) {
+    families_->device_conflicts.Increment();
   } else if (std::holds_alternative<action::MissedWakeup>(action)) {
     families_->missed_wakeups.Increment();
   }

@@ -65,7 +65,7 @@ class Service::Parts {
         api_(Connect(options_)),
         engine_(config().scheduler),
         leadership_(api_.get(), engine_, config()),
-        actuator_(api_.get(), engine_, leadership_, *writers_, pod_options()),
+        actuator_(api_.get(), engine_, leadership_, *writers_, pod_options(), config().election.ns),
         binder_(api_.get(), engine_, leadership_, *binders_, pod_options()),
         verbs_(engine_, leadership_, binder_, pod_options()) {
     RouteVerbs();

@@ -48,6 +48,27 @@ bool IsFromKubernetesController(Value request) {
          user.starts_with("system:serviceaccount:kube-system:");
 }
 
+bool MayTakeOver(Value spec, const Config& config) {
+  const std::string_view named = spec["schedulerName"].text();
+  return named.empty() || named == "default-scheduler" || named == config.scheduler_name ||
+         std::ranges::count(config.take_over_schedulers, named) > 0;
+}
+
+// What a claim is for does not show in its pod, so any counts.
+bool IsTaken(Value spec, const Config& config) {
+  if (config.take_resources.empty() || !spec["nodeName"].text().empty() ||
+      !MayTakeOver(spec, config))
+    return false;
+  for (const char* list : {"containers", "initContainers"}) {
+    for (const Value container : spec[list]) {
+      for (const std::string& name : config.take_resources) {
+        if (container["resources"]["limits"][name]) return true;
+      }
+    }
+  }
+  return spec["resourceClaims"].size() > 0;
+}
+
 void CheckComesThroughUs(Value spec, const Config& config) {
   if (!spec["nodeName"].text().empty()) {
     throw InputError("spec.nodeName would bypass the queue: use a nodeSelector");
@@ -57,16 +78,12 @@ void CheckComesThroughUs(Value spec, const Config& config) {
     throw InputError(fmt::format("the PriorityClass {} is for orslot's own pods: name another",
                                  Quote(config.own_priority_class)));
   }
-  const std::string_view named = spec["schedulerName"].text();
-  if (named.empty() || named == "default-scheduler" || named == config.scheduler_name ||
-      std::ranges::count(config.take_over_schedulers, named) > 0) {
-    return;
-  }
+  if (MayTakeOver(spec, config)) return;
   throw InputError(
       fmt::format("spec.schedulerName is {}, but this pod is for {} to schedule. If the platform "
                   "sets that name, "
                   "list it in takeOverSchedulers",
-                  Quote(named), config.scheduler_name));
+                  Quote(spec["schedulerName"].text()), config.scheduler_name));
 }
 
 std::string NamespaceOf(Value request) {
@@ -150,8 +167,9 @@ void Webhook::Serve(HttpRequest http, const Reply& reply, Decider decide) {
   }
 
   const std::string ns = NamespaceOf(request);
+  const Value pod = TemplateOf(request["object"]);
   const bool annotated =
-      AsksForUs(TemplateOf(request["object"]), PodOptionsOf(config_)) || IsScale(request);
+      AsksForUs(pod, PodOptionsOf(config_)) || IsTaken(pod["spec"], config_) || IsScale(request);
   if (leadership_.leading() && engine_.WaitUntilStarted({}) && !MayLookUp(request) &&
       !profiles_.MayApply(request["object"]) &&
       (annotated || engine_.Ask([&](Scheduler& scheduler) { return scheduler.IsManaged(ns); }))) {

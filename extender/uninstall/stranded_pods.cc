@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "codec/annotations.h"
+#include "codec/device_reader.h"
 #include "codec/fields.h"
 #include "codec/pod_reader.h"
 #include "extender/kube/page.h"
@@ -17,6 +18,7 @@ namespace {
 
 constexpr const char* kUnboundPods =
     "/api/v1/pods?fieldSelector=spec.nodeName%3D,status.phase%3DPending&limit=500";
+constexpr const char* kClaims = "/apis/resource.k8s.io/v1/resourceclaims?limit=500";
 constexpr int kPodAttempts = 10;
 constexpr Duration kBetweenAttempts = std::chrono::milliseconds(200);
 
@@ -45,22 +47,41 @@ class Releaser {
   explicit Releaser(KubeApi& api) : api_(api), changer_(api, {}, {}) {}
 
   Released Run() {
-    std::string token;
-    do {
-      HttpResponse response =
-          api_.Call({.path = fmt::format("{}&continue={}", kUnboundPods, UrlEscape(token))});
-      if (!response.ok()) {
-        released_.failures.push_back("cannot list the pods: " + DescribeFailure(response));
-        break;
-      }
-      const Document page = ParseApiJson(std::move(response.body));
-      for (const Value pod : page.root().Require("items")) Release(pod);
-      token = page.root()["metadata"]["continue"].str();
-    } while (!token.empty());
+    ForEach("pods", kUnboundPods, &Releaser::Release);
+    ForEach("claims", kClaims, &Releaser::ReleaseGuard);
     return std::move(released_);
   }
 
  private:
+  void ForEach(const char* kind, const char* path, void (Releaser::*visit)(Value)) {
+    std::string token;
+    do {
+      HttpResponse response =
+          api_.Call({.path = fmt::format("{}&continue={}", path, UrlEscape(token))});
+      if (!response.ok()) {
+        if (response.status == 404) return;  // Before 1.34 there are no claims.
+        released_.failures.push_back(
+            fmt::format("cannot list the {}: {}", kind, DescribeFailure(response)));
+        return;
+      }
+      const Document page = ParseApiJson(std::move(response.body));
+      for (const Value item : page.root().Require("items")) (this->*visit)(item);
+      token = page.root()["metadata"]["continue"].str();
+    } while (!token.empty());
+  }
+
+  // Nobody else would ever free its devices, or remove its finalizer.
+  void ReleaseGuard(Value object) {
+    using How = action::ChangeClaim::How;
+    const ResourceClaim claim = ReadResourceClaim(object);
+    const PodRef ref{claim.ns, claim.name, claim.uid};
+    const auto change = [&](How how) {
+      Write("release the ResourceClaim", ref, RequestFor(action::ChangeClaim{how, ref}, Time()));
+    };
+    if (claim.is_guard()) change(How::kDeallocate);
+    if (claim.kept || claim.is_guard()) change(claim.kept ? How::kLetGo : How::kDelete);
+  }
+
   void Release(Value object) {
     const Pod pod = reader_.Read(object);
     if (!pod.pending || pod.deleting) return;
@@ -68,8 +89,8 @@ class Releaser {
     const bool stranded = AnnotationsOf(object)[annotation::kState] &&
                           object["spec"]["schedulerName"].text() != "default-scheduler";
     if (stranded && (pod.pending->replaceable || pod.pending->replacing) && Replace(pod)) return;
-    if (pod.pending->gated && Write(pod.ref, GateRemoval(pod.ref))) ++released_.ungated;
-    if (stranded && Write(pod.ref, Farewell(pod.ref))) {
+    if (pod.pending->gated && Write("ungate", pod.ref, GateRemoval(pod.ref))) ++released_.ungated;
+    if (stranded && Write("ungate", pod.ref, Farewell(pod.ref))) {
       released_.stranded.push_back(pod.ref.ToString());
     }
   }
@@ -90,11 +111,11 @@ class Releaser {
     return true;
   }
 
-  bool Write(const PodRef& pod, const HttpRequest& request) {
+  bool Write(const char* what, const PodRef& object, const HttpRequest& request) {
     const HttpResponse response = api_.Call(request);
     if (!response.ok() && response.status != 404) {
       released_.failures.push_back(
-          fmt::format("cannot ungate {}: {}", pod.ToString(), DescribeFailure(response)));
+          fmt::format("cannot {} {}: {}", what, object.ToString(), DescribeFailure(response)));
     }
     return response.ok();
   }

@@ -18,7 +18,7 @@ struct Released {
 };
 
 // Has controllers make their pods again, with no failure counted, and removes the gate from the
-// rest. It can be repeated.
+// rest. It also releases the claims that guard devices. It can be repeated.
 Released ReleaseWaitingPods(KubeApi& api);
 
 }  // namespace orslot

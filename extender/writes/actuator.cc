@@ -2,6 +2,8 @@
 
 #include <functional>
 
+#include "codec/claim_object.h"
+#include "codec/fields.h"
 #include "codec/usage_object.h"
 #include "extender/writes/bodies.h"
 #include "extender/writes/evictor.h"
@@ -19,12 +21,13 @@ constexpr size_t kMostWaitingReports = 1000;
 }  // namespace
 
 Actuator::Actuator(KubeApi* api, Engine& engine, const Leadership& leadership, WorkPool& pool,
-                   PodOptions pod_options)
+                   PodOptions pod_options, std::string own_namespace)
     : api_(api),
       engine_(engine),
       leadership_(leadership),
       pool_(pool),
       pod_options_(std::move(pod_options)),
+      own_namespace_(std::move(own_namespace)),
       reports_(1, kBetweenReports) {}
 
 void Actuator::Perform(const Action& action, Time now) {
@@ -42,6 +45,7 @@ void Actuator::Perform(const Action& action, Time now) {
       },
       [&](const action::Wake& wake) { write("wake " + wake.pod.uid, wake); },
       [&](const action::ChangeClaim& change) { write("claim " + change.claim.uid, change); },
+      [&](const action::Guard& guard) { Guard(guard); },
       [&](const action::Nominate& nominate) { write("nominate " + nominate.pod.uid, nominate); },
       [&](const action::SaveAllocation& save) { write("save " + save.name, save); },
       [&](const action::SaveUsage& save) {
@@ -128,6 +132,28 @@ void Actuator::Evict(const action::Evict& evict, Time now) {
         scheduler.Evicted(id, outcome);
         if (outcome == Outcome::kOutdated) scheduler.Resized(resized, 0, outcome);
       });
+}
+
+// In orslot's own namespace, where it counts against no tenant's quota.
+void Actuator::Guard(const action::Guard& guard) {
+  if (api_ == nullptr) return;
+  pool_.Submit("", [this, device = guard.device](int /*attempt*/) {
+    if (!leadership_.leading()) return Then::kDone;
+    const std::string claims = PathOfClaims(own_namespace_);
+    HttpResponse response =
+        CallAndLog(*api_, {"POST", claims, kJsonType, GuardObject(device.device_class).text()},
+                   until_stopped_);
+    if (response.ok()) {
+      const std::string name = ReadName(Document::ParseJson(std::move(response.body)).root());
+      const JsonObject patch{
+          {"status", JsonObject{{"allocation", GuardAllocation(device.device)}}}};
+      response = CallAndLog(
+          *api_,
+          {"PATCH", claims + "/" + UrlEscape(name) + "/status", kMergePatchType, patch.text()},
+          until_stopped_);
+    }
+    return MayPass(response) ? Then::kRetry : Then::kDone;
+  });
 }
 
 void Actuator::Send(WorkPool& pool, std::string key, HttpRequest request) {

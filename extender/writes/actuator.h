@@ -19,7 +19,7 @@ class Actuator {
   // With no `api` there is nothing to change, and pods keep the shape that they have. `pool` must
   // be destroyed first.
   Actuator(KubeApi* api, Engine& engine, const Leadership& leadership, WorkPool& pool,
-           PodOptions pod_options);
+           PodOptions pod_options, std::string own_namespace);
 
   // Does not block.
   void Perform(const Action& action, Time now);
@@ -34,6 +34,7 @@ class Actuator {
                    Answer answer);
   void Resize(const action::Resize& resize, Time now);
   void Evict(const action::Evict& evict, Time now);
+  void Guard(const action::Guard& guard);
   void Send(WorkPool& pool, std::string key, HttpRequest request);
   void Report(const action::Report& report, Time now);
   void Record(const action::Notice& notice, Time now);
@@ -44,6 +45,7 @@ class Actuator {
   WorkPool& pool_;
   const CallOptions until_stopped_{.stop = pool_.stop_token()};
   const PodOptions pod_options_;
+  const std::string own_namespace_;
   std::map<ActionId, std::weak_ptr<std::atomic<bool>>> called_off_;  // For each eviction under way.
   WorkPool reports_;  // Conditions and Events, kept slow so that they never crowd out a bind.
 };

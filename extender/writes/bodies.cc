@@ -141,17 +141,26 @@ HttpRequest RequestFor(const action::SaveReservation& save, Time /*now*/) {
 
 HttpRequest RequestFor(const action::ChangeClaim& change, Time /*now*/) {
   using How = action::ChangeClaim::How;
+  constexpr std::string_view kRemoveFinalizers = "$deleteFromPrimitiveList/finalizers";
   const std::string path = PathOfClaims(change.claim.ns) + "/" + UrlEscape(change.claim.name);
-  JsonObject metadata{{"resourceVersion", change.version}};
+  JsonObject metadata{{"uid", change.claim.uid}};
+  if (!change.version.empty()) metadata.Add("resourceVersion", change.version);
   if (change.how == How::kDelete) {
     return {"DELETE", path, kJsonType, JsonObject{{"preconditions", metadata}}.text()};
   }
-  if (change.how == How::kDisown) {
-    metadata.Add("ownerReferences", Json());
-    return {"PATCH", path, kMergePatchType, JsonObject{{"metadata", metadata}}.text()};
+  if (change.how == How::kKeep) {
+    metadata.Add("finalizers", JsonArray{kGuardFinalizer})
+        .Add(kRemoveFinalizers, JsonArray{"resource.kubernetes.io/delete-protection"})
+        // Or kube-scheduler would come back to it, and not make its pod a new one.
+        .Add("annotations", JsonObject{{kExtendedResourceClaim, Json()}});
   }
-  const JsonObject patch{{"metadata", metadata},
-                         {"status", JsonObject{{"allocation", Json()}, {"devices", Json()}}}};
+  if (change.how == How::kLetGo) metadata.Add(kRemoveFinalizers, JsonArray{kGuardFinalizer});
+  if (change.how != How::kDeallocate) {
+    return {"PATCH", path, kStrategicPatchType, JsonObject{{"metadata", metadata}}.text()};
+  }
+  const JsonObject patch{
+      {"metadata", metadata},
+      {"status", JsonObject{{"allocation", Json()}, {"devices", Json()}, {"reservedFor", Json()}}}};
   return {"PATCH", path + "/status", kMergePatchType, patch.text()};
 }
 

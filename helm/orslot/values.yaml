@@ -8,7 +8,7 @@ imagePullSecrets: []
 # One replica leads. All of them answer the webhook.
 replicas: 2
 
-# orslot's configuration file. The chart fills in leaderElection.
+# orslot's configuration file. The chart fills in leaderElection and takeResources.
 config:
   schedulerName: orslot
   narrowFilter: true
@@ -70,6 +70,9 @@ webhook:
   timeoutSeconds: 10
   # Left alone, like kube-system and the release's namespace.
   excludedNamespaces: []
+  # Such as [nvidia.com/gpu]. Every pod that asks for one of these, or has a ResourceClaim, comes to
+  # orslot, so that no other scheduler can give out the same device.
+  takeResources: []
   # Of both webhook configurations.
   annotations:
     # Otherwise AKS edits their selectors, and Helm 4's next upgrade conflicts with that.

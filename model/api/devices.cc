@@ -31,9 +31,14 @@ Amount DeviceTraits::PartOf(const Resources& share) const {
   return part;
 }
 
-Resources DeviceTraits::DefaultShare() const {
+Resources DeviceTraits::ShareFor(const Resources& asked) const {
   Resources share = capacity;
   for (const auto& [name, policy] : policies) share.Set(name, policy.by_default);
+  for (const auto& [written, amount] : asked) {
+    const std::string name = Unqualified(written, driver);
+    const auto policy = policies.find(name);
+    share.Set(name, policy != policies.end() ? policy->second.AtLeast(amount) : amount);
+  }
   return share;
 }
 
@@ -57,9 +62,9 @@ std::string Unqualified(std::string_view name, const std::string& driver) {
   return std::string(qualified ? name.substr(driver.size() + 1) : name);
 }
 
-MigProfile::MigProfile(std::string_view resource) {
+MigProfile::MigProfile(std::string_view name) {
   constexpr int64_t kLargest = 1 << 16;
-  for (std::string_view part : Split(resource.substr(kMigPrefix.size()), '.')) {
+  for (std::string_view part : Split(name.substr(IsMigSlice(name) ? kMigPrefix.size() : 0), '.')) {
     const int64_t number = std::min(ToDecimal(std::string(TakeDigits(part))).value_or(0), kLargest);
     if (part == "g") sevenths = number;
     if (part.starts_with("gb")) memory = number << 30;

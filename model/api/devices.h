@@ -54,8 +54,8 @@ struct DeviceTraits {
   bool Matches(const Labels& selector) const;
   // In thousandths, by the capacity of which `share` takes most.
   Amount PartOf(const Resources& share) const;
-  // What a request that names no capacity consumes.
-  Resources DefaultShare() const;
+  // What a request for these capacities consumes.
+  Resources ShareFor(const Resources& asked) const;
 };
 
 // A name may be written with its driver's own domain or without.
@@ -85,6 +85,7 @@ struct ResourceSlice {
     std::string name;
     std::shared_ptr<const DeviceTraits> traits;
     bool tainted = false;
+    Resources consumes;  // Of its pool's counters.
   };
 
   std::string name;
@@ -92,6 +93,7 @@ struct ResourceSlice {
   int64_t generation = 0;
   std::string node;  // Empty if its devices are reached over the network.
   std::vector<Device> devices;
+  Resources counters;  // By "set/name". Devices that are parts of one card draw on the same.
 };
 
 // It takes devices out of use, and never shows in their ResourceSlice.
@@ -105,12 +107,16 @@ struct DeviceTaintRule {
 };
 
 struct ResourceClaim {
-  struct Request {
+  // One way to serve a request.
+  struct Option {
     std::string device_class;
     int count = 0;
-    bool exact = true;     // Whether it is sure to take that many whole devices of that class.
-    bool selects = false;  // Among them, or all of them.
+    bool all = false;      // Of the node's devices that it selects, and `count` at least.
+    bool selects = false;  // By expressions, of which `selector` has what can be read.
+    DeviceSelector selector;
+    Resources capacity;
   };
+  using Request = std::vector<Option>;  // Several for firstAvailable.
   struct Result {
     std::string device;  // "driver/pool/name"
     std::string device_class;
@@ -122,13 +128,19 @@ struct ResourceClaim {
   std::string name;
   std::string uid;
   std::string version;
-  bool ours = false;   // It delivers a pod's shape.
-  bool owned = false;  // It goes when its owner does.
+  bool ours = false;      // orslot has written it.
+  bool extended = false;  // kube-scheduler has, for a pod's plain request.
+  bool owned = false;     // It goes when its owner does.
+  bool kept = false;  // It has lost a device conflict, and keeps its allocation by our finalizer.
+  bool deleting = false;
   std::vector<Request> requests;
   bool allocated = false;
   std::vector<Result> results;
   std::string node;                    // To which the allocation ties its pods, if to one.
   std::vector<std::string> consumers;  // The UIDs of the pods for which it is reserved.
+
+  // No pod will use its devices. It only keeps kube-scheduler from taking them for free.
+  bool is_guard() const { return consumers.empty() && (kept || (ours && !owned)); }
 };
 
 // One request of a claim that orslot writes.
@@ -142,12 +154,15 @@ struct DeviceRequest {
 // The key under which a ResourceQuota counts the devices that claims ask of a class.
 inline constexpr std::string_view kClassQuotaSuffix = ".deviceclass.resource.k8s.io/devices";
 
+// A pod can request any class's devices by this, followed by the class's name.
+inline constexpr std::string_view kClassResourcePrefix = "deviceclass.resource.kubernetes.io/";
+
 inline constexpr std::string_view kMigPrefix = "nvidia.com/mig-";
 inline bool IsMigSlice(std::string_view resource) { return resource.starts_with(kMigPrefix); }
 
 // What the name of a slice says, such as nvidia.com/mig-2g.20gb. Zero where it says nothing.
 struct MigProfile {
-  explicit MigProfile(std::string_view resource);
+  explicit MigProfile(std::string_view name);  // With or without the prefix.
 
   Amount sevenths = 0;  // Of the card's compute units.
   Amount memory = 0;

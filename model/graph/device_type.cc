@@ -9,10 +9,10 @@
 namespace orslot {
 
 // GPU Feature Discovery writes it in MiB.
-Amount MemoryByLabel(const NodeSpec& node, const std::string& resource) {
+Amount MemoryByLabel(const Labels& labels, const std::string& resource) {
   constexpr int64_t kLargest = int64_t{1} << 30;
-  const auto label = node.labels.find(resource + ".memory");
-  if (label == node.labels.end()) return 0;
+  const auto label = labels.find(resource + ".memory");
+  if (label == labels.end()) return 0;
   return std::clamp<int64_t>(ToDecimal(label->second).value_or(0), 0, kLargest) << 20;
 }
 
@@ -38,7 +38,7 @@ std::vector<DeviceStock> LabelledStocks(const NodeSpec& node, const std::string&
   std::vector<DeviceStock> stocks;
   for (const auto& [name, amount] : all) {
     if (name != gpu_resource && !IsMigSlice(name)) continue;
-    Amount memory = MemoryByLabel(node, name);
+    Amount memory = MemoryByLabel(node.labels, name);
     if (memory == 0 && IsMigSlice(name)) memory = MigProfile(name).memory;
     if (memory == 0) continue;
     const DeviceTraits traits{.capacity = {{std::string(kMemory), memory}},

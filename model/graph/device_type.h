@@ -36,7 +36,7 @@ struct DeviceStock {
 };
 
 // Of each device of the resource; 0 if no label tells.
-Amount MemoryByLabel(const NodeSpec& node, const std::string& resource);
+Amount MemoryByLabel(const Labels& labels, const std::string& resource);
 // The GPUs and MIG slices that a device plugin offers or orslot shares, where labels or names tell
 // their memory.
 std::vector<DeviceStock> LabelledStocks(const NodeSpec& node, const std::string& gpu_resource);

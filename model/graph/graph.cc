@@ -217,6 +217,9 @@ NodeKind Graph::Classify(const Node& node) {
   }
   const std::vector<DeviceStock> stocks = StocksOf(spec, by_claims, options_.gpu_resource);
   NodeKind kind = KindOf(spec, by_object ? topology->second : spec.sockets, stocks, options_);
+  for (const auto& [resource, part] : kind.parts) {
+    if (resource == part.card) most_parts_ = std::max(most_parts_, part.denominator);
+  }
   for (const DeviceStock& stock : stocks) {
     const std::string& resource = stock.type->resource;
     KnownType& known = device_types_[stock.type->counter];

@@ -128,6 +128,8 @@ class Graph {
   // Every type that a node has had, by its counter.
   const std::map<std::string, KnownType>& device_types() const { return device_types_; }
   uint64_t device_types_version() const { return device_types_version_; }
+  // Into which any node has split a card, and still offers them by a whole card's name.
+  int64_t most_parts() const { return most_parts_; }
   // Changes whenever kinds() does.
   uint64_t kinds_version() const { return kinds_version_; }
   const GraphOptions& options() const { return options_; }
@@ -198,6 +200,7 @@ class Graph {
   std::map<std::string, std::vector<DeviceStock>> devices_;
   std::map<std::string, KnownType> device_types_;
   uint64_t device_types_version_ = 0;
+  int64_t most_parts_ = 1;
   std::map<Supply, int> supplies_;
   uint64_t kinds_version_ = 0;
   States shared_states_;

@@ -112,12 +112,14 @@ NodeKind KindOf(const NodeSpec& node, std::span<const Resources> sockets,
   }
   for (const auto& [name, amount] : node.custom) kind.supply.Withhold(name);
   if (node.shared_gpus > 0) kind.supply.Withhold(gpu);
-  kind.card_memory = MemoryByLabel(node, gpu);
+  kind.parts = CardPartsOf(node.labels, kind.recovered.free, stocks, gpu);
+  // Labels may be left over from a device plugin, and orslot's own cards are whole.
+  if (node.shared_gpus > 0) kind.parts.erase(gpu);
 
   for (const DeviceStock& stock : stocks) {
     const auto& [resource, device_class, traits, counter] = *stock.type;
     if (device_class.empty()) continue;
-    if (resource == gpu) kind.card_memory = traits.memory();
+    if (resource == gpu && !resource.starts_with("amd.com/")) kind.parts.erase(gpu);
     kind.supply.Withhold(resource);
     Supply::ByClaim& how = kind.supply.claims[resource];
     how = {device_class, traits.shareable || IsMigSlice(resource) || !IsAlone(stock, stocks),

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/graph/device_type.h"
+#include "model/graph/card_parts.h"
 #include "model/graph/options.h"
 #include "model/match/room.h"
 
@@ -27,7 +27,7 @@ struct NodeKind {
   Keywords keywords;
   Room recovered;  // As `empty`, once all its devices are ready.
   std::vector<Devices> devices;
-  Amount card_memory = 0;  // Of a whole GPU; 0 if that is not known.
+  CardParts parts;
   auto operator<=>(const NodeKind&) const = default;
 
   // What a rule's selector sees of one of the resources that a pod holds here.

@@ -47,10 +47,12 @@ struct PodRequirements {
   bool preemptible = true;    // Otherwise it may not borrow room that is guaranteed to others.
   bool has_deadline = false;  // activeDeadlineSeconds, by which quotas can be scoped.
   bool resizable = true;
-  bool advisory = false;       // The pod is never changed; its shape is only booked.
-  bool has_claim = false;      // Of orslot's, through which a shape's devices can come.
-  Resources claimed;           // The devices that its own claims are still to be allocated.
-  bool claims_select = false;  // By selectors of their own.
+  bool advisory = false;             // The pod is never changed; its shape is only booked.
+  bool has_claim = false;            // Of orslot's, through which a shape's devices can come.
+  Resources claimed;                 // The devices that its own claims are sure to be allocated.
+  Sparse<Resources> may_claim;       // What they could get beyond those.
+  std::vector<std::string> aliases;  // Of its requests, those that are counted as such claims.
+  bool claims_select = false;        // By selectors of their own.
   Sparse<PodRules> rules;
   std::vector<Constraints> volumes;  // Where its volumes can be had. A node must meet each.
 
@@ -60,7 +62,7 @@ struct PodRequirements {
   auto Key() const {
     return std::tie(ns, priority, source, sizing, constraints, tolerated_resources, image,
                     priority_class, may_preempt, preemptible, has_deadline, resizable, advisory,
-                    has_claim, claimed, claims_select, rules, volumes);
+                    has_claim, claimed, may_claim, aliases, claims_select, rules, volumes);
   }
   bool operator<(const PodRequirements& other) const { return Key() < other.Key(); }
 };

@@ -29,6 +29,7 @@ size_t FamilyOf(const Candidate& candidate, const SearchQuery& query, Checks& ch
        query.prepared->complete(), tier.non_preemptible, tier.priority, tier.service, pod.advisory,
        pod.priority_class, pod.has_deadline);
   for (const Suitabilities::Ptr& volume : query.prepared->volumes()) Stir(family, volume.get());
+  for (const auto& [name, amount] : *pod.may_claim) Stir(family, name, amount);
   const Resources counted = query.Counted().requests;
   for (const auto& [name, amount] : candidate.demand.total) {
     Stir(family, name, amount > 0, counted[name] > 0, pod.claimed[name] > 0);

@@ -13,20 +13,25 @@ Rate Times(Rate price, const Resources::Entry& entry) {
   return std::min((price * entry.amount + unit - 1) / unit, kDearest);
 }
 
-std::optional<Rate> PriceOf(const std::vector<PriceRule>& rules, std::string_view resource,
-                            const Labels& labels) {
-  for (const PriceRule& rule : rules) {
-    const auto price = rule.resources.find(resource);
-    if (price != rule.resources.end() && HasAll(labels, rule.node_selector)) return price->second;
-  }
-  return std::nullopt;
+const PriceRule* RuleFor(const std::vector<PriceRule>& rules, std::string_view resource,
+                         const Labels& labels) {
+  const auto rule = std::ranges::find_if(rules, [&](const PriceRule& it) {
+    return it.resources.contains(resource) && HasAll(labels, it.node_selector);
+  });
+  return rule != rules.end() ? &*rule : nullptr;
 }
 
-// By its memory where the card's is known, and otherwise by its compute units.
-Rate PartOfCard(Rate whole, const MigProfile& slice, Amount card_memory) {
-  constexpr Amount kSevenths = 7;
-  return std::min(whole, card_memory > 0 ? whole * slice.memory / card_memory
-                                         : whole * slice.sevenths / kSevenths);
+Rate PriceOf(const std::vector<PriceRule>& rules, const NodeKind& kind, const std::string& resource,
+             const Labels& labels) {
+  const PriceRule* rule = RuleFor(rules, resource, labels);
+  const Rate own = rule != nullptr ? rule->resources.find(resource)->second : 0;
+  const auto split = kind.parts.find(resource);
+  if (split == kind.parts.end() && !IsMigSlice(resource)) return own;
+  const CardPart part = split != kind.parts.end() ? split->second : PartOfMigSlice(resource);
+  if (rule != nullptr && (part.card != resource || SelectsParts(rule->node_selector))) return own;
+  const PriceRule* of_card = RuleFor(rules, part.card, labels);
+  if (of_card == nullptr) return 0;
+  return of_card->resources.find(part.card)->second * part.numerator / part.denominator;
 }
 
 }  // namespace
@@ -39,13 +44,7 @@ Prices Prices::Default(const std::string& gpu_resource) {
 Rate Prices::RateOn(const NodeKind& kind, const Resources& resources) const {
   Rate rate = 0;
   for (const Resources::Entry& entry : resources) {
-    const Labels& labels = kind.LabelsOf(entry.name, resources);
-    if (const std::optional<Rate> price = PriceOf(rules, entry.name, labels)) {
-      rate += Times(*price, entry);
-    } else if (IsMigSlice(entry.name)) {
-      const Rate whole = PriceOf(rules, "nvidia.com/gpu", labels).value_or(0);
-      rate += Times(PartOfCard(whole, MigProfile(entry.name), kind.card_memory), entry);
-    }
+    rate += Times(PriceOf(rules, kind, entry.name, kind.LabelsOf(entry.name, resources)), entry);
   }
   return rate;
 }

@@ -16,8 +16,8 @@ struct PriceRule {
   std::map<std::string, Rate, std::less<>> resources;
 };
 
-// For each resource, the first rule that selects the node and names the resource. If there is none,
-// a MIG slice costs its part of a GPU, and all else nothing.
+// For each resource, the first rule that selects the node and names the resource. A part of a card
+// costs that part of a GPU's price, unless the rule is for such parts. All else costs nothing.
 struct Prices {
   std::vector<PriceRule> rules;
 
@@ -29,7 +29,7 @@ struct Prices {
   Rate RateOf(const Resources& resources, const Labels& node_labels) const {
     return RateOn({.labels = node_labels}, resources);
   }
-  // No node charges less.
+  // No node charges less, unless its GPUs are parts of cards.
   Rate LowestRateOf(const Resources& resources) const;
 };
 

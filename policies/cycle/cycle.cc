@@ -26,6 +26,7 @@ void Cycle::Run() {
   marker_.Run();
   Hear();
   lifecycle_.recovery.Run();
+  lifecycle_.conflicts.Run();
   enforcer_.Run();
   mover_.Tend();
   Settle();
@@ -40,12 +41,13 @@ void Cycle::Run() {
 
 Time Cycle::next_run() const {
   if (!settled()) return clock_.now();
-  return std::max(clock_.now(),
-                  std::min({cluster_.next_change(), queue_.next_timer(),
-                            queue_.waitlist().next_retry(), lifecycle_.recovery.next_run(),
-                            lifecycle_.preemptions.next_run(), lifecycle_.observer.next_run(),
-                            enforcer_.next_run(), mover_.next_run(), marker_.next_run(),
-                            review_.next_run(), reporter_.next_run(), safety_net_.next_run()}));
+  return std::max(
+      clock_.now(),
+      std::min({cluster_.next_change(), queue_.next_timer(), queue_.waitlist().next_retry(),
+                lifecycle_.recovery.next_run(), lifecycle_.preemptions.next_run(),
+                lifecycle_.observer.next_run(), lifecycle_.conflicts.next_run(),
+                enforcer_.next_run(), mover_.next_run(), marker_.next_run(), review_.next_run(),
+                reporter_.next_run(), safety_net_.next_run()}));
 }
 
 void Cycle::Settle() { Settle(true); }

@@ -51,7 +51,7 @@ class Cycle : CorePart {
   void UntangleQuotas();
 
   Lifecycle& lifecycle_;
-  Enforcer enforcer_{core_, lifecycle_.evictions};
+  Enforcer enforcer_{core_, lifecycle_.evictions, lifecycle_.conflicts};
   Mover mover_{core_, lifecycle_};
   Marker marker_{core_, lifecycle_.reconciler};
   Allocator allocator_{core_, lifecycle_.tickets, lifecycle_.coscheduler, lifecycle_.preemptions};

@@ -12,12 +12,14 @@ namespace orslot {
 void Enforcer::Run() {
   bound_.Run();
   retry_at_ = kNever;
-  const auto evict_each = [&](const std::set<std::string_view>& uids,
-                              const Evictions::Cause& cause) {
+  const auto evict_each = [&](const auto& uids, const Evictions::Cause& cause) {
     for (const std::string_view uid : uids) {
-      retry_at_ = std::min(retry_at_, Evict(*bound_.BookingOf(std::string(uid)), cause));
+      if (const Booking* booking = bound_.BookingOf(std::string(uid)))
+        retry_at_ = std::min(retry_at_, Evict(*booking, cause));
     }
   };
+  evict_each(conflicts_.losers(),
+             {"DeviceConflict", "another scheduler has given its device to another pod"});
   evict_each(bound_.marked(), {"Evicted", "an earlier leader of orslot began that, to make room"});
   if (!bound_.overdue().empty()) {
     // With its age, it would be the first to take the room again.

@@ -1,16 +1,18 @@
-// The evictions that make room for nobody: of pods that do not start, of teams that are too deep in
-// debt, and those that an earlier leader began.
+// The evictions that make room for nobody: of pods that do not start or have lost a device
+// conflict, of teams that are too deep in debt, and those that an earlier leader began.
 
 #pragma once
 
 #include "policies/cycle/chore.h"
+#include "policies/lifecycle/device_conflicts.h"
 #include "policies/lifecycle/evictions.h"
 
 namespace orslot {
 
 class Enforcer : CorePart {
  public:
-  Enforcer(Core& core, Evictions& evictions) : CorePart(core), evictions_(evictions) {}
+  Enforcer(Core& core, Evictions& evictions, const DeviceConflicts& conflicts)
+      : CorePart(core), evictions_(evictions), conflicts_(conflicts) {}
 
   void Run();
   Time next_run() const;
@@ -22,6 +24,7 @@ class Enforcer : CorePart {
   Time Evict(const Booking& booking, const Evictions::Cause& cause);
 
   Evictions& evictions_;
+  const DeviceConflicts& conflicts_;
   Time retry_at_ = kNever;
   Chore debts_{clock_, kBetweenSweeps, [this] { return cluster_.debts_version(); },
                [this] { return CollectDebts(); }};

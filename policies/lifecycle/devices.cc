@@ -13,13 +13,15 @@ void Devices::Settle() {
         relocation_.RecheckNode(*node);
       }
     }
+    for (const Claims::Turnover& turnover : claims_.TakeTurnover()) conflicts_.Hear(turnover);
     for (const Claims::Key& key : claims_.TakeChanged()) Follow(key);
   }
   const uint64_t version = cluster_.graph().device_types_version();
   if (std::exchange(device_types_version_, version) == version) return;
   std::vector<PodSerial> outdated;
   for (const auto& [serial, pod] : queue_.pods()) {
-    if (pod.exists() && (pod.prepared().outdated() || !pod.pending().claims.empty())) {
+    if (pod.exists() && (pod.prepared().outdated() || !pod.pending().claims.empty() ||
+                         claims_.HasAliases(pod.requirements()))) {
       outdated.push_back(serial);
     }
   }
@@ -27,26 +29,6 @@ void Devices::Settle() {
   for (const PodSerial serial : outdated) {
     if (QueuedPod* pod = queue_.Find(serial)) observer_.LookAgain(*pod);
   }
-}
-
-std::optional<BindDecision> Devices::ObjectionToBinding(const QueuedPod& pod) const {
-  using Kind = BindDecision::Kind;
-  if (!claims_.inventory().in_use()) return std::nullopt;
-  for (const std::string& name : pod.pending().AllClaims()) {
-    const Claims::Entry* entry = claims_.Find({pod.ref().ns, name});
-    if (entry == nullptr || std::ranges::count(entry->claim.consumers, pod.ref().uid) == 0) {
-      return BindDecision{Kind::kWait, "the ResourceClaim " + name + " is not allocated yet"};
-    }
-    if (entry->claim.results.empty() || entry->claim.consumers[0] != pod.ref().uid) continue;
-    if (claims_.inventory().IsContested(entry->claim)) {
-      return BindDecision{Kind::kRefuse, "another scheduler has allocated the same device"};
-    }
-    // One that has chosen a device before it saw ours taken will soon have written that.
-    if (entry->allocated_at + kBindPatience > clock_.now() && claims_.HasRivals()) {
-      return BindDecision{Kind::kWait, "another scheduler may be allocating the same device"};
-    }
-  }
-  return std::nullopt;
 }
 
 // Whatever gives devices up goes before whatever takes them, so that no ticket is lost in between.
@@ -57,11 +39,15 @@ void Devices::Follow(const Claims::Key& key) {
   const std::string payer = PayerOf(claim);
   const std::string before = claims_.SetPayer(key, payer);
   const std::vector<std::string> awaiting = claims_.Awaiting(key);
-  const bool unwanted = awaiting.empty() ? claim.ours && !claim.owned
-                                         : claim.ours || claims_.inventory().IsContested(claim);
-  const bool given_up = unwanted && claim.consumers.empty();
-  if (given_up) GiveUp(claim, awaiting);
-  const bool alone = !claim.results.empty() && !claim.node.empty() && payer.empty() && !given_up;
+  const bool guards = conflicts_.Follow(key);
+  // After a bind that has failed, the allocation would tie the pod to that node.
+  const bool unwanted = !guards && claim.ours && claim.consumers.empty() && !awaiting.empty();
+  if (unwanted && claim.allocated) {
+    outbox_.Emit(action::ChangeClaim{
+        action::ChangeClaim::How::kDeallocate, {claim.ns, claim.name, claim.uid}, claim.version});
+  }
+  const bool alone =
+      !claim.results.empty() && !claim.node.empty() && payer.empty() && !guards && !unwanted;
 
   const auto held = without_payer_.find(key);
   if (held != without_payer_.end() && (!alone || held->second != claim.uid)) {
@@ -69,44 +55,15 @@ void Devices::Follow(const Claims::Key& key) {
   }
   if (before != payer) Recount(before);
   for (const std::string& uid : awaiting) {
-    QueuedPod* const pod = queue_.FindPod(uid);
-    if (pod == nullptr) continue;
-    if (pod->is<state::Permitted>()) outbox_.Emit(action::ResumeBinds{});
-    observer_.LookAgain(*pod);
+    if (QueuedPod* pod = queue_.FindPod(uid)) observer_.LookAgain(*pod);
   }
+  const auto is_permitted = [&](const std::string& uid) {
+    const QueuedPod* pod = queue_.FindPod(uid);
+    return pod != nullptr && pod->is<state::Permitted>();
+  };
+  if (std::ranges::any_of(claim.consumers, is_permitted)) outbox_.Emit(action::ResumeBinds{});
   Recount(payer);
   if (alone) HoldByItself(key, claim);
-}
-
-// After a bind that has failed, the allocation would tie the pod to that node. But kube-scheduler
-// takes a whole device for free once any claim lets go of it, even if another still has it. So a
-// claim that has lost a race keeps the device until the winner is done, and its pod leaves without.
-void Devices::GiveUp(const ResourceClaim& claim, const std::vector<std::string>& awaiting) {
-  using How = action::ChangeClaim::How;
-  const auto change = [&](How how) {
-    outbox_.Emit(action::ChangeClaim{how, {claim.ns, claim.name, claim.uid}, claim.version});
-  };
-  const auto is_share = [](const ResourceClaim::Result& it) { return it.share.has_value(); };
-  if (!claims_.inventory().IsContested(claim) || std::ranges::all_of(claim.results, is_share)) {
-    if (awaiting.empty()) {
-      change(How::kDelete);
-    } else if (claim.allocated) {
-      change(How::kDeallocate);
-    }
-    return;
-  }
-  QueuedPod* const pod = claim.ours && !awaiting.empty() ? queue_.FindPod(awaiting[0]) : nullptr;
-  if (pod == nullptr || pod->is<state::Binding>() || pod->is<state::Replacing>() ||
-      pod->is<state::Failing>() || !pod->MutabilityAt(clock_.now()).replaceable) {
-    return;
-  }
-  if (claim.owned) {
-    change(How::kDisown);
-    return;
-  }
-  const std::string why = "another scheduler has allocated the same device";
-  if (pod->ticket() != nullptr) tickets_.Return(*pod, why);
-  replacement_.Withdraw(*pod, why);
 }
 
 std::string Devices::PayerOf(const ResourceClaim& claim) const {

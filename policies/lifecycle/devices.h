@@ -6,41 +6,30 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <string>
 
-#include "policies/answers.h"
+#include "policies/lifecycle/device_conflicts.h"
 #include "policies/lifecycle/observer.h"
 
 namespace orslot {
 
 class Devices : CorePart {
  public:
-  Devices(Core& core, Tickets& tickets, Replacement& replacement, Relocation& relocation,
-          Observer& observer)
-      : CorePart(core),
-        tickets_(tickets),
-        replacement_(replacement),
-        relocation_(relocation),
-        observer_(observer) {}
+  Devices(Core& core, Relocation& relocation, Observer& observer, DeviceConflicts& conflicts)
+      : CorePart(core), relocation_(relocation), observer_(observer), conflicts_(conflicts) {}
 
   // Must come between any such news and the next decision.
   void Settle();
-  // Empty if the pod's claims let it be bound. Two kube-schedulers can allocate one device at once,
-  // and nothing in the API server stops them, so ours gives way.
-  std::optional<BindDecision> ObjectionToBinding(const QueuedPod& pod) const;
 
  private:
   void Follow(const Claims::Key& key);
-  void GiveUp(const ResourceClaim& claim, const std::vector<std::string>& awaiting);
   std::string PayerOf(const ResourceClaim& claim) const;
   void Recount(const std::string& uid);
   void HoldByItself(const Claims::Key& key, const ResourceClaim& claim);
 
-  Tickets& tickets_;
-  Replacement& replacement_;
   Relocation& relocation_;
   Observer& observer_;
+  DeviceConflicts& conflicts_;
   std::map<Claims::Key, std::string> without_payer_;  // With the UIDs under which they are booked.
   uint64_t device_types_version_ = 0;
 };

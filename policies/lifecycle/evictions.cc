@@ -13,6 +13,8 @@ ActionId Evictions::Begin(std::span<const Booking* const> victims, const Causes&
   Request request;
   std::map<std::string, const Gang*> gangs;
   for (const Booking* victim : victims) {
+    if (const auto other = asked_for_.find(victim->uid); other != asked_for_.end())
+      request.after.insert(other->second);
     if (victim->ticket || victim->leaving()) continue;
     Cause cause = causes(*victim);
     request.victims.push_back({victim->pod(), cause.reason, victim->Unsaved(clock_.now())});
@@ -33,29 +35,53 @@ ActionId Evictions::Begin(std::span<const Booking* const> victims, const Causes&
   }
   for (const std::string& group : request.groups) SetEvicting(group, true);
   const ActionId id = evict.id = outbox_.NextId();
+  for (const PodRef& pod : evict.pods) asked_for_[pod.uid] = id;
+  if (request.after.empty()) {
+    outbox_.Emit(std::move(evict));
+  } else {
+    request.unsent = std::move(evict);
+  }
   requests_.emplace(id, std::move(request));
-  outbox_.Emit(std::move(evict));
   return id;
 }
 
 void Evictions::CallOff(ActionId action) {
-  if (requests_.contains(action)) outbox_.Emit(action::CallOff{action});
+  const auto request = requests_.find(action);
+  if (request == requests_.end()) return;
+  request->second.unsent ? OnAnswer(action, Outcome::kFailed)
+                         : outbox_.Emit(action::CallOff{action});
 }
 
 void Evictions::OnAnswer(ActionId action, Outcome outcome) {
   auto request = requests_.extract(action);
   if (!request) return;
   for (action::Evicted& victim : request.mapped().victims) {
+    asked_for_.erase(victim.pod.uid);
     if (outcome == Outcome::kDone) {  // The watch will show it go.
       outbox_.Emit(std::move(victim));
     } else if (const Booking* spared = bound_.BookingOf(victim.pod.uid)) {
       if (spared->disruption.gone_by == kNever)
         successions_.Cancel(victim.pod.uid, spared->disruption);
-      bound_.Spare(victim.pod.uid, clock_.now() + kVictimSpared);
+      bound_.Spare(victim.pod.uid,
+                   clock_.now() + (request.mapped().unsent ? Duration(0) : kVictimSpared));
     }
   }
+  Proceed(action, outcome);
   if (outcome == Outcome::kDone) return;
   for (const std::string& group : request.mapped().groups) SetEvicting(group, false);
+}
+
+void Evictions::Proceed(ActionId answered, Outcome outcome) {
+  std::vector<ActionId> in_vain;
+  for (auto& [id, request] : requests_) {
+    if (request.after.erase(answered) == 0) continue;
+    if (outcome != Outcome::kDone) {
+      in_vain.push_back(id);
+    } else if (request.after.empty()) {
+      outbox_.Emit(*std::exchange(request.unsent, std::nullopt));
+    }
+  }
+  for (const ActionId id : in_vain) OnAnswer(id, Outcome::kFailed);
 }
 
 void Evictions::Unmark(const Pod& pod) {

@@ -32,9 +32,9 @@ class Evictions : CorePart {
   // False while a member of its group is being bound, which would then be left running alone.
   bool CanTakeWhole(const Booking& booking) const;
   // Asks for all of them or none, but for those that are on their way out. They must include all
-  // that
-  // are tied to them, but for a group's surplus. If that is refused, they are spared for a while.
-  // Returns 0 if there was nothing to ask.
+  // that are tied to them, but for a group's surplus. If that is refused, they are spared for a
+  // while. Where another request has doomed some of them, the rest are asked for only once that is
+  // granted. Returns 0 if there was nothing to ask.
   ActionId Begin(std::span<const Booking* const> victims, const Causes& causes,
                  std::optional<action::Evict::Taker> taker);
   void Begin(std::span<const Booking* const> victims, const Cause& cause) {
@@ -51,13 +51,18 @@ class Evictions : CorePart {
   struct Request {
     std::vector<action::Evicted> victims;
     std::vector<std::string> groups;
+    std::set<ActionId> after;
+    std::optional<action::Evict> unsent;
   };
 
+  // With the requests that have waited for this answer.
+  void Proceed(ActionId answered, Outcome outcome);
   void SetEvicting(const std::string& group, bool evicting);
 
   Tickets& tickets_;
   Successions& successions_;
   std::map<ActionId, Request> requests_;
+  std::map<std::string, ActionId, std::less<>> asked_for_;  // By UID, until the answer.
 };
 
 }  // namespace orslot

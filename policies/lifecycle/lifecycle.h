@@ -23,7 +23,8 @@ struct Lifecycle {
   Reconciler reconciler{core, tickets, coscheduler, replacement, relocation, rejections};
   Observer observer{core,     tickets,     successions, evictions,
                     recovery, replacement, relocation,  reconciler};
-  Devices devices{core, tickets, replacement, relocation, observer};
+  DeviceConflicts conflicts{core, tickets, replacement};
+  Devices devices{core, relocation, observer, conflicts};
 };
 
 }  // namespace orslot

@@ -24,6 +24,11 @@ bool Observer::IsOurs(const Pod& pod) const {
          (pod.pending->annotated || pod.pending->record || IsManaged(pod.ref.ns));
 }
 
+void Observer::SetWaiting(const Pod& pod) {
+  if (Observe(pod, kNever) == nullptr && pod.pending && !bound_.Has(pod.ref.uid))
+    claims_.NoteRival(pod);
+}
+
 QueuedPod* Observer::Attend(const Pod& pod) {
   QueuedPod* const queued = Observe(pod, clock_.now() + config_.ticket_timeout);
   if (queued == nullptr || !queued->is<state::Unclaimed>()) return queued;
@@ -64,7 +69,7 @@ void Observer::SetBound(const Pod& pod) {
   if (pod.disruption.marked && pod.phase != Pod::Phase::kLive && !pod.deleting)
     evictions_.Unmark(pod);
   volumes_.Forget(pod.ref.uid);
-  if (pod.has_claims) claims_.NotePod(pod.ref.uid);
+  if (pod.has_claims || claims_.IsRival(pod.ref.uid)) claims_.NotePod(pod.ref.uid);
   if (fuller && !as_ticketed) relocation_.RecheckNode(*fuller);
 }
 
@@ -101,12 +106,15 @@ Observation Observer::Preview(const Pod& pod) const {
     observed.missing_claim =
         volumes_.Confine(pod.ref, *pod.pending, confined.emplace(*pod.requirements));
   }
+  if (claims_.HasAliases(*pod.requirements))
+    claims_.ResolveAliases(confined ? *confined : confined.emplace(*pod.requirements));
   observed.prepared = requests_.For(confined ? *confined : *pod.requirements);
   return observed;
 }
 
 void Observer::BeginList() {
   bound_.BeginList();
+  claims_.ForgetRivals();
   listed_.emplace();
 }
 
@@ -167,30 +175,41 @@ Observation Observer::ObservationOf(const Pod& pod, Time expires) {
 void Observer::Prepare(Observation& observed) {
   const auto& [ns, name, uid] = observed.ref;
   const Pending& pending = *observed.pending;
-  claims_.Await(uid, ns, pending.AllClaims());
+  const std::vector<std::string> names = pending.AllClaims();
+  claims_.Await(uid, ns, names);
+  const auto freed = std::ranges::find_if(names, [&](const std::string& it) {
+    return claims_.IsBeingFreed({observed.ref.ns, it});
+  });
+  observed.missing_claim = freed != names.end()
+                               ? "It waits for the ResourceClaim " + *freed + " to give up a device"
+                               : "";
   const Claims::Entry* ours = claims_.Find({ns, pending.our_claim});
   observed.our_claim = ours != nullptr ? Claims::QuotaOf(ours->claim) : Resources();
-  if (pending.claims.empty() && pending.volumes.empty()) {
+  const PodRequirements& own =
+      observed.written ? *observed.written : observed.prepared->requirements();
+  if (pending.claims.empty() && pending.volumes.empty() && !claims_.HasAliases(own)) {
     // The class has it already, and most waiting pods should cost no copy.
-    const std::shared_ptr<const PodRequirements> written = std::exchange(observed.written, nullptr);
-    observed.prepared = requests_.For(written ? *written : observed.prepared->requirements());
+    observed.prepared = requests_.For(own);
+    observed.written = nullptr;
     return;
   }
+  if (!observed.written) observed.written = std::make_shared<PodRequirements>(own);
   Claims::Needs needs = claims_.NeedsOf(uid, ns, pending.claims, [&](const std::string& other) {
     const QueuedPod* pod = queue_.FindPod(other);
     return pod != nullptr && !pending.group.key.empty() &&
            pod->pending().group.key == pending.group.key;
   });
   PodRequirements requirements = *observed.written;
-  requirements.claimed = std::move(needs.devices);
-  requirements.claims_select = needs.selects;
+  needs.AddTo(requirements);
+  claims_.ResolveAliases(requirements);
   if (!needs.node.empty()) {
     auto& terms = requirements.constraints.affinity;
     if (terms.empty()) terms.emplace_back();
     for (auto& term : terms) term.push_back({"metadata.name", "In", {needs.node}, true});
   }
   if (!pending.volumes.empty()) volumes_.Await(observed.ref, pending.volumes);
-  observed.missing_claim = volumes_.Confine(observed.ref, pending, requirements);
+  std::string missing_volume = volumes_.Confine(observed.ref, pending, requirements);
+  if (!missing_volume.empty()) observed.missing_claim = std::move(missing_volume);
   if (!needs.missing.empty()) observed.missing_claim = std::move(needs.missing);
   observed.prepared = requests_.For(requirements);
 }

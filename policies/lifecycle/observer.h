@@ -31,7 +31,7 @@ class Observer : CorePart {
   bool IsOurs(const Pod& pod) const;
 
   // From the watch, for a live pod with no node.
-  void SetWaiting(const Pod& pod) { Observe(pod, kNever); }
+  void SetWaiting(const Pod& pod);
   // From kube-scheduler, which is working on such a pod. Null if it is not ours.
   QueuedPod* Attend(const Pod& pod);
   void SetBound(const Pod& pod);

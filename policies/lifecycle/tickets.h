@@ -29,6 +29,9 @@ inline bool IsRefusedForAffinity(const Pending& pending) {
   };
   return says("pod affinity rules") && !says("anti-affinity") && !says("free ports");
 }
+inline bool IsRefusedForDevices(const Pending& pending) {
+  return pending.unschedulable.find("cannot allocate all claims") != std::string::npos;
+}
 
 class Tickets : CorePart {
  public:

@@ -136,11 +136,14 @@ bool Timeouts::AwaitsOthers(QueuedPod& pod, state::Offered::Progress progress) {
   return true;
 }
 
-// kube-scheduler counts another pod's share of a device twice while it writes that pod's claim, and
-// nothing then makes it look again.
+// kube-scheduler counts another pod's share of a device twice while it writes that pod's claim. It
+// looks again at a pod that it has refused for devices only when some claim is deallocated.
 bool Timeouts::AsksAgainForDevices(QueuedPod& pod, state::Offered::Progress progress) {
-  if (pod.pending().AllClaims().empty() || progress.retried != Time()) return false;
-  outbox_.Emit(action::Wake{pod.ref()});
+  if (!IsRefusedForDevices(pod.pending()) || progress.retried != Time()) return false;
+  if (asked_for_devices_ + kRejectionGrace <= clock_.now()) {  // Once serves all such pods.
+    asked_for_devices_ = clock_.now();
+    outbox_.Emit(action::Guard{});
+  }
   progress.retried = clock_.now();
   progress.refused_at = clock_.now() + kSilentRefusal;
   queue_.Move(pod, state::Offered{progress});

@@ -33,6 +33,7 @@ class Timeouts : CorePart {
   Coscheduler& coscheduler_;
   Replacement& replacement_;
   SchedulerRejections& rejections_;
+  Time asked_for_devices_;
 };
 
 }  // namespace orslot

@@ -43,6 +43,8 @@ struct Booking : NodeUsage {
   bool written_off = false;   // It has outstayed its grace period, and holds only its node's room.
   bool fits_by_size = false;  // In its team's guarantee: see Crowding.
   Sparse<std::vector<std::string>> sharers;  // As in PaidDevices.
+  // Of a ticket whose pod's claims could get more than its footprint. Its team answers for that.
+  Sparse<Resources> most;
 
   // Of a bound pod.
   std::string_view uid;
@@ -64,7 +66,8 @@ struct Booking : NodeUsage {
   // What counts for its team.
   const Resources& held() const {
     static const Resources nothing;
-    return written_off ? nothing : footprint.total;
+    if (written_off) return nothing;
+    return most.is_set() ? *most : footprint.total;
   }
   // How much of its run an eviction would lose.
   Duration Unsaved(Time now) const {

@@ -159,6 +159,18 @@ ContainerResources PreparedRequest::HeldIn(const AppliedShape& applied) const {
   return usage;
 }
 
+Sparse<Resources> PreparedRequest::MostHeld(const Resources& held, NodeId node) const {
+  Sparse<Resources> most;
+  for (const auto& [name, amount] : *requirements_.may_claim) {
+    const NodeKind& kind = cluster_.graph().kind(node);
+    const Amount more = std::min(amount, kind.recovered.free[name] - held[name]);
+    if (more <= 0 || !kind.supply.claims.contains(name)) continue;
+    if (!most.is_set()) most.Edit() = held;
+    most.Edit().Add(name, more);
+  }
+  return most;
+}
+
 bool PreparedRequest::CanChangeInPlace(const AppliedShape& from, const AppliedShape& to) const {
   return from == to || orslot::CanChangeInPlace(
                            requirements_, Deliver(requirements_, CandidateFor(from)->mix, from),
@@ -183,6 +195,7 @@ CandidatePtr PreparedRequest::MakeCandidate(MixPtr kept, int choice) const {
   candidate->usage = UsageOf(requirements_, Deliver(requirements_, mix, {}).resources);
   candidate->demand = mix.demand;
   candidate->demand.total.RaiseTo(candidate->usage.requests);
+  for (const std::string& alias : requirements_.aliases) candidate->demand.total.Erase(alias);
   candidate->demand.total += requirements_.claimed;
   if (const Amount part = requirements_.claimed[mix.demand.gpu_resource] % kUnit; part > 0)
     candidate->demand.fractions.push_back({part, 1});

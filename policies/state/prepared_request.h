@@ -63,6 +63,8 @@ class PreparedRequest {
   ContainerResources UsageIn(const AppliedShape& applied) const;
   // And with the devices that come by claims, which count once it has room.
   ContainerResources HeldIn(const AppliedShape& applied) const;
+  // `held`, with all that its own claims could get on the node. Not set if that is no more.
+  Sparse<Resources> MostHeld(const Resources& held, NodeId node) const;
   bool CanChangeInPlace(const AppliedShape& from, const AppliedShape& to) const;
 
  private:

@@ -19,6 +19,9 @@ struct Assignment {
   LabelsPtr labels;         // Its pod's.
   double cost = 0;          // By the selection policy.
   Time overtakes = kNever;  // As Grant::overtook.
+  Sparse<Resources> most;   // As in Booking.
+
+  const Resources& held() const { return most.is_set() ? *most : footprint.total; }
 };
 
 // Booked for as long as it exists, so no way out of a state can leak its room or its credits.
@@ -39,6 +42,7 @@ class Ticket {
                  .ticket = true},
                 prepared_->shared_tenant(),
                 {.estimate = cluster.EstimateFor(duration)}};
+    booking_.most = std::move(assignment.most);
     booking_.disruption.preemptible = prepared_->requirements().preemptible;
     booking_.disruption.overtook = assignment.overtakes;
     booking_.disruption.waited_since = cluster.now();

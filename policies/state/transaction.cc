@@ -36,9 +36,10 @@ void Transaction::Complete(const Booking& booking) {
 void Transaction::Assume(Assignment assignment, const ContainerResources& counted) {
   const PreparedRequest& prepared = *assignment.prepared;
   const Tenant& tenant = prepared.tenant();
+  assignment.most = prepared.MostHeld(assignment.footprint.total, assignment.node);
   if (tenant.allocation() != nullptr) {
     tabs_.credits[&tenant.team()] +=
-        CostOf(cluster_.RateOf(assignment.footprint.total, assignment.node),
+        CostOf(cluster_.RateOf(assignment.held(), assignment.node),
                cluster_.EstimateFor(assignment.candidate->mix.duration));
   }
   if (!tenant.constraints().quotas.empty() && !prepared.requirements().advisory) {
@@ -64,8 +65,10 @@ void Transaction::Put(size_t assumption, NodeId node, Footprint footprint) {
   Lift(assumption);
   overlays_[node].assumed.push_back(assumption);
   overlays_[node].room.reset();
-  assumptions_[assumption].node = node;
-  assumptions_[assumption].footprint = std::move(footprint);
+  Assignment& moved = assumptions_[assumption];
+  moved.node = node;
+  moved.most = moved.prepared->MostHeld(footprint.total, node);
+  moved.footprint = std::move(footprint);
   if (journal_) journal_->push_back(ChangeBy(assumption, 1));
 }
 

@@ -84,7 +84,7 @@ BindDecision Bind(const VerbContext& context, const std::string& uid, const std:
   if (!id || !(relocation.MoveTo(*pod, *id) || relocation.MoveAmong(*pod, {&*id, 1}, true))) {
     return {Kind::kRefuse, "no room for shape " + pod->ticket()->label() + " on " + node};
   }
-  if (auto objection = context.lifecycle.devices.ObjectionToBinding(*pod)) return *objection;
+  if (auto objection = context.lifecycle.conflicts.ObjectionToBinding(*pod)) return *objection;
   if (!MayBind(*pod, context.cluster.now())) {
     return {Kind::kWait, "not every member of its group has passed filter"};
   }
@@ -116,7 +116,7 @@ void Bound(const VerbContext& context, const std::string& uid, Outcome outcome) 
       {.ref = pod->ref(),
        .node = ticket.node_name(),
        .endless = pod->pending().owner.kind == Owner::Kind::kReplicated,
-       .has_claims = !pending.AllClaims().empty(),
+       .has_claims = !pending.AllClaims().empty() || !context.claims.ReservedFor(uid).empty(),
        .priority = ticket.booking().priority,
        .requests = ticket.prepared()->UsageIn(ticket.applied()).requests,
        .grant = GrantOf(*pod),

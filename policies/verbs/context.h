@@ -15,6 +15,7 @@ struct VerbContext {
   ClusterState& cluster;
   PreparedRequests& requests;
   const BoundPods& bound;
+  const Claims& claims;
   Queue& queue;
   Lifecycle& lifecycle;
   Cycle& cycle;

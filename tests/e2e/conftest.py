@@ -2,16 +2,17 @@
 
 import json
 import signal
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 
 import pytest
 
 from deploy.local import manifests
 from deploy.local.api import Api, path_of
-from deploy.local.control_plane import ControlPlane, has_dra
+from deploy.local.control_plane import ControlPlane, has_dra, is_next
 from deploy.local.installation import Installation
 from deploy.local.objects import GPU
 from deploy.local.server import Ports, Server
+from tests.e2e.harness import next_release
 from tests.e2e.harness.cluster import Cluster
 from tests.e2e.harness.default_scheduler import DefaultScheduler
 from tests.e2e.harness.dra import Dra
@@ -22,7 +23,10 @@ from tests.e2e.harness.terminal import Terminal
 
 @pytest.fixture(scope="session")
 def plane(tmp_path_factory):
-    with ControlPlane(tmp_path_factory.mktemp("control-plane")) as running:
+    with (
+        ControlPlane(tmp_path_factory.mktemp("control-plane")) as running,
+        next_release.imitated(running) if is_next() else nullcontext(),
+    ):
         yield running
 
 
@@ -68,6 +72,12 @@ def dra(cluster):
     view = Dra(cluster)
     yield view
     view.clear()
+
+
+@pytest.fixture
+def later_release():
+    if not is_next():
+        pytest.skip("it needs ORSLOT_KUBERNETES=next")
 
 
 @pytest.fixture

@@ -114,7 +114,7 @@ class Churn:
         elif event < 0.13 and job and not self.undo:
             self.hold(job)
         elif event < 0.15 and job:
-            self.judge.note_workload_taken((job["metadata"]["namespace"], name_of(job)))
+            self.judge.note_workload_deleted((job["metadata"]["namespace"], name_of(job)))
             self.api.delete(job)
         elif len(jobs) < OPEN_JOBS:
             try:

@@ -3,7 +3,7 @@
 import pytest
 
 from deploy.local import devices, objects, workloads
-from deploy.local.objects import node_of, shape
+from deploy.local.objects import GPU, node_of, shape
 from deploy.local.waiting import wait_until
 from deploy.local.workloads import ONE_GPU
 
@@ -128,6 +128,103 @@ def test_a_pods_own_selector_is_left_to_kube_scheduler(cluster, dra, start_orslo
     pod = cluster.create(claimant("picky", resourceClaimName="large"))
 
     assert node_of(cluster.wait_bound(pod)) == "b-large"
+
+
+def test_a_pod_that_was_refused_for_a_device_is_tried_again(cluster, dra, start_orslot):
+    """Only a deallocation has kube-scheduler do that, and here none comes by itself."""
+    dra.add_node("n1", devices.gpus(2), taints=[])
+    result = {"request": "gpus", "driver": devices.DRIVER, "pool": "n1", "device": "gpu-0"}
+    holder = dra.create(devices.claim("holder"))
+    cluster.api.patch(
+        holder, {"status": {"allocation": {"devices": {"results": [result]}}}}, "status"
+    )
+    orslot = start_orslot()
+    pod = cluster.submit("picky", [shape("first", {GPU: 1}, device={"uuid": "GPU-gpu-0"})])
+    wait_until(
+        lambda: "cannot allocate" in str(objects.condition(cluster.pod(pod), "PodScheduled"))
+    )
+    orslot.kill()
+    cluster.api.delete(holder)
+
+    orslot.start()
+
+    assert dra.names_given_to(cluster.wait_bound(pod)) == ["gpu-0"]
+    wait_until(lambda: len(dra.claims()) == 1, "orslot's own claim to go")
+
+
+def option(count, **fields):
+    return {"name": f"of-{count}", "deviceClassName": devices.DRIVER, "count": count, **fields}
+
+
+SHARE = {"capacity": {"requests": {"memory": "60Gi"}}}
+MIG = {"deviceClassName": devices.MIG_CLASS}
+BY_PROFILE = [{"cel": {"expression": f"device.attributes['{devices.DRIVER}'].profile == '1g.5gb'"}}]
+SLICES = [devices.mig_slice(f"mig-{i}", f"{1 + i % 2}g.5gb", "5Gi") for i in range(8)]
+FORMS = {
+    "first available": (devices.gpus(4), {"firstAvailable": [option(2), option(1)]}, GPU, 1),
+    "the larger second": (devices.gpus(4), {"firstAvailable": [option(1), option(2)]}, GPU, 1),
+    "all": (
+        devices.gpus(2),
+        {"exactly": {"deviceClassName": devices.DRIVER, "allocationMode": "All"}},
+        GPU,
+        1,
+    ),
+    "capacity": (
+        devices.gpus(1, allowMultipleAllocations=True),
+        {"exactly": {"deviceClassName": devices.DRIVER, **SHARE}},
+        GPU,
+        2,
+    ),
+    "a slice": (SLICES, {"exactly": MIG | {"selectors": BY_PROFILE}}, "nvidia.com/mig-1g.5gb", 2),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_no_form_of_claim_takes_a_team_past_its_limit(cluster, dra, start_orslot, form):
+    offered, request, resource, fit = FORMS[form]
+    for i in range(4):
+        dra.add_node(f"n{i}", offered, taints=[])
+    start_orslot()
+    cluster.add_allocation(limit={resource: 2})
+    dra.create(devices.template_of("own", **request))
+
+    cluster.create_all([claimant(f"p{i}", resourceClaimTemplateName="own") for i in range(4)])
+
+    bound = cluster.wait_counts(bound=fit, waiting=4 - fit)
+    for pod in cluster.waiting():
+        wait_until(lambda pod=pod: "over the limit" in cluster.wait_reason(pod, "Capacity"))
+    cluster.delete(bound[0])
+    cluster.wait_counts(bound=fit, waiting=3 - fit)
+
+
+def test_first_available_takes_the_one_gpu_that_is_left(cluster, dra, start_orslot):
+    dra.add_node("n1", devices.gpus(3), taints=[])
+    start_orslot()
+    team = cluster.add_allocation(initial=1000, limit={GPU: 4})
+    dra.create(devices.template_of("own", firstAvailable=[option(2), option(1)]))
+
+    pods = [
+        cluster.wait_bound(cluster.create(claimant(name, resourceClaimTemplateName="own")))
+        for name in "ab"
+    ]
+
+    assert [len(dra.given_to(pod)) for pod in pods] == [2, 1]
+    wait_price(cluster, team, 62)
+
+
+@pytest.mark.usefixtures("later_release")
+def test_a_request_by_another_name_runs_and_counts_as_its_devices(cluster, dra, start_orslot):
+    alias = "example.com/h100"
+    cluster.create(devices.device_class("h100", extendedResourceName=alias))
+    dra.add_node("n1", devices.gpus(4), taints=[])
+    start_orslot()
+    team = cluster.add_allocation(initial=1000, limit={GPU: 2})
+
+    for name in "abc":
+        cluster.submit(name, requests={alias: 1})
+
+    assert [len(dra.given_to(pod)) for pod in cluster.wait_counts(bound=2, waiting=1)] == [1, 1]
+    wait_price(cluster, team, 40)
 
 
 def test_devices_on_the_network_are_never_a_never(cluster, dra, start_orslot):

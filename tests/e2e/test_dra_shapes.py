@@ -212,6 +212,92 @@ def test_a_claim_takes_the_one_share_that_it_gets_by_default(cluster, dra, start
     cluster.wait_counts(bound=4, waiting=1)
 
 
+@pytest.mark.parametrize(
+    ("driver", "offered", "resource", "price"),
+    [
+        ("gpu.amd.com", devices.amd_gpus(2), "amd.com/gpu", 16),
+        ("gpu.amd.com", devices.amd_gpus(8, "cpx_nps4", per_card=8), "amd.com/gpu", 2),
+        ("gpu.intel.com", devices.intel_gpus(2), "intel.com/gpu", 16),
+    ],
+    ids=["amd", "amd-partitions", "intel"],
+)
+def test_the_devices_of_other_makers(cluster, dra, start_orslot, driver, offered, resource, price):
+    cluster.add_node("n1")
+    cluster.create(devices.device_class(driver, "", driver))
+    cluster.create(devices.resource_slice("n1", offered, driver=driver))
+    classes = [{"name": driver, "resource": resource}]
+    start_orslot({"deviceClasses": classes, "prices": [{"resources": {resource: 16}}]})
+    cluster.add_allocation(initial=1000)
+
+    pod = cluster.wait_bound(cluster.submit("two", [shape("two", {resource: 2})]))
+
+    assert len(dra.given_to(pod)) == 2
+    assert price_of(cluster, pod) == pytest.approx(2 * price, rel=0.01)
+
+
+@pytest.mark.usefixtures("later_release")
+def test_a_plain_pod_runs_on_a_mig_profile_that_a_second_class_names(cluster, dra, start_orslot):
+    resource = "nvidia.com/mig-1g.10gb.me"
+    profile = f"device.attributes['{devices.DRIVER}'].profile == '1g.10gb+me'"
+    spec = {"selectors": [{"cel": {"expression": profile}}], "extendedResourceName": resource}
+    cluster.create(objects.make("DeviceClass", "with-media", spec=spec))
+    dra.add_node("n1", [devices.mig_slice("me", "1g.10gb+me", "10Gi")], taints=[])
+    start_orslot()
+    cluster.add_allocation(initial=1000)
+
+    pod = cluster.wait_bound(cluster.submit("plain", requests={resource: 1}))
+
+    assert dra.names_given_to(pod) == ["me"]
+
+
+@pytest.mark.usefixtures("later_release")
+def test_a_ticket_lasts_while_a_device_is_attached(cluster, dra, start_orslot):
+    conditions = {"bindingConditions": ["example.com/attached"]}
+    conditions["bindingFailureConditions"] = ["example.com/failed"]
+    dra.add_node("n1", devices.gpus(1, **conditions))
+    orslot = start_orslot({"ticketTimeout": "1s"})
+    pod = cluster.submit("slow", ONE_GPU)
+    (claim,) = wait_until(lambda: [it for it in dra.claims() if devices.results_of(it)])
+    cluster.wait_reason(cluster.submit("rival", ONE_GPU), "Capacity")
+    wait_until(lambda: orslot.metric("orslot_longest_wait_seconds") > 3, "the timeout to pass")
+
+    attached = {"type": "example.com/attached", "status": "True", "reason": "Attached"}
+    attached |= {"message": "", "lastTransitionTime": "2030-01-01T00:00:00Z"}
+    device = {"driver": devices.DRIVER, "pool": "n1", "device": "gpu-0", "conditions": [attached]}
+    cluster.api.patch(claim, {"status": {"devices": [device]}}, "status")
+
+    cluster.wait_bound(pod)
+    assert "ticket returned" not in orslot.log.read_text()
+
+
+@pytest.mark.usefixtures("later_release")
+def test_partitions_that_exclude_each_other_are_not_both_given(cluster, dra, start_orslot):
+    def using(memory):
+        return {
+            "consumesCounters": [{"counterSet": "card", "counters": {"memory": {"value": memory}}}]
+        }
+
+    whole = devices.gpu("gpu-0", **using("80Gi"))
+    halves = [devices.mig_slice(f"mig-{i}", "3g.40gb", "40Gi") | using("40Gi") for i in range(2)]
+    offered = devices.resource_slice("n1", [whole, *halves])
+    offered["spec"]["sharedCounters"] = [
+        {"name": "card", "counters": {"memory": {"value": "80Gi"}}}
+    ]
+    cluster.add_node("n1")
+    cluster.create(offered)
+    start_orslot()
+    half = cluster.wait_bound(
+        cluster.submit("half", [shape("half", {"nvidia.com/mig-3g.40gb": 1})])
+    )
+
+    card = cluster.submit("card", ONE_GPU)
+
+    cluster.wait_reason(card, "Capacity")
+    assert cluster.pod(card)["spec"]["schedulingGates"]
+    cluster.delete(half)
+    assert dra.names_given_to(cluster.wait_bound(card)) == ["gpu-0"]
+
+
 def test_an_owner_reclaims_when_a_rule_taints_the_free_gpu(cluster, dra, start_orslot):
     owner = cluster.add_namespace("owner")
     dra.add_node("n1", devices.gpus(2))

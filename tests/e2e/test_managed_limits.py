@@ -169,6 +169,28 @@ def test_pod_level_resources_give_the_right_shape_or_the_cause(
         assert shape_of(outcome) == right
 
 
+@pytest.mark.usefixtures("later_release")
+@pytest.mark.parametrize(
+    ("resources", "own"),
+    [({"requests": {"memory": "1Gi"}}, {}), ({"limits": {"memory": "1Gi"}}, {"cpu": "1"})],
+    ids=["a request", "limits"],
+)
+def test_what_later_releases_fill_in_keeps_no_shape_away(cluster, start_orslot, resources, own):
+    for name, cores in [("large", 8), ("small", 2)]:
+        cluster.add_node(name, cpu=cores)
+        cluster.submit(name, requests={"cpu": cores}, nodeName=name)
+    start_orslot()
+    small = shape("small", {"cpu": 2}, nodeSelector={"kubernetes.io/hostname": "small"})
+    request = [small, shape("large", {"cpu": 8})]
+    pod = objects.pod("work", request, containers=limited(**own), resources=resources)
+    cluster.create(workloads.job(pod))
+    assert cluster.one_waiting()["spec"]["resources"]["requests"]["cpu"]
+
+    cluster.end("large")
+
+    wait_until(lambda: "large" in map(shape_of, cluster.bound(labels="app=work")), "that shape")
+
+
 @pytest.mark.parametrize("wrap", [lambda pod: pod, workloads.job], ids=["Pod", "Job"])
 @pytest.mark.parametrize("cpu_limit", [{}, {"cpu": "1"}], ids=["Burstable", "Guaranteed"])
 def test_a_waiting_pod_starts_though_its_memory_limit_must_shrink(

@@ -33,6 +33,24 @@ def total(terminal, *flags):
     return sum(row["credits"] for row in terminal.json("usage", "--month", "all", *flags)["usage"])
 
 
+def test_the_time_slices_of_a_card_add_up_to_one_gpu(cluster, start_orslot, terminal):
+    cluster.add_node("sliced", gpus=4, labels={f"{GPU}.replicas": "4"})
+    cluster.add_node("whole", gpus=1, labels={GPU_MODEL: "H100"})
+    start_orslot(CONFIG)
+    team = cluster.add_allocation(initial=10**6)
+    pods = [cluster.run(cluster.submit(f"p{i}", [shape("gpu", {GPU: 1})])) for i in range(5)]
+
+    # Each reserves ten minutes.
+    wait_until(
+        lambda: cluster.api.refresh(team)["status"]["reserved"] == pytest.approx(1200, rel=0.05)
+    )
+    wait_until(lambda: total(terminal) > 0, "some usage")
+    for pod in pods:
+        cluster.end(pod)
+    for row in terminal.json("usage", "--by", "model")["usage"]:
+        assert row["gpuHours"] * 3600 == pytest.approx(row["credits"], abs=0.1)
+
+
 def test_usage_adds_up_to_the_allocations_use_across_a_kill(models, start_orslot, terminal):
     orslot = start_orslot(CONFIG)
     models.add_allocation(initial=10**6)

@@ -26,6 +26,7 @@ HEALTHY = {
     BALANCE: "1000-1x90",
     RESERVED: "5x90",
     "orslot_replacements_total": "0x90",
+    "orslot_device_conflicts_total": "3x90",
 }
 # What differs from HEALTHY, and the one alert that then fires within the 90 minutes.
 CASES = {
@@ -46,6 +47,7 @@ CASES = {
     "a node's restart": ({FITS: "1x40 0x10 1x40"}, None),
     "too much promised": ({FITS: "1x40 0x50"}, "OrslotGuaranteeOvercommitted"),
     "no checkpoints": ({LOST: "0x40 200000x50"}, "OrslotEvictionsLoseWork"),
+    "a race": ({"orslot_device_conflicts_total": "0x40 1x50"}, "OrslotDeviceConflicts"),
 }
 
 

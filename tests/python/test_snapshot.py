@@ -48,7 +48,7 @@ STATE = {
         "copied as Guarantees::Memory": "standing",
         COPIED: "disruption gang uid shape run_time_key sharers doomed spared_until anti_affinity",
         DERIVED: "tenant meter index name differing_requests shielded written_off fits_by_size",
-        FLEETING: "holder",
+        FLEETING: "holder most",
     },
     ("policies/state/bound_pods.h", "BoundPods"): {
         COPIED: "run_times",
@@ -90,7 +90,7 @@ STATE = {
     },
     ("policies/lifecycle/lifecycle.h", "Lifecycle"): {
         FLEETING: "replacement tickets evictions recovery coscheduler relocation preemptions"
-        " timeouts reconciler successions",
+        " timeouts reconciler successions conflicts",
         DERIVED: "observer devices",
         UNUSED: "rejections",
     },

@@ -110,5 +110,14 @@ authorizer.group('orslot.io').resource('bumps').namespace(request.namespace).che
 
 {{/* In CEL, of a pod's annotations: any of orslot's that users write, but for a duration alone. */}}
 {{- define "orslot.asksForUs" -}}
-.exists(k, k == 'or_slot' || k.startsWith('orslot.io/') && !k.matches('^orslot[.]io/(duration|ticket|shape|grant|gpus|state|replacing|wake|worker-count|evicting|cleared)$'))
+.exists(k, k == 'or_slot' || k.startsWith('orslot.io/') && !k.matches('^orslot[.]io/(duration|ticket|shape|grant|gpus|state|replacing|wake|worker-count|evicting|cleared|reserved|reserved-in-team)$'))
+{{- end }}
+
+{{- /* The end of a CEL condition, for the pod specs in `specs` that webhook.takeResources sends to us. */}}
+{{- define "orslot.orIsTaken" -}}
+{{- with .root.Values.webhook.takeResources -}}
+{{- $config := $.root.Values.config -}}
+{{- $others := dig "takeOverSchedulers" (list "gke.io/optimize-utilization-scheduler") $config -}}
+|| {{ $.specs }}.exists(spec, spec.?nodeName.orValue('') == '' && spec.?schedulerName.orValue('') in {{ concat (list "" "default-scheduler" $config.schedulerName) $others | toJson }} && (has(spec.resourceClaims) || (spec.containers + spec.?initContainers.orValue([])).exists(c, c.?resources.?limits.orValue({}).exists(name, name in {{ toJson . }}))))
+{{- end }}
 {{- end }}

@@ -5,6 +5,9 @@
 {{- if ne (include "orslot.ownPriorityClass" .) "orslot" }}
 {{- $_ := set $config "ownPriorityClass" (include "orslot.ownPriorityClass" .) }}
 {{- end }}
+{{- with .Values.webhook.takeResources }}
+{{- $_ := set $config "takeResources" . }}
+{{- end }}
 apiVersion: v1
 kind: ConfigMap
 metadata: {{- include "orslot.metadata" . | nindent 2 }}

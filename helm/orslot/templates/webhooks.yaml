@@ -81,6 +81,9 @@ webhooks:
           ('scheduling.x-k8s.io/pod-group' in object.metadata.?labels.orValue({}) ||
           'scheduling.k8s.io/group-name' in object.metadata.?annotations.orValue({}) ||
           has(object.spec.schedulingGroup))
+          {{- with include "orslot.orIsTaken" (dict "root" $ "specs" "[object.spec]") }}
+          {{ . }}
+          {{- end }}
     {{- end }}
     # A pod that got past the webhook would run without its shape.
     failurePolicy: Fail
@@ -123,6 +126,10 @@ webhooks:
           : [object.?metadata, object.spec.template.?metadata])
           .exists(metadata, metadata.?annotations.orValue({})
           {{ include "orslot.asksForUs" $ }})
+          {{- $specs := "[has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec.template.spec : object.spec.template.spec]" }}
+          {{- with include "orslot.orIsTaken" (dict "root" $ "specs" $specs) }}
+          {{ . }}
+          {{- end }}
     {{- end }}
     # This is only an early answer: each pod is checked again when it is created.
     failurePolicy: Ignore

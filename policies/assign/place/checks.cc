@@ -45,7 +45,8 @@ FitFailure Checks::Anywhere(const Candidate& candidate) {
   for (const auto& [supply, kinds] : graph_.supplies()) {
     nearest = std::max(nearest, OnSupply(candidate, supply));
   }
-  return Note(nearest != FitFailure::kNone ? nearest : OfPrice(candidate, candidate.lowest_rate));
+  if (nearest != FitFailure::kNone) return Note(nearest);
+  return Note(OfPrice(candidate, candidate.lowest_rate / graph_.most_parts()));
 }
 
 FitFailure Checks::OnNewNode(const Candidate& candidate) {
@@ -140,7 +141,9 @@ FitFailure Checks::OnKind(const Candidate& candidate, NodeId node) {
   const Demand& demand = candidate.demand;
   const std::optional<Footprint> whole =
       demand.exclusive() ? Place(demand, kind.empty) : std::nullopt;
-  const Use use{node, whole ? &whole->total : &demand.total, tier_};
+  const Resources& held = whole ? whole->total : demand.total;
+  const Sparse<Resources> most = prepared_.MostHeld(held, node);
+  const Use use{node, most.is_set() ? &*most : &held, tier_};
   const FitFailure of_team_quota = has_team_quota ? OfTeamQuota(candidate, use) : FitFailure::kNone;
   if (of_team_quota != FitFailure::kNone) return of_team_quota;
   return OfPrice(candidate, what_if_.cluster().RateOf(*use.held, node));

@@ -262,7 +262,7 @@ class GroupPlanner {
     GroupOffer offer;
     Rate rate = 0;
     for (const Assignment& assignment : assignments) {
-      const Resources& held = assignment.footprint.total;
+      const Resources& held = assignment.held();
       rate += cluster_.RateOf(held, assignment.node);
       offer.duration =
           std::max(offer.duration, DurationOf(*assignment.prepared, *assignment.candidate));

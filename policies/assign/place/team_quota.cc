@@ -232,8 +232,7 @@ std::vector<Use> UsesOf(std::span<const Assignment> assignments, Line line) {
   std::vector<Use> uses;
   uses.reserve(assignments.size());
   for (const Assignment& each : assignments) {
-    uses.push_back(
-        {each.node, &each.footprint.total, TierOf(*each.prepared, each.labels.get(), line)});
+    uses.push_back({each.node, &each.held(), TierOf(*each.prepared, each.labels.get(), line)});
   }
   return uses;
 }

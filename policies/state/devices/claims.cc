@@ -5,6 +5,8 @@
 namespace orslot {
 namespace {
 
+constexpr int kMostResults = 32;  // The API server's limit on one claim's devices.
+
 template <typename From, typename To>
 std::vector<To> Under(const std::set<std::pair<From, To>>& index, const From& from) {
   std::vector<To> found;
@@ -22,13 +24,22 @@ void Claims::Set(ResourceClaim claim, Time now) {
   const auto [entry, is_new] = entries_.try_emplace(key);
   auto& [kept, allocated_at] = entry->second;
   if (!is_new) File(kept, false);
-  if (!kept.allocated || kept.results != claim.results) allocated_at = now;
+  if (!kept.allocated || kept.uid != claim.uid || kept.results != claim.results) {
+    allocated_at = now;
+    NoteTurnover(kept, /*released=*/true);
+    NoteTurnover(claim, /*released=*/false);
+  }
+  if (!claim.kept) freeing_.erase(key);
   kept = std::move(claim);
   File(kept, true);
 }
 
 void Claims::Remove(const Key& key) {
-  if (const auto entry = entries_.extract(key)) File(entry.mapped().claim, false);
+  const auto entry = entries_.extract(key);
+  if (!entry) return;
+  freeing_.erase(key);
+  File(entry.mapped().claim, false);
+  NoteTurnover(entry.mapped().claim, /*released=*/true);
 }
 
 void Claims::Await(const std::string& uid, const std::string& ns,
@@ -41,6 +52,7 @@ void Claims::Await(const std::string& uid, const std::string& ns,
 }
 
 void Claims::NotePod(const std::string& uid) {
+  rivals_.erase(uid);
   if (by_consumer_.empty() && awaiting_.empty()) return;
   for (Key& key : Under(awaited_by_pod_, uid)) {
     awaited_by_pod_.erase({uid, key});
@@ -54,6 +66,18 @@ void Claims::NoteNode(const std::string& node) {
   for (Key& key : Under(by_node_, node)) changed_.insert(std::move(key));
 }
 
+void Claims::BeginFreeing(const Key& key) {
+  if (freeing_.insert(key).second) changed_.insert(key);
+}
+
+void Claims::NoteRival(const Pod& pod) {
+  Resources extended;
+  for (const auto& [name, amount] : pod.requests) {
+    if (IsExtended(name) || name.starts_with(kClassResourcePrefix)) extended.Add(name, amount);
+  }
+  if (!extended.empty() && !pod.pending->other_gates) rivals_[pod.ref.uid] = std::move(extended);
+}
+
 std::string Claims::SetPayer(const Key& key, const std::string& uid) {
   std::string before = std::exchange(payers_[key], uid);
   by_payer_.erase({before, key});
@@ -64,6 +88,20 @@ std::string Claims::SetPayer(const Key& key, const std::string& uid) {
 const Claims::Entry* Claims::Find(const Key& key) const {
   const auto entry = entries_.find(key);
   return entry != entries_.end() ? &entry->second : nullptr;
+}
+
+bool Claims::IsBeingFreed(const Key& key) const {
+  const Entry* entry = Find(key);
+  return entry != nullptr && entry->claim.kept &&
+         (!entry->claim.allocated || freeing_.contains(key));
+}
+
+std::vector<Claims::Key> Claims::HoldersOf(const std::string& device) const {
+  return Under(by_device_, device);
+}
+
+std::vector<Claims::Key> Claims::ReservedFor(const std::string& uid) const {
+  return Under(by_consumer_, uid);
 }
 
 std::vector<std::string> Claims::Awaiting(const Key& key) const { return Under(awaiting_, key); }
@@ -81,20 +119,60 @@ Claims::Needs Claims::NeedsOf(
     }
     const ResourceClaim& claim = entry->claim;
     // What kube-scheduler has just allocated for it stays a part of its ticket.
-    if (claim.allocated && !by_payer_.contains({uid, {ns, name}})) {
+    if (claim.allocated && !claim.is_guard() && !by_payer_.contains({uid, {ns, name}})) {
       if (!claim.node.empty()) needs.node = claim.node;
       continue;
     }
     const std::string& first = awaiting_.lower_bound({{ns, name}, ""})->second;
     if (!claim.allocated && first != uid && is_in_its_group(first)) continue;
-    for (const ResourceClaim::Request& request : claim.requests) {
-      needs.selects |= request.selects;
-      const std::string resource = request.exact ? inventory_.ResourceOf(request.device_class) : "";
-      if (resource.empty()) continue;
-      needs.devices.Add(resource, request.count * inventory_.PartByDefault(request.device_class));
-    }
+    for (const ResourceClaim::Request& request : claim.requests) Add(request, needs);
   }
   return needs;
+}
+
+void Claims::Add(const ResourceClaim::Request& request, Needs& needs) const {
+  Resources most;
+  std::optional<Amount> least;
+  for (const ResourceClaim::Option& option : request) {
+    needs.selects |= option.selects || option.all;
+    const Resources amounts = inventory_.AmountsFor(option);
+    if (amounts.empty()) least = 0;  // Its devices count as no resource.
+    for (const auto& [resource, amount] : amounts) {
+      least = std::min(least.value_or(amount), amount);
+      most.RaiseTo({{resource, option.all ? kMostResults * kUnit : amount}});
+    }
+  }
+  needs.most += most;
+  if (most.size() == 1 && least > 0) needs.devices.Add(most.begin()->name, *least);
+  needs.selects |= most.size() > 1;
+}
+
+bool Claims::HasAliases(const PodRequirements& requirements) const {
+  const Sizing& sizing = requirements.sizing;
+  return inventory_.in_use() &&
+         std::ranges::any_of(sizing.Effective(sizing.container.requests), [&](const auto& entry) {
+           return !inventory_.ClassAliasedBy(entry.name).empty();
+         });
+}
+
+void Claims::ResolveAliases(PodRequirements& requirements) const {
+  Needs needs;
+  const Sizing& sizing = requirements.sizing;
+  for (const auto& [name, amount] : sizing.Effective(sizing.container.requests)) {
+    const std::string device_class = inventory_.ClassAliasedBy(name);
+    if (device_class.empty()) continue;
+    requirements.aliases.push_back(name);
+    Add({{device_class, static_cast<int>(amount / kUnit), false, /*selects=*/true}}, needs);
+  }
+  needs.AddTo(requirements);
+}
+
+void Claims::Needs::AddTo(PodRequirements& requirements) const {
+  requirements.claimed += devices;
+  requirements.claims_select |= selects;
+  for (const auto& [name, amount] : most) {
+    if (amount > devices[name]) requirements.may_claim.Edit().Add(name, amount - devices[name]);
+  }
 }
 
 PaidDevices Claims::PaidBy(const std::string& uid, const std::string& node) const {
@@ -113,13 +191,20 @@ PaidDevices Claims::PaidBy(const std::string& uid, const std::string& node) cons
 }
 
 bool Claims::HasRivals() const {
-  return std::ranges::any_of(unallocated_, [&](const Key& key) { return Awaiting(key).empty(); });
+  return std::ranges::any_of(unallocated_, [&](const Key& key) { return Awaiting(key).empty(); }) ||
+         std::ranges::any_of(
+             rivals_, [&](const auto& rival) { return inventory_.IsAnyRequestable(rival.second); });
 }
 
 Resources Claims::QuotaOf(const ResourceClaim& claim) {
   Resources counted;
   for (const ResourceClaim::Request& request : claim.requests) {
-    counted.Add(request.device_class + std::string(kClassQuotaSuffix), request.count * kUnit);
+    Resources most;
+    for (const ResourceClaim::Option& option : request) {
+      most.RaiseTo({{option.device_class + std::string(kClassQuotaSuffix),
+                     (option.all ? kMostResults : option.count) * kUnit}});
+    }
+    counted += most;
   }
   return counted;
 }
@@ -132,9 +217,16 @@ void Claims::File(const ResourceClaim& claim, bool filed) {
   for (const std::string& uid : claim.consumers) file(by_consumer_, std::pair(uid, key));
   if (!claim.node.empty()) file(by_node_, std::pair(claim.node, key));
   if (!claim.allocated && !claim.ours && !claim.requests.empty()) file(unallocated_, key);
-  if (!filed && inventory_.IsContested(claim)) NoteNode(claim.node);  // Its rival may have waited.
-  inventory_.Take(claim, filed ? 1 : -1);
   changed_.insert(key);
+  if (claim.is_guard()) return;
+  for (const auto& result : claim.results) file(by_device_, std::pair(result.device, key));
+  inventory_.Take(claim, filed ? 1 : -1);
+}
+
+void Claims::NoteTurnover(const ResourceClaim& claim, bool released) {
+  for (const ResourceClaim::Result& result : claim.results) {
+    turnover_.push_back({result, released && !HoldersOf(result.device).empty()});
+  }
 }
 
 }  // namespace orslot

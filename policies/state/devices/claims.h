@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "model/api/time.h"
+#include "model/pod/pod.h"
 #include "policies/state/devices/device_inventory.h"
 
 namespace orslot {
@@ -33,9 +34,18 @@ class Claims {
   // Of a waiting pod's own claims.
   struct Needs {
     std::string missing;   // Why it cannot start yet, if one does not exist.
-    Resources devices;     // Still to be allocated for it.
-    bool selects = false;  // As ResourceClaim::Request::selects, of any of those.
+    Resources devices;     // Sure to be allocated for it.
+    Resources most;        // That can be.
+    bool selects = false;  // Only kube-scheduler can tell which devices would serve.
     std::string node;      // To which one is tied.
+
+    void AddTo(PodRequirements& requirements) const;
+  };
+
+  // A device that a claim has been allocated, or has let go of.
+  struct Turnover {
+    ResourceClaim::Result result;
+    bool still_taken = false;  // It was let go of while another claim had it.
   };
 
   explicit Claims(const SchedulerConfig& config) : inventory_(config) {}
@@ -51,6 +61,14 @@ class Claims {
   void NotePod(const std::string& uid);
   // Its devices may be others now.
   void NoteNode(const std::string& node);
+  void NoteClaim(const Key& key) { changed_.insert(key); }
+  // A kept claim is about to be deallocated.
+  void BeginFreeing(const Key& key);
+  // Of a pod that waits for another scheduler. It is remembered until NotePod or ForgetRivals.
+  void NoteRival(const Pod& pod);
+  bool IsRival(const std::string& uid) const { return rivals_.contains(uid); }
+  void ForgetRivals() { rivals_.clear(); }
+  std::vector<Turnover> TakeTurnover() { return std::exchange(turnover_, {}); }
   // The claims whose payers, or whose pods' needs, may have changed.
   std::set<Key> TakeChanged() { return std::exchange(changed_, {}); }
   bool has_changes() const { return !changed_.empty() || inventory_.has_changes(); }
@@ -59,11 +77,19 @@ class Claims {
 
   // Null if there is none.
   const Entry* Find(const Key& key) const;
+  // From BeginFreeing, or its deallocation, until it is no longer kept.
+  bool IsBeingFreed(const Key& key) const;
+  // Those that have been allocated the device, but for guards.
+  std::vector<Key> HoldersOf(const std::string& device) const;
+  std::vector<Key> ReservedFor(const std::string& uid) const;
   // The UIDs of the waiting pods that name it.
   std::vector<std::string> Awaiting(const Key& key) const;
   // Of the members of a group that name one claim, the first stands for all.
   Needs NeedsOf(const std::string& uid, const std::string& ns, std::span<const std::string> names,
                 const std::function<bool(const std::string& uid)>& is_in_its_group) const;
+  // An alias is a plain request for a class whose devices count as another resource.
+  bool HasAliases(const PodRequirements& requirements) const;
+  void ResolveAliases(PodRequirements& requirements) const;
   PaidDevices PaidBy(const std::string& uid, const std::string& node) const;
   // Whether another scheduler may be allocating a claim at this moment.
   bool HasRivals() const;
@@ -75,7 +101,9 @@ class Claims {
   template <typename From, typename To>
   using Index = std::set<std::pair<From, To>>;
 
+  void Add(const ResourceClaim::Request& request, Needs& needs) const;
   void File(const ResourceClaim& claim, bool filed);
+  void NoteTurnover(const ResourceClaim& claim, bool released);
 
   DeviceInventory inventory_;
   std::map<Key, Entry> entries_;
@@ -83,10 +111,14 @@ class Claims {
   Index<std::string, Key> by_payer_;
   Index<std::string, Key> by_consumer_;
   Index<std::string, Key> by_node_;
+  Index<std::string, Key> by_device_;
   Index<std::string, Key> awaited_by_pod_;
   Index<Key, std::string> awaiting_;
   std::set<Key> unallocated_;  // That are not ours.
+  std::set<Key> freeing_;
+  std::map<std::string, Resources> rivals_;  // By UID: their requests for extended resources.
   std::set<Key> changed_;
+  std::vector<Turnover> turnover_;
 };
 
 }  // namespace orslot

@@ -90,15 +90,9 @@ void DeviceInventory::NoteNode(const std::string& node, bool present) {
 
 void DeviceInventory::Take(const ResourceClaim& claim, int times) {
   for (const ResourceClaim::Result& result : claim.results) {
-    Taken& taken = taken_[result.device];
-    taken.claims += times;
-    taken.whole += result.share ? 0 : times;
-    for (const auto& [name, amount] : result.share.value_or(Resources())) {
-      taken.consumed.Add(name, amount * times);
-    }
-    if (taken.claims == 0) taken_.erase(result.device);
+    if ((taken_[result.device] += times) == 0) taken_.erase(result.device);
     const Device* device = Find(claim.node, result.device);
-    if (device != nullptr && !device->usable) changed_.insert(claim.node);
+    if (device != nullptr && (!device->usable || device->is_part)) changed_.insert(claim.node);
   }
 }
 
@@ -123,28 +117,36 @@ std::map<std::string, std::vector<DeviceStock>> DeviceInventory::TakeChanges() {
   return changes;
 }
 
-std::string DeviceInventory::ResourceOf(const std::string& device_class) const {
-  const auto mapping = std::ranges::find(mappings_, device_class, &Mapping::device_class);
-  if (mapping != mappings_.end() && mapping->resource != kAnyMigSlice) return mapping->resource;
-  const auto known = classes_.find(device_class);
-  if (known == classes_.end() || !known->second.unread.empty()) return "";
-  std::set<std::string> resources;
-  for (const auto& [counter, type] : types_) {
-    if (known->second.selector.MaySelect(type->traits)) resources.insert(type->resource);
-  }
-  return resources.size() == 1 ? *resources.begin() : "";
-}
-
-Amount DeviceInventory::PartByDefault(const std::string& device_class) const {
-  const auto known = classes_.find(device_class);
-  Amount most = 0;
+Resources DeviceInventory::AmountsFor(const ResourceClaim::Option& option) const {
+  Resources amounts;
+  const auto known = classes_.find(option.device_class);
+  if (known == classes_.end()) return amounts;
+  const auto mapping = std::ranges::find(mappings_, option.device_class, &Mapping::device_class);
+  const bool is_mapped = mapping != mappings_.end();
+  const DeviceSelector& of_class = is_mapped ? mapping->selector : known->second.selector;
   for (const auto& [counter, type] : types_) {
     const DeviceTraits& traits = type->traits;
-    if (known == classes_.end() || !known->second.selector.MaySelect(traits)) continue;
-    const bool is_card = traits.shareable && type->resource == config_.gpu_resource;
-    most = std::max(most, is_card ? traits.PartOf(traits.DefaultShare()) : kUnit);
+    if (!of_class.MaySelect(traits) || !option.selector.MaySelect(traits)) continue;
+    const bool is_shared = traits.shareable && type->resource == config_.gpu_resource &&
+                           !beside_others_.contains(counter);
+    const Amount each = is_shared ? traits.PartOf(traits.ShareFor(option.capacity)) : kUnit;
+    amounts.RaiseTo({{type->resource, option.count * each}});
   }
-  return most > 0 ? most : kUnit;
+  // No node has such a device yet.
+  if (amounts.empty() && is_mapped && mapping->resource != kAnyMigSlice)
+    amounts.Add(mapping->resource, option.count * kUnit);
+  return amounts;
+}
+
+std::string DeviceInventory::ClassAliasedBy(std::string_view resource) const {
+  if (resource.starts_with(kClassResourcePrefix))
+    return std::string(resource.substr(kClassResourcePrefix.size()));
+  for (const auto& [name, known] : classes_) {
+    if (known.extended_resource != resource) continue;
+    const Resources amounts = AmountsFor({name, 1});
+    if (!amounts.empty() && !amounts.Has(resource)) return name;
+  }
+  return "";
 }
 
 void DeviceInventory::AddTo(Footprint& footprint, const ResourceClaim& claim,
@@ -152,8 +154,8 @@ void DeviceInventory::AddTo(Footprint& footprint, const ResourceClaim& claim,
   for (const ResourceClaim::Result& result : claim.results) {
     const Device* device = Find(node, result.device);
     if (device == nullptr) {  // It was withdrawn before we began.
-      const std::string resource = ResourceOf(result.device_class);
-      if (!resource.empty()) footprint.total.Add(resource, kUnit);
+      const Resources amounts = AmountsFor({result.device_class, 1});
+      if (amounts.size() == 1) footprint.total += amounts;
     } else if (const DeviceType* type = device->type.get()) {
       const bool is_card = type->traits.shareable && type->resource == config_.gpu_resource;
       const Amount amount = result.share ? type->traits.PartOf(*result.share) : kUnit;
@@ -164,15 +166,25 @@ void DeviceInventory::AddTo(Footprint& footprint, const ResourceClaim& claim,
   }
 }
 
-bool DeviceInventory::IsContested(const ResourceClaim& claim) const {
-  return std::ranges::any_of(claim.results, [&](const ResourceClaim::Result& result) {
-    const Taken& taken = taken_.at(result.device);
-    const Device* device = Find(claim.node, result.device);
-    const bool overfilled =
-        device != nullptr && std::ranges::any_of(device->traits->capacity, [&](const auto& whole) {
-          return taken.consumed[whole.name] > whole.amount;
-        });
-    return taken.claims > 1 && (taken.whole > 0 || overfilled);
+bool DeviceInventory::CanServe(const std::string& node,
+                               std::span<const ResourceClaim::Result* const> uses) const {
+  if (uses.size() < 2) return true;
+  Resources consumed;
+  for (const ResourceClaim::Result* use : uses) {
+    if (!use->share) return false;
+    consumed += *use->share;
+  }
+  const Device* device = Find(node, uses[0]->device);
+  return device == nullptr || std::ranges::all_of(device->traits->capacity, [&](const auto& whole) {
+           return consumed[whole.name] <= whole.amount;
+         });
+}
+
+bool DeviceInventory::IsAnyRequestable(const Resources& requests) const {
+  return std::ranges::any_of(classes_, [&](const auto& entry) {
+    const std::string& resource = entry.second.extended_resource;
+    return (!resource.empty() && requests[resource] > 0) ||
+           requests[std::string(kClassResourcePrefix) + entry.first] > 0;
   });
 }
 
@@ -224,6 +236,20 @@ bool DeviceInventory::IsTainted(const ResourceSlice& slice,
          });
 }
 
+// From 1.35, a pool's counters lie in other slices than its devices.
+Resources DeviceInventory::CountersLeft(const ResourceSlice& of_pool) const {
+  Resources left;
+  for (const std::string& name : slices_by_pool_.at(of_pool.pool)) {
+    const ResourceSlice& slice = slices_.at(name);
+    if (slice.generation != of_pool.generation) continue;
+    left += slice.counters;
+    for (const ResourceSlice::Device& device : slice.devices) {
+      if (taken_.contains(slice.pool + "/" + device.name)) left -= device.consumes;
+    }
+  }
+  return left;
+}
+
 // A withdrawn device stays known while a claim has it, or while its driver offers nothing at all,
 // as in a restart.
 void DeviceInventory::List(const std::string& node, Devices& devices) const {
@@ -239,8 +265,12 @@ void DeviceInventory::List(const std::string& node, Devices& devices) const {
       generation->second = std::max(generation->second, slices_.at(*other).generation);
     }
     if (slice.generation < generation->second) continue;
+    std::optional<Resources> left;
     for (const ResourceSlice::Device& device : slice.devices) {
-      listed[slice.pool + "/" + device.name] = {device.traits, !IsTainted(slice, device)};
+      const bool is_part = !device.consumes.empty();
+      if (is_part && !left) left = CountersLeft(slice);
+      const bool usable = !IsTainted(slice, device) && (!is_part || left->Covers(device.consumes));
+      listed[slice.pool + "/" + device.name] = {device.traits, usable, is_part};
     }
   }
   std::set<std::string> drivers;
@@ -283,6 +313,11 @@ std::vector<DeviceStock> DeviceInventory::Sort(Devices& devices) {
     for (const auto* part : {&group.ready, &group.unready}) {
       for (Device* device : *part) std::tie(device->type, device->index) = std::pair(type, index++);
     }
+  }
+  for (const DeviceStock& stock : stocks) {
+    const auto resource = [](const DeviceStock& it) { return it.type->resource; };
+    if (std::ranges::count(stocks, resource(stock), resource) > 1)
+      beside_others_.insert(stock.type->counter);
   }
   return stocks;
 }

@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -37,14 +38,16 @@ class DeviceInventory {
 
   // False where the API has no Dynamic Resource Allocation, or nobody uses it.
   bool in_use() const { return !classes_.empty(); }
-  // That of all the class's devices; empty if they have none, or several.
-  std::string ResourceOf(const std::string& device_class) const;
-  // The most that a request takes of one of the class's devices, if it names no capacity.
-  Amount PartByDefault(const std::string& device_class) const;
+  // What it takes of each resource, should its devices be of that one.
+  Resources AmountsFor(const ResourceClaim::Option& option) const;
+  // The class that a plain request stands for, if its devices count as another resource. Or empty.
+  std::string ClassAliasedBy(std::string_view resource) const;
   // Adds what the claim has been allocated to what a pod on `node` holds.
   void AddTo(Footprint& footprint, const ResourceClaim& claim, const std::string& node) const;
-  // Whether one of its devices has been given out more than once, or past its capacity.
-  bool IsContested(const ResourceClaim& claim) const;
+  // Whether one device can serve all of these at once.
+  bool CanServe(const std::string& node, std::span<const ResourceClaim::Result* const> uses) const;
+  // Whether kube-scheduler would make a claim of one of these requests.
+  bool IsAnyRequestable(const Resources& requests) const;
 
  private:
   struct Mapping {
@@ -55,20 +58,17 @@ class DeviceInventory {
   struct Device {
     std::shared_ptr<const DeviceTraits> traits;
     bool usable = false;
-    DeviceTypePtr type;  // Null if it is in no class that stands for a resource.
-    int index = 0;       // Among its stock's, the usable first.
+    bool is_part = false;  // While it is taken, others may be unusable.
+    DeviceTypePtr type;    // Null if it is in no class that stands for a resource.
+    int index = 0;         // Among its stock's, the usable first.
   };
   using Devices = std::map<std::string, Device, std::less<>>;  // By ResourceClaim::Result::device.
-  struct Taken {
-    int claims = 0;
-    int whole = 0;
-    Resources consumed;
-  };
 
   void MapClasses();
   void NotePool(const std::string& pool);
   void NoteTaintRule(const DeviceTaintRule& rule);
   bool IsTainted(const ResourceSlice& slice, const ResourceSlice::Device& device) const;
+  Resources CountersLeft(const ResourceSlice& of_pool) const;
   void List(const std::string& node, Devices& devices) const;
   std::vector<DeviceStock> Sort(Devices& devices);
   DeviceTypePtr TypeOf(const Mapping& mapping, DeviceTraits traits);
@@ -84,7 +84,8 @@ class DeviceInventory {
   std::map<std::string, Devices> devices_;  // By node. Those on the network are under "".
   std::vector<DeviceStock> on_network_;     // Each node is taken to have all of them.
   std::map<std::string, DeviceTypePtr> types_;
-  std::unordered_map<std::string, Taken> taken_;
+  std::set<std::string> beside_others_;         // Those types that some node has beside another.
+  std::unordered_map<std::string, int> taken_;  // By how many claims.
   std::set<std::string> present_;
   std::set<std::string> changed_;
 };

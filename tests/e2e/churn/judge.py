@@ -47,6 +47,7 @@ class Judge:
         self._finished: dict[Key, dict[str | None, str]] = defaultdict(dict)
         self._victims: set[str] = set()
         self._started: set[str] = set()
+        self._deleted: set[Key] = set()
 
     @property
     def waits(self) -> bool:
@@ -60,6 +61,11 @@ class Judge:
     def note_workload_taken(self, key: Key) -> None:
         if self._debts.pop(key, None):
             self.counts["excused"] += 1
+
+    def note_workload_deleted(self, key: Key) -> None:
+        """Its pods last a moment longer, and may still have others evicted."""
+        self._deleted.add(key)
+        self.note_workload_taken(key)
 
     def note_room_taken(self, node: str) -> None:
         for key in [key for key, debt in self._debts.items() if node in debt.nodes]:
@@ -88,6 +94,7 @@ class Judge:
                 if (record := stored(pod, "orslot.io/cleared"))
                 and digest(uid_of(victim)) in [it[1] for it in record["victims"]]
             ]
+            takers = [taker for taker in takers if taker[1] not in self._deleted]
             if takers and not (taker := max(takers))[3]:
                 debt = self._debts.setdefault(taker[1], Debt())
                 debt.nodes.update(taker[2])

@@ -35,6 +35,7 @@ class Dra:
         return [
             result
             for claim in self.claims()
+            if "deletionTimestamp" not in claim["metadata"]
             if any(it["uid"] == uid_of(pod) for it in claim["status"].get("reservedFor", []))
             for result in devices.results_of(claim)
         ]

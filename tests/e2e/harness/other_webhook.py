@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from deploy.local import Json, objects
+from deploy.local.control_plane import ControlPlane
 from deploy.local.waiting import wait_until
 from tests.e2e.harness.cluster import Cluster
 
@@ -19,37 +20,44 @@ _MARK = "example.com/edited"
 @contextmanager
 def other_webhook(cluster: Cluster, edit: Callable[[Json], object]) -> Iterator[None]:
     """`edit` changes each new pod of the cluster's namespace in place. It is called once a pod."""
-    with _Server(cluster, edit) as server:
+    ours = {"matchLabels": {"kubernetes.io/metadata.name": cluster.namespace}}
+    with serve_webhook(cluster.plane, "other", edit, namespaceSelector=ours) as configuration:
+        cluster.create(configuration)
+        probe = objects.pod("probe")
+        wait_until(lambda: objects.annotation(cluster.create(probe, dry_run=True), _MARK))
+        yield
+
+
+@contextmanager
+def serve_webhook(
+    plane: ControlPlane, name: str, edit: Callable[[Json], object], **fields: object
+) -> Iterator[Json]:
+    """Gives the configuration to create. Webhooks are called in the order of their names."""
+    with _Server(plane, edit) as server:
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        port = server.server_port
+        bundle = base64.b64encode(plane.authority.certificate.read_bytes()).decode()
+        rule = {"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"]}
+        webhook = {
+            "name": "pods.example.com",
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "clientConfig": {"url": f"https://127.0.0.1:{port}/", "caBundle": bundle},
+            "rules": [rule | {"resources": ["pods"]}],
+            **fields,
+        }
         try:
-            cluster.create(_configuration(cluster, server.server_port))
-            probe = objects.pod("probe")
-            wait_until(lambda: objects.annotation(cluster.create(probe, dry_run=True), _MARK))
-            yield
+            yield objects.make("MutatingWebhookConfiguration", f"{name}-{port}", webhooks=[webhook])
         finally:
             server.shutdown()
 
 
-def _configuration(cluster: Cluster, port: int) -> Json:
-    bundle = base64.b64encode(cluster.plane.authority.certificate.read_bytes()).decode()
-    rule = {"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"]}
-    webhook = {
-        "name": "pods.example.com",
-        "admissionReviewVersions": ["v1"],
-        "sideEffects": "None",
-        "clientConfig": {"url": f"https://127.0.0.1:{port}/", "caBundle": bundle},
-        "rules": [rule | {"resources": ["pods"]}],
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": cluster.namespace}},
-    }
-    return objects.make("MutatingWebhookConfiguration", f"other-{port}", webhooks=[webhook])
-
-
 class _Server(ThreadingHTTPServer):
-    def __init__(self, cluster: Cluster, edit: Callable[[Json], object]) -> None:
+    def __init__(self, plane: ControlPlane, edit: Callable[[Json], object]) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.edit = edit
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        tls.load_cert_chain(cluster.plane.serving.certificate, cluster.plane.serving.key)
+        tls.load_cert_chain(plane.serving.certificate, plane.serving.key)
         self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
 
 

@@ -114,6 +114,24 @@ TEST_F(LeastHarm, AMarkThatAPolicyRefusesSparesThePod) {
   EXPECT_THAT(Victims(), IsEmpty());
 }
 
+TEST_F(LeastHarm, NobodyGoesForAPlanThatCountsOnAnEvictionWhichIsThenRefused) {
+  Build(1, 3);
+  Team("a", "guaranteed: {gpu: 3}");
+  world_->Apply(Gpus("guest-plain", 1));
+  world_->RunFor(1h);
+  world_->Apply(Gpus("guest-large", 2));
+  world_->Refuse("PATCH", world_->PodOf("guest-large").ref.name, 422);
+  world_->on_evict = [&](const action::Evict& evict) {
+    EXPECT_EQ(evict.pods[0].name, world_->PodOf("guest-large").ref.name);
+  };
+  world_->watch_stalled = true;
+  world_->Submit(Gpus("a-first", 1));
+  world_->Submit(Gpus("a-second", 2));
+  world_->watch_stalled = false;
+  world_->Settle();
+  EXPECT_THAT(Victims(), IsEmpty());
+}
+
 TEST_F(LeastHarm, NothingThatTheClusterDependsOnIsEvicted) {
   Build(3, 1, {.own_namespace = "own"});
   for (const auto& [ns, priority] :

@@ -75,7 +75,7 @@ class Writers : public StoredPodTest {
   Engine engine_{config_.scheduler};
   Leadership leadership_{nullptr, engine_, config_};
   std::unique_ptr<WorkPool> pool_ = std::make_unique<WorkPool>(2);
-  Actuator actuator_{&api_, engine_, leadership_, *pool_, {kGpu}};
+  Actuator actuator_{&api_, engine_, leadership_, *pool_, {kGpu}, "orslot-system"};
   Binder binder_{&api_, engine_, leadership_, *pool_, {kGpu}};
 };
 

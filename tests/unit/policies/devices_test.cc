@@ -237,6 +237,22 @@ TEST_F(DeviceMirror, AMigProfileGoesByThePluginsNameAndAnyClassMayLetPodsRequest
   EXPECT_TRUE(plain_has_room());
 }
 
+// kube-scheduler 1.34 makes no claim of it, so this cannot be run on the real one.
+TEST_F(DeviceMirror, ARequestThatNamesAClassCountsAsItsDevices) {
+  Publish("n", "ab");
+  scheduler_.RunToRest();
+  const auto refusal_of = [&](int count) {
+    const std::string pod = fmt::format(
+        R"({{metadata: {{name: p, annotations: {{or_slot: '[{{label: a, resources: {{cpu: 1}}}}]'}}}},
+        spec: {{containers: [{{name: c, resources: {{requests: {{{}gpu.nvidia.com: {}}}}}}}]}}}})",
+        kClassResourcePrefix, count);
+    return scheduler_.Admit(ReadNewPod(Json(Document::Parse(pod).root()).text()), {.dry_run = true})
+        .refusal;
+  };
+  EXPECT_EQ(refusal_of(2), "");
+  EXPECT_THAT(refusal_of(3), HasSubstr("the largest has 2"));
+}
+
 TEST(RequestPolicy, RoundsToWhatMayBeConsumed) {
   const RequestPolicy range{.min = 10, .max = 45, .step = 10};
   EXPECT_EQ(range.AtLeast(1), 10);

@@ -17,7 +17,7 @@ constexpr const char* kDriver = "gpu.nvidia.com";
 std::string DeviceName(int index) { return fmt::format("gpu-{}", index); }
 
 int DevicesAsked(const ResourceClaim& claim) {
-  return claim.requests.empty() ? 0 : claim.requests[0].count;
+  return claim.requests.empty() ? 0 : claim.requests[0][0].count;
 }
 
 }  // namespace
