@@ -175,6 +175,9 @@ NodeSpec ReadNode(Value object, const std::string& gpu_resource) {
   capacity.RaiseTo(node.allocatable);
   node.unready = UnreadyDevices(node, capacity, gpu_resource);
   node.created = ReadTime(object["metadata"]["creationTimestamp"]).value_or(Time());
+  node.restarts_all_containers = status["nodeInfo"]["kubeletVersion"].text().empty();
+  for (const Value feature : status["declaredFeatures"])
+    node.restarts_all_containers |= feature.text() == "RestartAllContainersOnContainerExits";
   return node;
 }
 

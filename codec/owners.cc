@@ -110,6 +110,11 @@ bool ComesBack(Value pod, const ObjectRef& controller, std::span<const std::stri
   return std::ranges::count(more_kinds, group + controller.kind) > 0;
 }
 
+bool IsManagedElsewhere(Value job) {
+  const std::string_view manager = job["spec"]["managedBy"].text();
+  return !manager.empty() && manager != "kubernetes.io/job-controller";
+}
+
 bool RollsOut(Value workload) {
   return workload["kind"].text() == "Deployment" &&
          workload["spec"]["strategy"]["type"].text() != "Recreate";

@@ -34,5 +34,7 @@ bool RollsOut(Value workload);
 
 // Whether deleting it may have its siblings deleted too, as a LeaderWorkerSet does by default.
 bool RestartsItsGroup(Value pod);
+// A Job that Kubernetes leaves to another controller, which may run it on another cluster.
+bool IsManagedElsewhere(Value job);
 
 }  // namespace orslot

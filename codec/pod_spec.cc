@@ -86,6 +86,12 @@ Constraints ReadConstraints(Value spec) {
       toleration.seconds = seconds.AsInteger(INT64_MIN, INT64_MAX);
     }
   }
+  for (const char* list : {"containers", "initContainers"}) {
+    for (const Value container : spec[list]) {
+      constraints.restarts_all_containers |=
+          bool(FindEntry(container["restartPolicyRules"], "action", "RestartAllContainers"));
+    }
+  }
   return constraints;
 }
 

@@ -208,6 +208,21 @@ web::uri ParseUrl(const std::string& url) {
   throw InputError(Quote(url) + " is not a URL such as https://127.0.0.1:6443");
 }
 
+// The error does not repeat the URL, which may hold a password.
+web::web_proxy ParseProxy(const std::string& url) {
+  if (!web::uri::validate(url) || web::uri(url).scheme() != "http" || web::uri(url).host().empty())
+    throw InputError("a proxy must be a URL such as http://proxy.example.com:3128");
+  const web::uri uri(url);
+  web::web_proxy proxy(
+      web::uri(fmt::format("http://{}:{}", uri.host(), uri.is_port_default() ? 80 : uri.port())));
+  if (const std::string& user = uri.user_info(); !user.empty()) {
+    const size_t colon = std::min(user.find(':'), user.size());
+    proxy.set_credentials({web::uri::decode(user.substr(0, colon)),
+                           web::uri::decode(user.substr(std::min(colon + 1, user.size())))});
+  }
+  return proxy;
+}
+
 std::string HostHeader(const web::uri& url) {
   return url.is_port_default() ? url.host() : fmt::format("{}:{}", url.host(), url.port());
 }
@@ -244,10 +259,13 @@ class HttpClient::Pool {
         tls->Configure(context.native_handle());
       });
       config_.set_tlsext_sni_enabled(false);  // It would send the Host header, port and all.
-      config_.set_nativehandle_options([tls = tls_](void* handle) {
-        auto& stream = *static_cast<boost::asio::ssl::stream<Socket&>*>(handle);
-        if (!stream.lowest_layer().is_open()) tls->NameServer(stream.native_handle());
-        RequireFresh(stream.lowest_layer());
+      if (!endpoint.proxy.empty()) {
+        // No check for freshness: a new tunnel's handle has another type, and nothing tells which.
+        config_.set_proxy(ParseProxy(endpoint.proxy));
+        return;
+      }
+      config_.set_nativehandle_options([](void* stream) {
+        RequireFresh(static_cast<boost::asio::ssl::stream<Socket&>*>(stream)->lowest_layer());
       });
     } else {
       config_.set_nativehandle_options(
@@ -274,7 +292,7 @@ class HttpClient::Pool {
  private:
   rest::client::http_client Client() {
     const std::lock_guard lock(mutex_);
-    if (!client_) client_.emplace(Dialable(url_), config_);
+    if (!client_) client_.emplace(config_.proxy().is_specified() ? url_ : Dialable(url_), config_);
     return *client_;
   }
 

@@ -21,6 +21,7 @@ class HttpClient {
 
     std::string url;  // May end in a path, which goes before each request's.
     ClientTlsSettings tls;
+    std::string proxy;  // An http:// URL, through which an https:// one is reached. Or empty.
   };
 
   struct Options {

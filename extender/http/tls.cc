@@ -117,6 +117,13 @@ void ClientTls::Configure(SSL_CTX* context) const {
     return static_cast<const ClientTls*>(self)->Trusts(presented) ? 1 : 0;
   };
   SSL_CTX_set_cert_verify_callback(context, verify, const_cast<ClientTls*>(this));
+  static const int kSelf = SSL_CTX_get_ex_new_index(0, nullptr, nullptr, nullptr, nullptr);
+  SSL_CTX_set_ex_data(context, kSelf, const_cast<ClientTls*>(this));
+  SSL_CTX_set_info_callback(context, [](const SSL* connection, int event, int /*result*/) {
+    if (event != SSL_CB_HANDSHAKE_START) return;
+    static_cast<const ClientTls*>(SSL_CTX_get_ex_data(SSL_get_SSL_CTX(connection), kSelf))
+        ->NameServer(const_cast<SSL*>(connection));
+  });
 }
 
 void ClientTls::NameServer(SSL* connection) const {

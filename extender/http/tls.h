@@ -35,12 +35,12 @@ class ClientTls {
 
   // This object must outlive the handshakes of `context`.
   void Configure(SSL_CTX* context) const;
-  // Before a handshake: tells a server that has several names which is meant (SNI).
-  void NameServer(SSL* connection) const;
   // Why a server was last distrusted, if any was; TLS libraries above us drop that.
   const char* last_refusal() const { return last_refusal_; }
 
  private:
+  // Before a handshake: tells a server that has several names which is meant (SNI).
+  void NameServer(SSL* connection) const;
   bool Trusts(X509_STORE_CTX* presented) const;
 
   const std::string server_name_;

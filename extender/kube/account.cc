@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 #include "extender/http/address.h"
 #include "extender/http/base64.h"
+#include "extender/http/proxy.h"
 #include "model/text/document.h"
 #include "model/text/error.h"
 #include "model/text/json.h"
@@ -45,7 +46,7 @@ Entry Find(std::span<const Entry> configs, const std::string& kind, std::string_
       fmt::format("there is no {} called {}{}", kind, Quote(name), Suggest(name, names)));
 }
 
-// To ignore these would be to act as someone else, or to go another way, than the user meant.
+// To ignore these would be to act as someone else than the user meant.
 void RefuseUnsupported(Value entry, std::initializer_list<std::string_view> fields) {
   for (const std::string_view field : fields) {
     const Value value = entry[field];
@@ -64,13 +65,16 @@ std::string ReadPem(Value entry, const std::string& field, const fs::path& direc
 }
 
 HttpClient::Endpoint ReadCluster(Value cluster, const fs::path& directory) {
-  RefuseUnsupported(cluster, {"proxy-url"});
   const Value server = cluster.Require("server");
   HttpClient::Endpoint endpoint{.url = std::string(Trim(server.AsString()))};
   if (endpoint.url.find("://") == std::string::npos) endpoint.url.insert(0, "https://");
   const Address host = server.As([&](const std::string&) { return HostOf(endpoint.url); });
   if (endpoint.url.starts_with("http://") && !host.IsLoopback()) {
     server.Fail("plain HTTP is only for loopback, as with kubectl proxy; use https");
+  }
+  if (endpoint.url.starts_with("https://")) {
+    endpoint.proxy = cluster["proxy-url"].str();
+    if (endpoint.proxy.empty()) endpoint.proxy = ProxyFromEnvironment(host);
   }
   endpoint.tls.authorities = ReadPem(cluster, "certificate-authority", directory);
   endpoint.tls.server_name = cluster["tls-server-name"].str();

@@ -326,6 +326,7 @@ Webhook::Verdict Webhook::Judge(Value request, bool managed) {
   }
   const Value pod_spec = TemplateOf(object)["spec"];
   if (!pod_spec || BelongsToItsNode(request) || object["kind"].text() == "DaemonSet") return {};
+  if (IsManagedElsewhere(object) || IsManagedElsewhere(object["spec"]["jobTemplate"])) return {};
 
   Verdict verdict;
   const bool unchanged = before && RequestOf(before) == RequestOf(object);

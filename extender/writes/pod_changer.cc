@@ -132,7 +132,9 @@ std::optional<bool> PodChanger::WouldBeMadeAgain(Value object, const Pod& pod) c
   HttpResponse read = Call({"GET", path});
   if (MayPass(read)) return std::nullopt;
   if (!read.ok()) return read.status != 404;  // An older role may not read it.
-  return IsLive(Document::ParseJson(std::move(read.body)).root(), reference["uid"].text());
+  const Document owner = Document::ParseJson(std::move(read.body));
+  return IsLive(owner.root(), reference["uid"].text()) &&
+         (!IsManagedElsewhere(owner.root()) || AnnotationsOf(object)[annotation::kReplace]);
 }
 
 HttpResponse PodChanger::Call(const HttpRequest& request) const {

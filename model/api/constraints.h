@@ -59,6 +59,7 @@ struct Constraints {
   Labels selector;
   std::vector<std::vector<NodeRequirement>> affinity;  // Any one term, in all of its parts.
   std::vector<Toleration> tolerations;
+  bool restarts_all_containers = false;  // By a rule, which a node must have declared.
   auto operator<=>(const Constraints&) const = default;
 
   bool Selects(const std::string& node_name, const Labels& labels) const;

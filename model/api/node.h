@@ -33,7 +33,8 @@ struct NodeSpec {
   // Devices besides those allocatable: unhealthy, or not registered. 0 if their number is unknown.
   Resources unready;
   Time created;
-  std::vector<std::string> problems;  // What was wrong, and left out, in labels and annotations.
+  bool restarts_all_containers = true;  // Among its declaredFeatures, or it has no kubelet to ask.
+  std::vector<std::string> problems;    // What was wrong, and left out, in labels and annotations.
 
   bool operator==(const NodeSpec&) const = default;
 };

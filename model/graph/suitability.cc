@@ -25,6 +25,7 @@ Suits ByTaints(const Constraints& own, const Constraints& added, const Node& nod
 
 Suits ByOwn(const Constraints& own, const Node& node) {
   if (!node.present || !own.Selects(node.spec.name, node.spec.labels)) return Suits::kNever;
+  if (own.restarts_all_containers && !node.spec.restarts_all_containers) return Suits::kNever;
   return ByTaints(own, {}, node);
 }
 

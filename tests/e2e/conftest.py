@@ -191,6 +191,13 @@ def start_offline(servers, tmp_path):
     return start
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.name.startswith("test_dra_") or "later_release" in item.fixturenames:
+            item.add_marker("next_release")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     """Adds the pods and the logs to a failed test's report."""

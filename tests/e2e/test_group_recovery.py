@@ -25,6 +25,24 @@ def drain(cluster, pod):
     lose(cluster, pod)
 
 
+def test_a_job_that_meets_its_success_policy_keeps_no_room(cluster, start_orslot):
+    cluster.add_nodes(3, gpus=1)
+    start_orslot()
+    policy = {"rules": [{"succeededIndexes": "0"}]}
+    member = worker("train", ONE_GPU, 3)
+    cluster.create(workloads.indexed_job(member, 3, successPolicy=policy))
+    leader, *others = sorted(map(cluster.run, cluster.wait_counts(bound=3)), key=name_of)
+    cluster.create(group_job(worker("next", ONE_GPU, 3)))
+    cluster.wait_counts(bound=3, waiting=3)
+
+    cluster.end(leader)
+
+    wait_until(lambda: len(cluster.evicted()) == 2, "the Job to stop the rest")
+    for pod in others:
+        cluster.end(pod, 143)
+    wait_until(lambda: len(cluster.bound(labels="app=next")) == 3, "the next group", 10)
+
+
 @pytest.mark.parametrize("restart", [False, True], ids=["", "restart"])
 @pytest.mark.parametrize("owner", ["bare", "job"])
 def test_a_member_that_succeeded_stays_counted_when_it_goes(cluster, start_orslot, owner, restart):

@@ -151,3 +151,13 @@ def test_shapes_that_change_what_kueue_has_counted_get_a_warning(cluster, start_
     assert "Kueue" in cluster.warnings_for(under_kueue(mark, GPU_OR_CPU, requests=counted))
     assert "Kueue" in cluster.warnings_for(under_kueue(mark, ONE_GPU))
     assert "Kueue" not in cluster.warnings_for(under_kueue(mark, places, requests=counted))
+
+
+def test_a_job_that_runs_on_another_cluster_is_not_judged_by_this_one(cluster, start_orslot):
+    cluster.add_node("n1", gpus=1)
+    start_orslot()
+    large = objects.pod("large", [shape("eight", {GPU: 8})])
+
+    with pytest.raises(ApiError, match="can never run"):
+        cluster.create(workloads.job(large, managedBy="kubernetes.io/job-controller"))
+    cluster.create(workloads.job(large, managedBy="kueue.x-k8s.io/multikueue"))

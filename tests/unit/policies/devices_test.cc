@@ -267,6 +267,26 @@ TEST(RequestPolicy, RoundsToWhatMayBeConsumed) {
   EXPECT_EQ(listed.AtMost(1), 2);
 }
 
+TEST(DeclaredFeatures, APodThatRestartsAllItsContainersNeedsANodeThatCan) {
+  const auto has_room = [](std::string_view features) {
+    Scheduler scheduler{SchedulerConfig()};
+    Load(
+        ParseCluster(
+            fmt::format("- {{kind: Node, metadata: {{name: n}}, status: {{allocatable: {{cpu: 8}}, "
+                        "nodeInfo: {{kubeletVersion: v1.36.0}}, declaredFeatures: [{}]}}}}",
+                        features),
+            kGpu),
+        scheduler);
+    const std::string pod =
+        R"({metadata: {name: p, annotations: {or_slot: '[{label: a, resources: {cpu: 1}}]'}},
+        spec: {containers: [{name: c, restartPolicyRules: [{action: RestartAllContainers}]}]}})";
+    return scheduler.Admit(ReadNewPod(Json(Document::Parse(pod).root()).text()), {.dry_run = true})
+        .has_room;
+  };
+  EXPECT_TRUE(has_room("RestartAllContainersOnContainerExits"));
+  EXPECT_FALSE(has_room(""));
+}
+
 TEST(DeviceDump, HoldsClassesSlicesAndClaims) {
   Scheduler scheduler{SchedulerConfig()};
   Load(ParseCluster(R"(
