@@ -7,12 +7,13 @@
 
 #include "codec/annotations.h"
 #include "codec/fields.h"
+#include "model/api/constraints.h"
+#include "model/text/error.h"
 #include "model/text/text.h"
 
 namespace orslot {
 namespace {
 
-constexpr int64_t kMostDevicesAsked = 1 << 20;
 constexpr size_t kLongestTerm = 512;  // The library's matcher recurses for each character.
 
 // Whether it tells one device or one installation from another, and not one model.
@@ -106,16 +107,22 @@ bool ReadConjunction(const std::string& expression, std::string& driver, Labels&
   return whole;
 }
 
+// Nothing that a tenant asks for may keep its claim's allocation from being read.
 ResourceClaim::Option ReadOption(Value asked) {
-  ResourceClaim::Option option{
-      asked["deviceClassName"].str(),
-      asked["count"] ? static_cast<int>(asked["count"].AsInteger(0, kMostDevicesAsked)) : 1,
-      asked["allocationMode"].text() == "All", bool(asked["selectors"])};
+  const int64_t count = ToDecimal(asked["count"].str()).value_or(1);
+  ResourceClaim::Option option{asked["deviceClassName"].str(),
+                               static_cast<int>(std::clamp<int64_t>(count, 0, kMostDevicesAsked)),
+                               asked["allocationMode"].text() == "All", bool(asked["selectors"])};
   for (const Value each : asked["selectors"]) {
-    ReadConjunction(each["cel"]["expression"].str(), option.selector.driver,
-                    option.selector.attributes);
+    DeviceSelector narrower = option.selector;
+    if (ReadConjunction(each["cel"]["expression"].str(), narrower.driver, narrower.attributes))
+      option.selector = std::move(narrower);
   }
-  option.capacity = ReadCapacity(asked["capacity"]["requests"], "");
+  try {
+    option.capacity = ReadCapacity(asked["capacity"]["requests"], "");
+  } catch (const InputError&) {
+    option.all = true;  // So it is admitted as the most that it could get.
+  }
   return option;
 }
 
@@ -233,9 +240,6 @@ ResourceClaim ReadResourceClaim(Value object) {
                                  ? std::optional(ReadCapacity(result["consumedCapacity"], driver))
                                  : std::nullopt});
   }
-  // After a refused bind, kube-scheduler deletes the claim that it has made, and leaves it
-  // reserved.
-  if (claim.kept && claim.deleting) return claim;
   for (const Value consumer : object["status"]["reservedFor"]) {
     if (consumer["resource"].text() != "pods") continue;
     claim.consumers.push_back(consumer["uid"] ? consumer["uid"].str()

@@ -10,6 +10,7 @@
 #include "model/request/request_fields.h"
 #include "model/text/error.h"
 #include "model/text/text.h"
+#include "model/text/unskimmed.h"
 
 namespace orslot {
 namespace {
@@ -175,7 +176,8 @@ NodeSpec ReadNode(Value object, const std::string& gpu_resource) {
   capacity.RaiseTo(node.allocatable);
   node.unready = UnreadyDevices(node, capacity, gpu_resource);
   node.created = ReadTime(object["metadata"]["creationTimestamp"]).value_or(Time());
-  node.restarts_all_containers = status["nodeInfo"]["kubeletVersion"].text().empty();
+  const Unskimmed info(status["nodeInfo"]);
+  node.restarts_all_containers = info.value()["kubeletVersion"].text().empty();
   for (const Value feature : status["declaredFeatures"])
     node.restarts_all_containers |= feature.text() == "RestartAllContainersOnContainerExits";
   return node;

@@ -585,6 +585,7 @@ spec:
     - name: ours
       expression: >-
         variables.after.exists(k, k == 'or_slot' || k.startsWith('orslot.io/') && !k.matches('^orslot[.]io/(duration|ticket|shape|grant|gpus|state|replacing|wake|worker-count|evicting|cleared|reserved|reserved-in-team)$')) ||
+        'orslot.io/state' in variables.after ||
         namespaceObject.metadata.?labels[?'orslot.io/managed'].orValue('') == 'true'
     - name: gated
       expression: object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'orslot.io/queue')

@@ -17,6 +17,7 @@
 namespace orslot {
 namespace {
 
+using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr int kMaxAttempts = 10;
@@ -46,6 +47,32 @@ class RateLimiter {
   Clock::time_point next_turn_ = Clock::time_point::min();
 };
 
+// Kubernetes' clients double their pauses, with jitter, so one may return well after the server
+// does.
+class Outage {
+ public:
+  void Note(const HttpResponse& response) {
+    const std::lock_guard lock(mutex_);
+    const Clock::time_point now = Clock::now();
+    if (response.status == 0 && response.body.find("Failed to connect") != std::string::npos) {
+      began_ = began_.value_or(now);
+    } else if (response.status != 0 && began_) {
+      const Clock::duration lasted = now - *std::exchange(began_, std::nullopt);
+      felt_until_ = now + std::min<Clock::duration>(2s + 3 * lasted, 20s);
+    }
+  }
+
+  bool is_felt() {
+    const std::lock_guard lock(mutex_);
+    return began_ || Clock::now() < felt_until_;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::optional<Clock::time_point> began_;
+  Clock::time_point felt_until_;
+};
+
 // How long to wait before the request is sent again, if it should be.
 std::optional<Duration> RetryDelay(const HttpRequest& request, const HttpClient::Result& result) {
   if (result.response.status == 429) return result.retry_after.value_or(kDefaultRetryAfter);
@@ -63,6 +90,8 @@ class RemoteApi : public KubeApi {
     const auto access = credentials_.Current();
     return {access->client->endpoint().url, access->ns};
   }
+
+  bool recovering() override { return outage_.is_felt(); }
 
   HttpResponse Call(const HttpRequest& request, const CallOptions& options) override {
     return Send(request, options, nullptr);
@@ -99,6 +128,7 @@ class RemoteApi : public KubeApi {
                                          .timeout = sink ? options.timeout : left,
                                          .stop = options.stop,
                                          .sink = sink});
+      outage_.Note(result.response);
       if (result.response.status == 401 && !std::exchange(renewed, true)) {
         credentials_.Renew(access);
         continue;
@@ -118,6 +148,7 @@ class RemoteApi : public KubeApi {
 
   Credentials credentials_;
   RateLimiter limiter_;
+  Outage outage_;
 };
 
 }  // namespace

@@ -7,8 +7,8 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
-
 #include <vector>
+
 #include "extender/http/message.h"
 #include "model/api/time.h"
 
@@ -41,6 +41,10 @@ class KubeApi {
   virtual ~KubeApi() = default;
 
   virtual Home home() { return {}; }
+
+  // Whether it has lately been unreachable, so that its other clients may not be watching again
+  // yet.
+  virtual bool recovering() { return false; }
 
   // Honours Retry-After, and repeats a call once with fresh credentials after a 401. A write that
   // may have taken effect is never repeated.

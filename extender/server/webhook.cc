@@ -61,8 +61,10 @@ bool IsTaken(Value spec, const Config& config) {
     return false;
   for (const char* list : {"containers", "initContainers"}) {
     for (const Value container : spec[list]) {
-      for (const std::string& name : config.take_resources) {
-        if (container["resources"]["limits"][name]) return true;
+      for (const Value limit : container["resources"]["limits"]) {
+        if (std::ranges::count(config.take_resources, limit.key()) > 0 ||
+            limit.key().starts_with(kClassResourcePrefix))
+          return true;
       }
     }
   }

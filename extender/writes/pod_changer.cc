@@ -71,6 +71,9 @@ PodChanger::Result PodChanger::Try(const action::Replace& replace, int attempt) 
       if (!reprieve.empty() && !Call(Patch(replace.pod, reprieve)).ok()) return std::nullopt;
       return Outcome::kRefused;
     }
+    // A controller whose watch misses both a pod's creation and its deletion waits for it for
+    // hours.
+    if (api_.recovering()) return std::nullopt;
     // Both writes name a version, so a pod that is orphaned or bound from here on is spared too.
     std::string version = object["metadata"]["resourceVersion"].str();
     if (const JsonPatch mark = MarkPatch(object, replace.lineage); !mark.empty()) {

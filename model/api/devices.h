@@ -106,6 +106,8 @@ struct DeviceTaintRule {
   std::string device;
 };
 
+inline constexpr int64_t kMostDevicesAsked = 1 << 20;  // A larger count is taken for this.
+
 struct ResourceClaim {
   // One way to serve a request.
   struct Option {

@@ -61,6 +61,14 @@ int64_t AmdPartitionsIn(std::string_view profile) {
   return 1;
 }
 
+// `card_memory` is 0 if it is not known.
+int64_t SlicesToACard(const MigProfile& slice, Amount card_memory) {
+  const int64_t by_memory = card_memory > 0 && slice.memory > 0
+                                ? (card_memory + slice.memory / 2) / slice.memory
+                                : kSevenths;
+  return std::max<int64_t>(std::min(kSevenths / std::max<Amount>(slice.sevenths, 1), by_memory), 1);
+}
+
 // Where all the slices are alike, and go by the name of a whole card.
 int64_t MigSlicesOfOneKind(const Labels& labels) {
   const std::string product = Find(labels, kProduct);
@@ -70,8 +78,7 @@ int64_t MigSlicesOfOneKind(const Labels& labels) {
                                     : Find(labels, kGkePartition));
   if (slice.sevenths == 0) return 1;
   const Amount card = MemoryInName(by_product ? product.substr(0, mig) : Find(labels, kGkeModel));
-  const int64_t by_memory = card > 0 && slice.memory > 0 ? card / slice.memory : kSevenths;
-  return std::max<int64_t>(std::min(kSevenths / slice.sevenths, by_memory), 1);
+  return SlicesToACard(slice, card);
 }
 
 Amount MemoryOfMigCards(const Labels& labels, std::span<const DeviceStock> stocks) {
@@ -92,8 +99,9 @@ std::string_view Unshared(std::string_view resource) {
 // A slice is its part of the card's memory, or if that is not known, of its compute units. Seven
 // slices can fill a card and have only 7/8 of its memory, so slices that fill their cards are
 // scaled to add up to them.
-void AddMigSlices(const Labels& labels, const Resources& capacity, Amount card_memory,
-                  CardParts& parts) {
+void AddMigSlices(const Labels& labels, const Resources& capacity,
+                  std::span<const DeviceStock> stocks, CardParts& parts) {
+  const Amount card_memory = MemoryOfMigCards(labels, stocks);
   constexpr double kRounding = 0.02;  // A profile's name rounds its memory up.
   constexpr double kFull = 6.0 / kSevenths - kRounding;
   const auto size_of = [&](const MigProfile& slice) {
@@ -102,16 +110,19 @@ void AddMigSlices(const Labels& labels, const Resources& capacity, Amount card_m
   const Amount whole = card_memory > 0 ? card_memory : kSevenths;
   Amount sizes = 0;
   Amount sevenths = 0;
+  double cards = 0;
   for (const auto& [name, amount] : capacity) {
     if (!IsMigSlice(name)) continue;
     const int64_t count =
         std::min(amount / kUnit / TimeSlicesOf(labels, Unshared(name)), kMostParts);
     sizes += count * size_of(MigProfile(name));
     sevenths += count * MigProfile(name).sevenths;
+    cards = std::max(cards, double(count) / double(SlicesToACard(MigProfile(name), card_memory)));
   }
   const double used = std::max(double(sizes) / double(whole), double(sevenths) / kSevenths);
-  const double cards = std::ceil(used * (1 - kRounding));
-  const bool fills = sizes > 0 && used >= kFull * cards;
+  cards = std::ceil(std::max(cards, used * (1 - kRounding)));
+  const bool fills =
+      sizes > 0 && used >= kFull * cards && std::ranges::none_of(stocks, &DeviceStock::overlap);
   for (const auto& [name, amount] : capacity) {
     if (!IsMigSlice(name)) continue;
     const Amount of = fills ? sizes / static_cast<int64_t>(cards) : whole;
@@ -125,7 +136,7 @@ CardParts CardPartsOf(const Labels& labels, const Resources& capacity,
                       std::span<const DeviceStock> stocks, const std::string& gpu_resource) {
   CardParts parts;
   if (std::ranges::any_of(capacity, IsMigSlice, &Resources::Entry::name))
-    AddMigSlices(labels, capacity, MemoryOfMigCards(labels, stocks), parts);
+    AddMigSlices(labels, capacity, stocks, parts);
   for (const auto& [name, amount] : capacity) {
     if (!IsExtended(name)) continue;
     const std::string_view unshared = Unshared(name);
@@ -159,12 +170,11 @@ CardPart PartOfMigSlice(std::string_view resource) {
   return {kNvidiaGpu, std::min(MigProfile(resource).sevenths, kSevenths), kSevenths};
 }
 
-bool SelectsParts(const Labels& selector) {
-  return std::ranges::any_of(selector, [](const auto& label) {
+bool SelectsWholeCards(const Labels& selector) {
+  return std::ranges::all_of(selector, [](const auto& label) {
     const auto& [key, value] = label;
-    return key.ends_with(kReplicas) || key.ends_with(kAmdAttribute) || key == kGkeClients ||
-           key == kGkePartition || key == kAmdPartition || value.ends_with("-SHARED") ||
-           value.find(kMigInProduct) != std::string::npos;
+    return (key == kProduct || key == kGkeModel || key.ends_with("productName")) &&
+           !value.ends_with("-SHARED") && value.find(kMigInProduct) == std::string::npos;
   });
 }
 

@@ -25,7 +25,7 @@ CardParts CardPartsOf(const Labels& labels, const Resources& capacity,
 // Of a slice on a node of which nothing is known.
 CardPart PartOfMigSlice(std::string_view resource);
 
-// Whether only split cards can have these labels or attributes.
-bool SelectsParts(const Labels& selector);
+// Whether it names no more than a model of card. Any other may be meant for split ones.
+bool SelectsWholeCards(const Labels& selector);
 
 }  // namespace orslot

@@ -32,6 +32,7 @@ struct DeviceStock {
   Amount ready = 0;
   Amount unready = 0;        // Tainted, or withdrawn for now.
   bool requestable = false;  // kube-scheduler makes a claim of a plain request for the resource.
+  bool overlap = false;      // They are partitions, of which not all can be had at once.
   bool operator==(const DeviceStock&) const = default;
 };
 

@@ -28,7 +28,8 @@ Rate PriceOf(const std::vector<PriceRule>& rules, const NodeKind& kind, const st
   const auto split = kind.parts.find(resource);
   if (split == kind.parts.end() && !IsMigSlice(resource)) return own;
   const CardPart part = split != kind.parts.end() ? split->second : PartOfMigSlice(resource);
-  if (rule != nullptr && (part.card != resource || SelectsParts(rule->node_selector))) return own;
+  if (rule != nullptr && (part.card != resource || !SelectsWholeCards(rule->node_selector)))
+    return own;
   const PriceRule* of_card = RuleFor(rules, part.card, labels);
   if (of_card == nullptr) return 0;
   return of_card->resources.find(part.card)->second * part.numerator / part.denominator;

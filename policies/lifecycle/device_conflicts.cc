@@ -26,6 +26,15 @@ bool DeviceConflicts::Follow(const Claims::Key& key) {
     return false;
   }
   const ResourceClaim& claim = entry->claim;
+  // After a refused bind, kube-scheduler deletes the claim that it has made, and leaves it
+  // reserved.
+  const auto may_run = [&](const std::string& uid) {
+    const QueuedPod* pod = queue_.FindPod(uid);
+    return bound_.BookingOf(uid) != nullptr || (pod != nullptr && pod->is<state::Binding>());
+  };
+  if (claim.kept && claim.deleting && !claim.consumers.empty() &&
+      std::ranges::none_of(claim.consumers, may_run))
+    claims_.Abandon(key);
   bool guards = claim.kept || claim.is_guard();
   if (guards) open(key);
   for (const ResourceClaim::Result& result : claim.results) {
@@ -80,9 +89,10 @@ std::optional<BindDecision> DeviceConflicts::ObjectionToBinding(const QueuedPod&
   for (const Claims::Key& key : reserved) {
     const auto& [claim, allocated_at] = *claims_.Find(key);
     has_extended |= claim.extended;
-    if (claim.results.empty() || RightOf(claim) < Right::kWaiting) continue;
-    if (claim.kept || LostBy(claim) != nullptr)
+    const bool is_in_use = RightOf(claim) < Right::kWaiting;
+    if (LostBy(claim) != nullptr || (claim.kept && !is_in_use))
       return BindDecision{MayGiveWay(claim) ? Kind::kRefuse : Kind::kWait, kLostDevice};
+    if (claim.results.empty() || is_in_use) continue;
     is_fresh |= allocated_at + kBindPatience > clock_.now();
   }
   if (!has_extended && AwaitsExtendedClaim(pod))
@@ -223,8 +233,9 @@ void DeviceConflicts::TendGuard(const Entry& entry, Case& open) {
   if (is_needed) {
     // A new guard can relieve it, if no other scheduler would take the device in between. Where our
     // pod has found room, that scheduler's pods are not waiting for any.
-    const bool is_in_the_way = awaited || (claim.kept && open.opened + kGuardRelieved <= now);
-    const bool is_safe = has_ticket || !claims_.HasRivals();
+    const bool is_in_the_way = awaited || !claims_.IdlePartOf(claim).results.empty() ||
+                               (claim.kept && open.opened + kGuardRelieved <= now);
+    const bool is_safe = has_ticket || !claims_.HasWaitingRivals();
     if (!(is_in_the_way && is_safe) && !claims_.IsBeingFreed({claim.ns, claim.name})) return;
   }
   Release(claim, awaited, open);

@@ -21,7 +21,7 @@ void Devices::Settle() {
   std::vector<PodSerial> outdated;
   for (const auto& [serial, pod] : queue_.pods()) {
     if (pod.exists() && (pod.prepared().outdated() || !pod.pending().claims.empty() ||
-                         claims_.HasAliases(pod.requirements()))) {
+                         claims_.HasAliases(pod.requirements(), cluster_.graph()))) {
       outdated.push_back(serial);
     }
   }
@@ -33,21 +33,24 @@ void Devices::Settle() {
 
 // Whatever gives devices up goes before whatever takes them, so that no ticket is lost in between.
 void Devices::Follow(const Claims::Key& key) {
+  const bool guards = conflicts_.Follow(key);
   const Claims::Entry* entry = claims_.Find(key);
   const ResourceClaim none;
   const ResourceClaim& claim = entry != nullptr ? entry->claim : none;
   const std::string payer = PayerOf(claim);
   const std::string before = claims_.SetPayer(key, payer);
   const std::vector<std::string> awaiting = claims_.Awaiting(key);
-  const bool guards = conflicts_.Follow(key);
   // After a bind that has failed, the allocation would tie the pod to that node.
   const bool unwanted = !guards && claim.ours && claim.consumers.empty() && !awaiting.empty();
   if (unwanted && claim.allocated) {
     outbox_.Emit(action::ChangeClaim{
         action::ChangeClaim::How::kDeallocate, {claim.ns, claim.name, claim.uid}, claim.version});
   }
-  const bool alone =
-      !claim.results.empty() && !claim.node.empty() && payer.empty() && !guards && !unwanted;
+  // kube-scheduler gives nobody the other devices of a claim that has lost one.
+  const ResourceClaim idle =
+      claim.is_guard() && claim.results.size() > 1 ? claims_.IdlePartOf(claim) : none;
+  const ResourceClaim& unpaid = guards ? idle : claim;
+  const bool alone = !unpaid.results.empty() && !claim.node.empty() && payer.empty() && !unwanted;
 
   const auto held = without_payer_.find(key);
   if (held != without_payer_.end() && (!alone || held->second != claim.uid)) {
@@ -63,7 +66,7 @@ void Devices::Follow(const Claims::Key& key) {
   };
   if (std::ranges::any_of(claim.consumers, is_permitted)) outbox_.Emit(action::ResumeBinds{});
   Recount(payer);
-  if (alone) HoldByItself(key, claim);
+  if (alone) HoldByItself(key, unpaid);
 }
 
 std::string Devices::PayerOf(const ResourceClaim& claim) const {
@@ -85,13 +88,14 @@ void Devices::Recount(const std::string& uid) {
 }
 
 // As a pod that nothing can evict. One that is reserved for a pod that we do not have is on its way
-// in or out, and the pod pays for that time.
+// in or out, and the pod pays for that time. A guard counts for no team.
 void Devices::HoldByItself(const Claims::Key& key, const ResourceClaim& claim) {
   Footprint footprint;
   claims_.inventory().AddTo(footprint, claim, claim.node);
   const Time since = claims_.Find(key)->allocated_at;
-  const bool passing = !claim.consumers.empty();
-  const Pod stand_in{.ref = {claim.ns, "resourceclaim/" + claim.name, claim.uid},
+  const bool passing = !claim.consumers.empty() || claim.is_guard();
+  const Pod stand_in{.ref = {claim.is_guard() ? "kube-system" : claim.ns,
+                             "resourceclaim/" + claim.name, claim.uid},
                      .node = claim.node,
                      .daemon = true,
                      .priority = INT32_MAX,

@@ -106,8 +106,9 @@ Observation Observer::Preview(const Pod& pod) const {
     observed.missing_claim =
         volumes_.Confine(pod.ref, *pod.pending, confined.emplace(*pod.requirements));
   }
-  if (claims_.HasAliases(*pod.requirements))
-    claims_.ResolveAliases(confined ? *confined : confined.emplace(*pod.requirements));
+  if (claims_.HasAliases(*pod.requirements, cluster_.graph()))
+    claims_.ResolveAliases(confined ? *confined : confined.emplace(*pod.requirements),
+                           cluster_.graph());
   observed.prepared = requests_.For(confined ? *confined : *pod.requirements);
   return observed;
 }
@@ -187,7 +188,8 @@ void Observer::Prepare(Observation& observed) {
   observed.our_claim = ours != nullptr ? Claims::QuotaOf(ours->claim) : Resources();
   const PodRequirements& own =
       observed.written ? *observed.written : observed.prepared->requirements();
-  if (pending.claims.empty() && pending.volumes.empty() && !claims_.HasAliases(own)) {
+  if (pending.claims.empty() && pending.volumes.empty() &&
+      !claims_.HasAliases(own, cluster_.graph())) {
     // The class has it already, and most waiting pods should cost no copy.
     observed.prepared = requests_.For(own);
     observed.written = nullptr;
@@ -201,7 +203,7 @@ void Observer::Prepare(Observation& observed) {
   });
   PodRequirements requirements = *observed.written;
   needs.AddTo(requirements);
-  claims_.ResolveAliases(requirements);
+  claims_.ResolveAliases(requirements, cluster_.graph());
   if (!needs.node.empty()) {
     auto& terms = requirements.constraints.affinity;
     if (terms.empty()) terms.emplace_back();

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from deploy.local import objects
+from deploy.local import objects, workloads
 from deploy.local.api import ApiError
 from deploy.local.control_plane import ControlPlane
 from deploy.local.installation import Installation
@@ -67,7 +67,7 @@ class Churn:
             if self.now >= next_outage:
                 next_outage = self.now + self.dice.uniform(60, 180)
                 self.judge.counts["API server restarts"] += 1
-                self.cluster.plane.restart_api_server()
+                self.restart_api_server()
             elif self.judge.waits:
                 self.restart()
             elif self.now >= next_event:
@@ -128,6 +128,22 @@ class Churn:
         for _ in range(self.dice.choice([0, 10])):
             self.kubelets.act(self.pods(), self.now + 2)
         self.orslot.start()
+
+    def restart_api_server(self):
+        """orslot goes on at once. Users and nodes wait until the Job controller has caught up.
+
+        While only one of its two watches is back, it can run a finished index again.
+        """
+        self.cluster.plane.restart_api_server()
+        probe = objects.pod("probe", namespace="kube-system", schedulerName="nobody")
+        job = self.api.create(workloads.job(probe))
+        (pod,) = wait_until(
+            lambda: self.cluster.pods("kube-system", "app=probe"), "a pod", PATIENCE
+        )
+        self.api.patch(pod, {"status": {"phase": "Succeeded"}}, "status")
+        wait_until(lambda: condition(self.api.refresh(job), "Complete"), "the Job", PATIENCE)
+        self.api.delete(pod)
+        self.api.delete(job)
 
     def cordon(self, name):
         def set_to(closed):

@@ -120,7 +120,12 @@ def test_take_resources_leaves_other_pods_alone(cluster, dra, start_orslot, inst
         assert scheduler_of(plain("theirs", schedulerName="other")) == "other"
         with pytest.raises(ApiError, match="can never run"):
             cluster.create(workloads.job(objects.pod("large", requests={GPU: 2})))
-        assert shape_of(cluster.wait_bound(cluster.create(plain("gpu"))))
+        taken = cluster.wait_bound(cluster.create(objects.pod("gpu", requests={"cpu": 1, GPU: 1})))
+    assert shape_of(taken)
+    larger = {"spec": {"containers": [objects.container("main", {"cpu": 8, GPU: 1})]}}
+    resize = {"apiGroups": [""], "resources": ["pods/resize"], "verbs": ["patch"]}
+    with pytest.raises(ApiError, match="cannot be resized"):
+        cluster.tenant(extra_rules=[resize]).patch(taken, larger, "resize")
 
 
 class Burst:

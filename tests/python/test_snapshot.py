@@ -30,7 +30,8 @@ STATE = {
     },
     ("model/graph/graph.h", "Graph"): {
         DERIVED: "options nodes states present spare_ids id_by_name kinds device_types"
-        " device_types_version supplies kinds_version shared_states spare_numbers suitabilities"
+        " device_types_version most_parts"
+        " supplies kinds_version shared_states spare_numbers suitabilities"
         " version changed_at",
         COPIED: "devices",
         "copied as Node::sockets": "topologies",

@@ -118,6 +118,6 @@ authorizer.group('orslot.io').resource('bumps').namespace(request.namespace).che
 {{- with .root.Values.webhook.takeResources -}}
 {{- $config := $.root.Values.config -}}
 {{- $others := dig "takeOverSchedulers" (list "gke.io/optimize-utilization-scheduler") $config -}}
-|| {{ $.specs }}.exists(spec, spec.?nodeName.orValue('') == '' && spec.?schedulerName.orValue('') in {{ concat (list "" "default-scheduler" $config.schedulerName) $others | toJson }} && (has(spec.resourceClaims) || (spec.containers + spec.?initContainers.orValue([])).exists(c, c.?resources.?limits.orValue({}).exists(name, name in {{ toJson . }}))))
+|| {{ $.specs }}.exists(spec, spec.?nodeName.orValue('') == '' && spec.?schedulerName.orValue('') in {{ concat (list "" "default-scheduler" $config.schedulerName) $others | toJson }} && (has(spec.resourceClaims) || (spec.containers + spec.?initContainers.orValue([])).exists(c, c.?resources.?limits.orValue({}).exists(name, name in {{ toJson . }} || name.startsWith('deviceclass.resource.kubernetes.io/')))))
 {{- end }}
 {{- end }}

@@ -34,6 +34,7 @@ spec:
     - name: ours
       expression: >-
         variables.after{{ include "orslot.asksForUs" . }} ||
+        'orslot.io/state' in variables.after ||
         namespaceObject.metadata.?labels[?'orslot.io/managed'].orValue('') == 'true'
     - name: gated
       expression: object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'orslot.io/queue')

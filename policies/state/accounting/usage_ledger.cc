@@ -21,7 +21,9 @@ Prices GpuHours(const SchedulerConfig& config) {
 std::string GpuModelOf(const Resources& held, const NodeKind& kind, const SchedulerConfig& config) {
   for (const auto& [name, amount] : held) {
     if (amount == 0 || !IsExtended(name)) continue;
-    if (!kind.parts.contains(name) && std::ranges::count(GpuResources(config), name) == 0) continue;
+    if (!IsMigSlice(name) && !kind.parts.contains(name) &&
+        std::ranges::count(GpuResources(config), name) == 0)
+      continue;
     const Labels& labels = kind.LabelsOf(name, held);
     for (const std::string& key :
          {config.gpu_model_label, std::string(kAttributeLabel) + "productName"}) {

@@ -66,6 +66,13 @@ void Claims::NoteNode(const std::string& node) {
   for (Key& key : Under(by_node_, node)) changed_.insert(std::move(key));
 }
 
+void Claims::Abandon(const Key& key) {
+  ResourceClaim& claim = entries_.at(key).claim;
+  File(claim, false);
+  claim.consumers.clear();
+  File(claim, true);
+}
+
 void Claims::BeginFreeing(const Key& key) {
   if (freeing_.insert(key).second) changed_.insert(key);
 }
@@ -75,7 +82,8 @@ void Claims::NoteRival(const Pod& pod) {
   for (const auto& [name, amount] : pod.requests) {
     if (IsExtended(name) || name.starts_with(kClassResourcePrefix)) extended.Add(name, amount);
   }
-  if (!extended.empty() && !pod.pending->other_gates) rivals_[pod.ref.uid] = std::move(extended);
+  if (pod.pending->other_gates || (extended.empty() && !pod.has_claims)) return;
+  rivals_[pod.ref.uid] = pod.has_claims ? Resources() : std::move(extended);
 }
 
 std::string Claims::SetPayer(const Key& key, const std::string& uid) {
@@ -98,6 +106,11 @@ bool Claims::IsBeingFreed(const Key& key) const {
 
 std::vector<Claims::Key> Claims::HoldersOf(const std::string& device) const {
   return Under(by_device_, device);
+}
+
+ResourceClaim Claims::IdlePartOf(ResourceClaim guard) const {
+  std::erase_if(guard.results, [&](const auto& it) { return !HoldersOf(it.device).empty(); });
+  return guard;
 }
 
 std::vector<Claims::Key> Claims::ReservedFor(const std::string& uid) const {
@@ -147,22 +160,30 @@ void Claims::Add(const ResourceClaim::Request& request, Needs& needs) const {
   needs.selects |= most.size() > 1;
 }
 
-bool Claims::HasAliases(const PodRequirements& requirements) const {
+std::string Claims::ClassAliasedBy(std::string_view resource, const Graph& graph) const {
+  const std::string device_class = inventory_.ClassAliasedBy(resource);
+  const auto offers = [&](const auto& kind) { return kind.first.recovered.free[resource] > 0; };
+  return device_class.empty() || std::ranges::any_of(graph.kinds(), offers) ? "" : device_class;
+}
+
+bool Claims::HasAliases(const PodRequirements& requirements, const Graph& graph) const {
   const Sizing& sizing = requirements.sizing;
   return inventory_.in_use() &&
          std::ranges::any_of(sizing.Effective(sizing.container.requests), [&](const auto& entry) {
-           return !inventory_.ClassAliasedBy(entry.name).empty();
+           return !ClassAliasedBy(entry.name, graph).empty();
          });
 }
 
-void Claims::ResolveAliases(PodRequirements& requirements) const {
+void Claims::ResolveAliases(PodRequirements& requirements, const Graph& graph) const {
   Needs needs;
   const Sizing& sizing = requirements.sizing;
   for (const auto& [name, amount] : sizing.Effective(sizing.container.requests)) {
-    const std::string device_class = inventory_.ClassAliasedBy(name);
+    const std::string device_class = ClassAliasedBy(name, graph);
     if (device_class.empty()) continue;
     requirements.aliases.push_back(name);
-    Add({{device_class, static_cast<int>(amount / kUnit), false, /*selects=*/true}}, needs);
+    Add({{device_class, static_cast<int>(std::min(amount / kUnit, kMostDevicesAsked)), false,
+          /*selects=*/true}},
+        needs);
   }
   needs.AddTo(requirements);
 }
@@ -191,9 +212,14 @@ PaidDevices Claims::PaidBy(const std::string& uid, const std::string& node) cons
 }
 
 bool Claims::HasRivals() const {
-  return std::ranges::any_of(unallocated_, [&](const Key& key) { return Awaiting(key).empty(); }) ||
-         std::ranges::any_of(
-             rivals_, [&](const auto& rival) { return inventory_.IsAnyRequestable(rival.second); });
+  return HasWaitingRivals() ||
+         std::ranges::any_of(unallocated_, [&](const Key& key) { return Awaiting(key).empty(); });
+}
+
+bool Claims::HasWaitingRivals() const {
+  return std::ranges::any_of(rivals_, [&](const auto& rival) {
+    return rival.second.empty() || inventory_.IsAnyRequestable(rival.second);
+  });
 }
 
 Resources Claims::QuotaOf(const ResourceClaim& claim) {

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "model/api/time.h"
+#include "model/graph/graph.h"
 #include "model/pod/pod.h"
 #include "policies/state/devices/device_inventory.h"
 
@@ -62,6 +63,8 @@ class Claims {
   // Its devices may be others now.
   void NoteNode(const std::string& node);
   void NoteClaim(const Key& key) { changed_.insert(key); }
+  // As if it were reserved for no pod, until it next changes.
+  void Abandon(const Key& key);
   // A kept claim is about to be deallocated.
   void BeginFreeing(const Key& key);
   // Of a pod that waits for another scheduler. It is remembered until NotePod or ForgetRivals.
@@ -81,18 +84,23 @@ class Claims {
   bool IsBeingFreed(const Key& key) const;
   // Those that have been allocated the device, but for guards.
   std::vector<Key> HoldersOf(const std::string& device) const;
+  // A guard, with only those of its devices that no other claim has.
+  ResourceClaim IdlePartOf(ResourceClaim guard) const;
   std::vector<Key> ReservedFor(const std::string& uid) const;
   // The UIDs of the waiting pods that name it.
   std::vector<std::string> Awaiting(const Key& key) const;
   // Of the members of a group that name one claim, the first stands for all.
   Needs NeedsOf(const std::string& uid, const std::string& ns, std::span<const std::string> names,
                 const std::function<bool(const std::string& uid)>& is_in_its_group) const;
-  // An alias is a plain request for a class whose devices count as another resource.
-  bool HasAliases(const PodRequirements& requirements) const;
-  void ResolveAliases(PodRequirements& requirements) const;
+  // An alias is a plain request for a class whose devices count as another resource, by a name that
+  // no node offers itself.
+  bool HasAliases(const PodRequirements& requirements, const Graph& graph) const;
+  void ResolveAliases(PodRequirements& requirements, const Graph& graph) const;
   PaidDevices PaidBy(const std::string& uid, const std::string& node) const;
   // Whether another scheduler may be allocating a claim at this moment.
   bool HasRivals() const;
+  // Whether it has a pod that would take a device as soon as one is free.
+  bool HasWaitingRivals() const;
 
   // What the API server's quota counts of a claim.
   static Resources QuotaOf(const ResourceClaim& claim);
@@ -102,6 +110,7 @@ class Claims {
   using Index = std::set<std::pair<From, To>>;
 
   void Add(const ResourceClaim::Request& request, Needs& needs) const;
+  std::string ClassAliasedBy(std::string_view resource, const Graph& graph) const;
   void File(const ResourceClaim& claim, bool filed);
   void NoteTurnover(const ResourceClaim& claim, bool released);
 
@@ -116,7 +125,8 @@ class Claims {
   Index<Key, std::string> awaiting_;
   std::set<Key> unallocated_;  // That are not ours.
   std::set<Key> freeing_;
-  std::map<std::string, Resources> rivals_;  // By UID: their requests for extended resources.
+  std::map<std::string, Resources>
+      rivals_;  // By UID: their extended resources, or none if by claims.
   std::set<Key> changed_;
   std::vector<Turnover> turnover_;
 };

@@ -307,8 +307,10 @@ std::vector<DeviceStock> DeviceInventory::Sort(Devices& devices) {
       return each.second.extended_resource == type->resource &&
              each.second.selector.MaySelect(type->traits);
     });
-    stocks.push_back(
-        {type, std::ssize(group.ready) * kUnit, std::ssize(group.unready) * kUnit, requestable});
+    stocks.push_back({type, std::ssize(group.ready) * kUnit, std::ssize(group.unready) * kUnit,
+                      requestable,
+                      std::ranges::any_of(group.ready, &Device::is_part) ||
+                          std::ranges::any_of(group.unready, &Device::is_part)});
     int index = 0;
     for (const auto* part : {&group.ready, &group.unready}) {
       for (Device* device : *part) std::tie(device->type, device->index) = std::pair(type, index++);

@@ -56,6 +56,14 @@ TEST_F(PodChangerTest, LeavesANamesakeAlone) {
   EXPECT_TRUE(Read(namesake).pending->gated);
 }
 
+TEST_F(PodChangerTest, ReplacesNoPodThatItsControllerMayNotHaveSeen) {
+  api_.has_restarted = true;
+  EXPECT_EQ(Replace(/*attempt=*/9), std::nullopt);
+  EXPECT_FALSE(Read(pod_).pending->replacing);
+  api_.has_restarted = false;
+  EXPECT_EQ(Replace(), Outcome::kDone);
+}
+
 TEST_F(PodChangerTest, NeverGivesUpAReplacementOnceThePodMayBeMarked) {
   Answer("PATCH", "", {0, /*takes_effect=*/true});
   EXPECT_EQ(Replace(9), std::nullopt);

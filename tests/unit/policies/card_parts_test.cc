@@ -39,6 +39,7 @@ TEST(CardParts, AddUpToTheirCards) {
       {h100, {{mig("1g.10gb"), 7}}, 1},
       {h100, {{mig("1g.10gb"), 56}}, 8},
       {h100, {{mig("1g.20gb"), 4}}, 1},
+      {h100, {{mig("2g.20gb"), 24}}, 8},
       {h100, {{mig("3g.40gb"), 1}, {mig("4g.40gb"), 1}, {kWhole, 1}}, 2},
       {h100, {{mig("1g.10gb"), 2}, {mig("2g.20gb"), 1}, {mig("3g.40gb"), 1}}, 1},
       {h100, {{mig("1g.10gb"), 7}, {mig("3g.40gb"), 2}}, 2},
@@ -68,8 +69,10 @@ TEST(CardParts, ALabelThatIsNoCountSplitsNothing) {
 }
 
 TEST(CardParts, APriceThatIsWrittenForTimeSlicesIsThatOfOne) {
-  const Labels sliced = {{"nvidia.com/gpu.replicas", "4"}};
-  EXPECT_DOUBLE_EQ(PriceOfNode(sliced, {{kWhole, 4}}, sliced), 4);
+  const Labels sliced = {
+      {"nvidia.com/gpu.replicas", "4"}, {"pool", "a"}, {"nvidia.com/gpu.product", "L4"}};
+  EXPECT_DOUBLE_EQ(PriceOfNode(sliced, {{kWhole, 4}}, {{"pool", "a"}}), 4);
+  EXPECT_DOUBLE_EQ(PriceOfNode(sliced, {{kWhole, 4}}, {{"nvidia.com/gpu.product", "L4"}}), 1);
 }
 
 }  // namespace

@@ -5,6 +5,8 @@
 
 #include "codec/cluster_file.h"
 #include "codec/device_reader.h"
+#include "codec/node_reader.h"
+#include "extender/kube/page.h"
 #include "model/text/json.h"
 #include "policies/scheduler.h"
 #include "tests/unit/support/pods.h"
@@ -241,7 +243,7 @@ TEST_F(DeviceMirror, AMigProfileGoesByThePluginsNameAndAnyClassMayLetPodsRequest
 TEST_F(DeviceMirror, ARequestThatNamesAClassCountsAsItsDevices) {
   Publish("n", "ab");
   scheduler_.RunToRest();
-  const auto refusal_of = [&](int count) {
+  const auto refusal_of = [&](int64_t count) {
     const std::string pod = fmt::format(
         R"({{metadata: {{name: p, annotations: {{or_slot: '[{{label: a, resources: {{cpu: 1}}}}]'}}}},
         spec: {{containers: [{{name: c, resources: {{requests: {{{}gpu.nvidia.com: {}}}}}}}]}}}})",
@@ -251,6 +253,71 @@ TEST_F(DeviceMirror, ARequestThatNamesAClassCountsAsItsDevices) {
   };
   EXPECT_EQ(refusal_of(2), "");
   EXPECT_THAT(refusal_of(3), HasSubstr("the largest has 2"));
+  EXPECT_THAT(refusal_of(int64_t{1} << 32), HasSubstr("the largest has 2"));
+}
+
+TEST_F(DeviceMirror, ATenantCannotHideItsDeviceByPassingItsClaimOffAsAGuard) {
+  Publish("n", "a");
+  scheduler_.SetPod({.ref = {"team", "pod", "uid"}, .node = "n", .has_claims = true});
+  scheduler_.SetClaim(ReadResourceClaim(Document::Parse(R"(
+metadata: {name: c, namespace: team, finalizers: [orslot.io/device-guard], deletionTimestamp: '2030-01-01T00:00:00Z'}
+spec: {devices: {requests: [{name: r, firstAvailable: [{count: 1}, {count: 2000000, capacity: {requests: {memory: -1}}}]}]}}
+status:
+  allocation: {devices: {results: [{driver: gpu.nvidia.com, pool: n, device: a}]}}
+  reservedFor: [{resource: pods, uid: uid}]
+)")
+                                            .root()));
+  EXPECT_EQ(Gpus(), "0/1");
+  scheduler_.SetTime(scheduler_.now() + 1h);
+  EXPECT_THAT(
+      scheduler_.RunToRest(),
+      testing::Not(testing::Contains(testing::VariantWith<action::ChangeClaim>(testing::_))));
+}
+
+TEST_F(DeviceMirror, AGuardsOtherDevicesAreGivenToNobodyUntilItIsRelieved) {
+  Publish("n", "abc");
+  Allocate("winner", 'a');
+  scheduler_.SetClaim({.ns = "team",
+                       .name = "loser",
+                       .uid = "loser",
+                       .kept = true,
+                       .allocated = true,
+                       .results = {{"gpu.nvidia.com/n/a"}, {"gpu.nvidia.com/n/b"}},
+                       .node = "n"});
+  EXPECT_EQ(Gpus(), "1/3");
+  scheduler_.SetTime(scheduler_.now() + kBindPatience);
+  EXPECT_THAT(scheduler_.RunToRest(),
+              testing::Contains(testing::VariantWith<action::ChangeClaim>(testing::_)));
+  scheduler_.RemoveClaim("team", "loser");
+  EXPECT_THAT(scheduler_.RunToRest(),
+              testing::Contains(testing::VariantWith<action::Guard>(testing::_)));
+  EXPECT_EQ(Gpus(), "2/3");
+}
+
+TEST_F(DeviceMirror, ARequestThatAPluginOffersIsNoAlias) {
+  DeviceClass second = ClassOf("device.driver == 'gpu.nvidia.com'", "h100");
+  second.extended_resource = "example.com/h100";
+  scheduler_.SetDeviceClass(second);
+  Publish("n", "a");
+  NodeSpec plugin = NodeWith("m", 8);
+  plugin.allocatable.Set("example.com/h100", 4 * kUnit);
+  scheduler_.SetNode(plugin);
+  scheduler_.RunToRest();
+  const std::string pod =
+      R"({metadata: {name: p, annotations: {or_slot: '[{label: a, resources: {cpu: 1}}]'}},
+      spec: {containers: [{name: c, resources: {requests: {example.com/h100: 2}}}]}})";
+  EXPECT_TRUE(
+      scheduler_.Admit(ReadNewPod(Json(Document::Parse(pod).root()).text()), {.dry_run = true})
+          .has_room);
+}
+
+TEST(ResourceClaim, ASelectorThatIsNotReadWholeNarrowsNothing) {
+  const ResourceClaim claim = ReadResourceClaim(Document::Parse(R"(
+metadata: {name: c}
+spec: {devices: {requests: [{exactly: {selectors: [{cel: {expression: "(device.driver == 'x' && true) == false"}}]}}]}}
+)")
+                                                    .root());
+  EXPECT_EQ(claim.requests.at(0).at(0).selector, DeviceSelector());
 }
 
 TEST(RequestPolicy, RoundsToWhatMayBeConsumed) {
@@ -270,13 +337,12 @@ TEST(RequestPolicy, RoundsToWhatMayBeConsumed) {
 TEST(DeclaredFeatures, APodThatRestartsAllItsContainersNeedsANodeThatCan) {
   const auto has_room = [](std::string_view features) {
     Scheduler scheduler{SchedulerConfig()};
-    Load(
-        ParseCluster(
-            fmt::format("- {{kind: Node, metadata: {{name: n}}, status: {{allocatable: {{cpu: 8}}, "
-                        "nodeInfo: {{kubeletVersion: v1.36.0}}, declaredFeatures: [{}]}}}}",
-                        features),
-            kGpu),
-        scheduler);
+    const Document node = ParseApiJson(fmt::format(
+        R"({{"metadata": {{"name": "n"}}, "status": {{"allocatable": {{"cpu": "8"}},
+        "nodeInfo": {{"kubeletVersion": "v1.36.0"}}, "declaredFeatures": ["{}"]}}}})",
+        features));
+    scheduler.SetNode(ReadNode(node.root(), kGpu));
+    scheduler.Start();
     const std::string pod =
         R"({metadata: {name: p, annotations: {or_slot: '[{label: a, resources: {cpu: 1}}]'}},
         spec: {containers: [{name: c, restartPolicyRules: [{action: RestartAllContainers}]}]}})";

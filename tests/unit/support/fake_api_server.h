@@ -37,6 +37,9 @@ class FakeApiServer : public KubeApi {
   Time grace_ends;
   int64_t grace_seconds = 0;
 
+  bool has_restarted = false;
+
+  bool recovering() override { return has_restarted; }
   using KubeApi::Call;
   HttpResponse Call(const HttpRequest& request, const CallOptions& options) override;
   HttpResponse Watch(const std::string& path, const CallOptions& options,

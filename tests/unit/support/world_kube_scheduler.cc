@@ -45,7 +45,9 @@ void World::Schedule(const Pod& pod) {
     if (filtered.verdicts[i] == Filtered::kPasses) passed.emplace_back(offered[i]);
   }
   if (passed.empty()) {
-    api_.Merge(pod.ref, Unschedulable(offered.empty() ? "no node fits" : filtered.reasons.at(0)));
+    const char* own =
+        pod.pending->our_claim.empty() ? "no node fits" : "cannot allocate all claims";
+    api_.Merge(pod.ref, Unschedulable(offered.empty() ? own : filtered.reasons.at(0)));
     if (claims_.contains(pod.pending->our_claim) && claims_.at(pod.pending->our_claim).allocated) {
       Unreserve(pod.pending->our_claim, /*deallocate=*/true);
     } else if (pod.priority > 0) {

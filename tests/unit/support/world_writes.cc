@@ -37,6 +37,7 @@ void World::Perform(const Action& action) {
       [&](const action::Evict& evict) { Evict(evict); },
       [&](const action::CallOff& off) { called_off_[off.eviction] = true; },
       [&](const action::ChangeClaim& claim) { write(claim.claim, claim); },
+      [&](const action::Guard& /*deallocated*/) { RetryUnschedulable(); },
       [&](const action::DeviceConflict& conflict) {
         offences_.push_back(conflict.claim.name + " has a device that another claim has");
       },
@@ -63,8 +64,8 @@ void World::Perform(const Action& action) {
       [&](const action::MissedWakeup& missed) {
         offences_.push_back("a missed wake-up of " + missed.pod.ToString());
       },
-      Ignore<action::Guard, action::Notice, action::Manage, action::Granted, action::Charged,
-             action::Evicted, action::Note>());
+      Ignore<action::Notice, action::Manage, action::Granted, action::Charged, action::Evicted,
+             action::Note>());
 }
 
 void World::Evict(const action::Evict& evict) {

@@ -133,6 +133,18 @@ TEST_F(ApiTest, RereadsTheTokenOnceAfterA401) {
   EXPECT_THAT(Call("GET", {"401 No", "200 OK"}).second.at(1), HasSubstr("Bearer new\r\n"));
 }
 
+TEST_F(ApiTest, IsRecoveringOnlyAfterItCouldNotConnect) {
+  Connect("token: t");
+  Call("GET", {"500 Broken"});
+  EXPECT_FALSE(api_->recovering());
+
+  const int closed = Socket().Listen();
+  const std::string nobody = fmt::format("server: 'http://127.0.0.1:{}'", closed);
+  api_ = ConnectToKubeApi({folder_.Write("other", Kubeconfig(nobody, "token: t"))});
+  EXPECT_EQ(api_->Call({"GET", "/"}).status, 0);
+  EXPECT_TRUE(api_->recovering());
+}
+
 TEST_F(ApiTest, RunsAPluginAgainOnlyWhenItsTokenIsRefused) {
   folder_.Write("plugin", R"(echo >> "$RUNS"
       case $KUBERNETES_EXEC_INFO in *'"server":"http://127.0.0.1'*) ;; *) exit 1;; esac
