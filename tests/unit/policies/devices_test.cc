@@ -268,7 +268,7 @@ status:
 )")
                                             .root()));
   EXPECT_EQ(Gpus(), "0/1");
-  scheduler_.SetTime(scheduler_.now() + 1h);
+  scheduler_.SetTime(scheduler_.now() + std::chrono::hours(1));
   EXPECT_THAT(
       scheduler_.RunToRest(),
       testing::Not(testing::Contains(testing::VariantWith<action::ChangeClaim>(testing::_))));
