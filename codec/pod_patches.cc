@@ -117,6 +117,18 @@ class Shaper {
   }
 
   // For a new pod. Neither list can change later.
+  // An autoscaler would take one member from its group, or a node whose shared cards it cannot see.
+  void WriteNotToBeMoved(const AppliedShape& applied) {
+    const GroupSpec& group = read_.pending->group;
+    const bool has_peers =
+        !group.key.empty() && (group.sizing != GroupSpec::Sizing::kGiven || group.workers > 1);
+    if (!has_peers && applied.withheld.size() == applied.classes->size()) return;
+    for (const auto& [key, value] : {std::pair("karpenter.sh/do-not-disrupt", "true"),
+                                     {"cluster-autoscaler.kubernetes.io/safe-to-evict", "false"}}) {
+      if (!annotations_.value[key]) patch_.Set(annotations_, key, value);
+    }
+  }
+
   void WriteClaim(const AdmissionRecord& record) {
     const auto is_ours = [](Value entry) { return entry["name"].text() == kClaimSlot; };
     RemoveItems(patch_, spec_["resourceClaims"], is_ours);
@@ -360,6 +372,7 @@ JsonPatch AdmissionPatch(Value pod, const Pod& read, const AdmissionRecord& reco
   shaper.WritePin(record.pinned);
   if (!gated) shaper.WriteRank();
   shaper.WriteState(record, ticket);
+  shaper.WriteNotToBeMoved(record.applied);
   const Place gates = shaper.spec()["schedulingGates"];
   if (!gated) RemoveItems(patch, gates, IsOurGate);
   if (gated && !read.pending->gated) patch.Append(gates, JsonObject{{"name", kGate}});
@@ -394,6 +407,7 @@ JsonPatch UngatePatch(Value pod, const Pod& read, const AppliedShape& applied, b
   AdmissionRecord record = read.pending->record.value_or(AdmissionRecord());
   record.applied = applied;
   shaper.WriteState(record, ticket);
+  shaper.WriteNotToBeMoved(record.applied);
   RemoveItems(patch, gates, IsOurGate);
   return patch;
 }

@@ -528,6 +528,28 @@ webhooks:
     # This is only an early answer: each pod is checked again when it is created.
     failurePolicy: Ignore
     sideEffects: None
+  # For groups whose pods these operators would never make all at once.
+  - name: operators.orslot.io
+    admissionReviewVersions: [v1]
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: orslot
+        namespace: "orslot-system"
+        port: 9443
+        path: /validate
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["kube-system","orslot-system"]}
+    rules:
+      - {operations: [CREATE], apiGroups: [jobset.x-k8s.io], apiVersions: [v1alpha2], resources: [jobsets]}
+      - {operations: [CREATE], apiGroups: [ray.io], apiVersions: [v1], resources: [rayclusters]}
+      - {operations: [CREATE, UPDATE], apiGroups: [leaderworkerset.x-k8s.io], apiVersions: [v1], resources: [leaderworkersets]}
+    matchConditions:
+      - name: has-a-new-spec
+        expression: oldObject == null || oldObject.spec != object.spec
+    failurePolicy: Ignore
+    sideEffects: None
   # For the names of resources, which a schema cannot check. No namespaceSelector applies to it.
   - name: allocations.orslot.io
     admissionReviewVersions: [v1]

@@ -10,6 +10,7 @@
 #include "codec/fields.h"
 #include "codec/groups.h"
 #include "codec/namespace_reader.h"
+#include "codec/operator_checks.h"
 #include "codec/owners.h"
 #include "codec/pod_patches.h"
 #include "extender/http/base64.h"
@@ -326,6 +327,7 @@ Webhook::Verdict Webhook::Judge(Value request, bool managed) {
     if (Json(object["spec"]).text() != Json(before["spec"]).text()) ReadFlawlessAllocation(object);
     return {};
   }
+  if (CheckOperatorsObject(object)) return {};
   const Value pod_spec = TemplateOf(object)["spec"];
   if (!pod_spec || BelongsToItsNode(request) || object["kind"].text() == "DaemonSet") return {};
   if (IsManagedElsewhere(object) || IsManagedElsewhere(object["spec"]["jobTemplate"])) return {};

@@ -237,3 +237,25 @@ def test_a_shortage_that_an_autoscaler_cannot_see_is_not_shown(
 
         cluster.one_bound()
     assert is_gated(cluster.pod(unseen))
+
+
+def test_autoscalers_are_told_to_leave_groups_and_shared_cards(cluster, start_orslot):
+    karpenter, other = (
+        "karpenter.sh/do-not-disrupt",
+        "cluster-autoscaler.kubernetes.io/safe-to-evict",
+    )
+    cluster.add_node("cores")
+    cluster.add_node("shared", shared_gpus=1)
+    cluster.add_node("plugin", gpus=1, labels={"pool": "plugin"})
+    start_orslot()
+    quarter, core = [shape("quarter", {GPU: 0.25})], [shape("core", {"cpu": 1})]
+
+    def told(pod):
+        bound = cluster.wait_bound(pod)
+        return [objects.annotation(bound, key) for key in (karpenter, other)]
+
+    members = [cluster.create(worker(name, core, 2, group="g")) for name in "ab"]
+    assert list(map(told, members)) == [["true", "false"]] * 2
+    assert told(cluster.submit("shares", quarter)) == ["true", "false"]
+    assert told(cluster.submit("own", quarter, annotations={karpenter: "5m"})) == ["5m", "false"]
+    assert told(cluster.submit("whole", ONE_GPU, nodeSelector={"pool": "plugin"})) == [None, None]

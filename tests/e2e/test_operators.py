@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from deploy.local import REPOSITORY, objects
+from deploy.local.api import ApiError
 from deploy.local.objects import (
     GPU,
     GPU_MODEL,
@@ -212,6 +213,19 @@ def test_a_ray_cluster_starts_whole_by_kuberays_pod_group(cluster, start_operato
     assert shapes_of(cluster.wait_counts(bound=3)) == ["a100", "a100"]
 
 
+def test_a_ray_cluster_with_too_few_pods_is_refused(cluster, start_operator, start_orslot):
+    operator = start_operator(KubeRay)
+    start_orslot()
+    item = example("raycluster")
+    (workers,) = item["spec"]["workerGroupSpecs"]
+    workers |= {"replicas": 1, "minReplicas": 0}
+
+    with pytest.raises(ApiError, match="is 3, and the RayCluster has 2 pods"):
+        operator.submit(item)
+    workers["numOfHosts"] = 2
+    operator.submit(item)
+
+
 # JobSet
 
 
@@ -272,6 +286,18 @@ def test_a_jobset_that_starts_in_steps_has_a_group_for_each(
     cluster.end(busy)
 
     cluster.wait_counts(bound=5)
+
+
+def test_a_jobset_whose_first_pods_go_alone_is_refused(cluster, start_operator, start_orslot):
+    operator = start_operator(JobSetController)
+    start_orslot()
+    item = example("jobset")
+    notes = item["metadata"]["annotations"] = {f"alpha.{jobset.PREFIX}exclusive-topology": "rack"}
+
+    with pytest.raises(ApiError, match=r"use orslot\.io/group-within"):
+        operator.submit(item)
+    notes[f"alpha.{jobset.PREFIX}node-selector"] = "true"
+    operator.submit(item)
 
 
 # LeaderWorkerSet
@@ -357,3 +383,27 @@ def test_workers_that_wait_for_a_ready_leader_are_a_group_of_their_own(
     cluster.end(busy)
 
     cluster.wait_counts(bound=3)
+
+
+@pytest.mark.parametrize(
+    ("policy", "own_leader", "advice"),
+    [
+        ("LeaderReady", False, 'the workerTemplate orslot.io/workers: "1"'),
+        ("LeaderReady", True, 'the workerTemplate orslot.io/workers: "1"'),
+        ("LeaderCreated", True, "auto on both templates"),
+    ],
+)
+def test_a_leader_worker_set_that_could_never_be_whole_is_refused(
+    cluster, start_operator, start_orslot, policy, own_leader, advice
+):
+    operator = start_operator(LeaderWorkerSetController)
+    start_orslot()
+    item = example("leaderworkerset")
+    item["spec"]["startupPolicy"] = policy
+    if own_leader:
+        item["spec"]["leaderWorkerTemplate"]["leaderTemplate"] = objects.pod("")
+
+    with pytest.raises(ApiError) as refusal:
+        operator.submit(item)
+
+    assert advice in refusal.value.message

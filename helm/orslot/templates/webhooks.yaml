@@ -135,6 +135,18 @@ webhooks:
     failurePolicy: Ignore
     sideEffects: None
   {{- end }}
+  # For groups whose pods these operators would never make all at once.
+  - name: operators.orslot.io
+    {{- include "orslot.webhook" (dict "root" $ "scope" "any" "path" "/validate" "caBundle" $caBundle) | nindent 4 }}
+    rules:
+      - {operations: [CREATE], apiGroups: [jobset.x-k8s.io], apiVersions: [v1alpha2], resources: [jobsets]}
+      - {operations: [CREATE], apiGroups: [ray.io], apiVersions: [v1], resources: [rayclusters]}
+      - {operations: [CREATE, UPDATE], apiGroups: [leaderworkerset.x-k8s.io], apiVersions: [v1], resources: [leaderworkersets]}
+    matchConditions:
+      - name: has-a-new-spec
+        expression: oldObject == null || oldObject.spec != object.spec
+    failurePolicy: Ignore
+    sideEffects: None
   # For the names of resources, which a schema cannot check. No namespaceSelector applies to it.
   - name: allocations.orslot.io
     {{- include "orslot.webhook" (dict "root" $ "scope" "annotated" "path" "/validate" "caBundle" $caBundle) | nindent 4 }}
