@@ -168,14 +168,23 @@ bool PendingPreemptions::TakeOtherRoom(Case& open, std::span<const NodeId> gains
     what_if.Evict(ticket->booking());
     what_if.Refund(ticket->booking());
   }
+  // A replaced pod takes the record of the eviction along, and a restart would then forget it.
+  const auto goes_soon = [&](const std::string& uid) {
+    const Booking* victim = bound_.BookingOf(uid);
+    return victim == nullptr || victim->disruption.gone_by <= clock_.now() + kSuccessorTimeout;
+  };
+  WorkloadRequest request = open.request;
+  if (std::ranges::all_of(open.victims, goes_soon)) {
+    for (Role& role : request.roles) role.query.mutability.replaceable = false;
+  }
   const auto has_gained = [&](const Role& role) {
-    SearchQuery query = open.request.QueryOf(role);
+    SearchQuery query = request.QueryOf(role);
     query.minds_neighbours = false;
     return Search(what_if, query).Best(elsewhere).has_value();
   };
-  if (std::ranges::none_of(open.request.roles, has_gained)) return false;
+  if (std::ranges::none_of(request.roles, has_gained)) return false;
   std::optional<WorkloadPlan> plan =
-      PlanWorkload(what_if, open.request).FinishWithin(StepBudget::OfVerb(clock_));
+      PlanWorkload(what_if, request).FinishWithin(StepBudget::OfVerb(clock_));
   open.ration.Spend(clock_.now(), Ration::RestAfter(clock_.steps() - began));
   if (!plan || plan->assignments.empty()) return false;
 

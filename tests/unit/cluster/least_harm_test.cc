@@ -54,6 +54,22 @@ TEST_F(LeastHarm, TheOwnerTakesRoomThatFreesMeanwhile) {
   EXPECT_TRUE(Runs("a-own"));
 }
 
+TEST_F(LeastHarm, TheOwnerIsReplacedForOtherRoomOnlyIfItsVictimsAreSlowToGo) {
+  for (const Duration grace : {Duration(10s), Duration(10min)}) {
+    Build(1, 1);
+    Team("a", "guaranteed: {gpu: 1}");
+    world_->grace_period = grace;
+    world_->Apply(Gpus("guest-one", 1));
+    PodTemplate own = Gpus("a-own", 1);
+    own.request = "[{label: gpu, resources: {gpu: 1}}, {label: cpu, resources: {cpu: 16}}]";
+    world_->Apply(own);
+
+    world_->SetNode(NodeWith("large", 16));
+    world_->RunFor(11s);
+    EXPECT_EQ(world_->Where("a-own"), grace == 10s ? "gpu on n0" : "cpu on large");
+  }
+}
+
 TEST_F(LeastHarm, AVictimThatHasNotBeenToldToStopIsSparedOnceOtherRoomFrees) {
   Build(2, 1);
   Team("a", "guaranteed: {gpu: 1}");
