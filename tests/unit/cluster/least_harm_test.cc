@@ -61,7 +61,7 @@ TEST_F(LeastHarm, TheOwnerIsReplacedForOtherRoomOnlyIfItsVictimsAreSlowToGo) {
     world_->grace_period = grace;
     world_->Apply(Gpus("guest-one", 1));
     PodTemplate own = Gpus("a-own", 1);
-    own.request = "[{label: gpu, resources: {gpu: 1}}, {label: cpu, resources: {cpu: 16}}]";
+    own.request = "[{label: cpu, resources: {cpu: 16}}, {label: gpu, resources: {gpu: 1}}]";
     world_->Apply(own);
 
     world_->SetNode(NodeWith("large", 16));
