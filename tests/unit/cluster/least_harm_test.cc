@@ -60,13 +60,13 @@ TEST_F(LeastHarm, TheOwnerIsReplacedForOtherRoomOnlyIfItsVictimsAreSlowToGo) {
     Team("a", "guaranteed: {gpu: 1}");
     world_->grace_period = grace;
     world_->Apply(Gpus("guest-one", 1));
-    PodTemplate own = Gpus("a-own", 1);
-    own.request = "[{label: cpu, resources: {cpu: 16}}, {label: gpu, resources: {gpu: 1}}]";
-    world_->Apply(own);
+    world_->Apply(Gpus("a-own", 1));
 
-    world_->SetNode(NodeWith("large", 16));
+    NodeSpec shared = NodeWith("shared", 8);
+    shared.shared_gpus = 1;
+    world_->SetNode(shared);
     world_->RunFor(11s);
-    EXPECT_EQ(world_->Where("a-own"), grace == 10s ? "gpu on n0" : "cpu on large");
+    EXPECT_EQ(world_->Where("a-own"), grace == 10s ? "only on n0" : "only on shared");
   }
 }
 
