@@ -79,6 +79,8 @@ struct SearchQuery {
     const std::optional<bool> by_turn = prepared->tenant().team().users.IsBehind(holder, key);
     return by_turn ? *by_turn || !may_backfill : older;
   }
+  // Its age, if it may take the room of those that have overtaken its reservation.
+  Time overtaken() const { return scope && scope->reserved ? key.since : kNever; }
   Tier tier() const { return TierOf(*prepared, labels.get(), key.line); }
   // What its namespace's quota counts of it already.
   ContainerResources Counted() const {

@@ -95,8 +95,9 @@ FitFailure Checks::OnPlace(const Candidate& candidate, NodeId node) const {
     }
   }
   if (const std::optional<GuaranteeScope>& scope = query_.scope) {
-    const bool is_near = scope->nearness == HomeNodes::Nearness::kAway ||
-                         guarantees_.NearnessOf(*scope->guarantor, {&use, 1}) >= scope->nearness;
+    const bool is_near =
+        scope->nearness == HomeNodes::Nearness::kAway ||
+        guarantees_.NearnessOf(*scope->guarantor, {&use, 1}, query_.overtaken()) >= scope->nearness;
     return is_near ? FitFailure::kNone : FitFailure::kUnguaranteed;
   }
   const Reservation* reservation = what_if_.ReservationOn(node);

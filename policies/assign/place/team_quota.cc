@@ -166,7 +166,7 @@ TeamQuotaVerdict JudgeTeamQuota(const Transaction& what_if, const SearchQuery& q
   if (assignments.empty() || (guarantees.pools().empty() && !TeamOf(query).bounded)) return {};
   const std::vector<Use> uses = UsesOf(assignments, query.key.line);
   const std::optional<GuaranteeScope>& scope = query.scope;
-  if (scope && guarantees.NearnessOf(*scope->guarantor, uses) < scope->nearness)
+  if (scope && guarantees.NearnessOf(*scope->guarantor, uses, query.overtaken()) < scope->nearness)
     return {FitFailure::kUnguaranteed};
   const Applicant whole(what_if, query, uses,
                         LastBackfillEnd(what_if.cluster(), query, assignments));

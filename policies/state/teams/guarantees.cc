@@ -433,9 +433,21 @@ bool Guarantees::Covers(const Team& guarantor, std::span<const Use> uses, Basis 
          std::ranges::none_of(uses, takes_anothers_device);
 }
 
-HomeNodes::Nearness Guarantees::NearnessOf(const Team& guarantor, std::span<const Use> uses) const {
+HomeNodes::Nearness Guarantees::NearnessOf(const Team& guarantor, std::span<const Use> uses,
+                                           Time overtaken) const {
   HomeNodes::Nearness farthest = HomeNodes::Nearness::kOwnHome;
-  for (const auto& [rule, amounts] : AmountsByRule(guarantor, uses, graph_)) {
+  for (auto& [rule, amounts] : AmountsByRule(guarantor, uses, graph_)) {
+    for (auto& [node, amount] : amounts) {
+      if (overtaken == kNever) break;
+      for (const NodeUsage* usage : graph_.node(node).usages) {
+        const auto& booking = static_cast<const Booking&>(*usage);
+        if (booking.disruption.overtook != overtaken || !booking.standing.at_home ||
+            booking.standing.guarantor != &guarantor)
+          continue;
+        const auto [its_rule, held] = LeadingRule(guarantor.guarantees, UseOf(booking), graph_);
+        if (its_rule == rule) amount -= held;
+      }
+    }
     farthest = std::min(farthest, homes_.Judge(*rule, amounts));
   }
   return farthest;

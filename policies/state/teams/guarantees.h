@@ -69,7 +69,9 @@ class Guarantees {
   // Whether a waiting workload of so many such pods would be Booking::fits_by_size.
   bool WouldFitBySize(const Team& team, const Resources& each, int pods, Tier tier,
                       Time waited_since) const;
-  HomeNodes::Nearness NearnessOf(const Team& guarantor, std::span<const Use> uses) const;
+  // Pods that have overtaken the workload of age `overtaken` leave their part of a home node to it.
+  HomeNodes::Nearness NearnessOf(const Team& guarantor, std::span<const Use> uses,
+                                 Time overtaken = kNever) const;
   bool IsHomeOf(const Team& team, NodeId node) const {
     return std::ranges::any_of(
         team.guarantees, [&](const QuotaRule& rule) { return homes_.PodsOn(rule, node) > 0; });

@@ -171,6 +171,10 @@ TEST(StarvationModel, AWorkloadStartsSoonAfterItsTeamsOlderWorkHasLeftItRoom) {
   EXPECT_GT(served, 0);
 }
 
+TEST(BusyTeams, AHomeNodeThatIsHeldByOvertakersIsClearedOfStrays) {
+  for (const uint64_t seed : {207, 522}) EXPECT_NO_THROW(BusyTeams(seed).Run()) << seed;
+}
+
 }  // namespace
 
 }  // namespace orslot
