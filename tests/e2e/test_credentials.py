@@ -107,8 +107,11 @@ def test_a_plugin_runs_again_before_its_token_expires(cluster, start_orslot, pro
 
 def test_unusable_credentials_are_named(cluster, tmp_path):
     kubeconfig = cluster.api.write_kubeconfig(tmp_path / "kubeconfig", tokenFile="missing")
+    ports = ["--listen=127.0.0.1:0", "--metrics-listen=127.0.0.1:0"]
 
-    result = cluster.plane.run_client(orslot_binary(), "serve", f"--kubeconfig={kubeconfig}")
+    result = cluster.plane.run_client(
+        orslot_binary(), "serve", f"--kubeconfig={kubeconfig}", *ports
+    )
 
     assert result.returncode == 2
     assert f"tokenFile: cannot read {tmp_path}/missing" in result.stderr

@@ -50,8 +50,7 @@ def test_the_simulator_and_the_server_make_the_same_grants(cluster, start_orslot
     log = simulate(tmp_path)
     # A job waits for a GPU and then starts without one, so the scenario covers replacement.
     assert "cpu" in {job["shape"] for job in log if job["start"] > job["arrival"]}
-    for node in NODES:
-        cluster.create(node)
+    cluster.join(NODES)
     start_orslot()
 
     def agrees(now):
