@@ -101,7 +101,7 @@ def test_a_duration_is_guessed_from_the_owners_earlier_pods_also_after_a_restart
         orslot.restart()
         wait_until(lambda: page_of(orslot)["pods"][0]["guess"], "the guess to be made again")
     wait_until(lambda: why_waiting(cluster.one_waiting())["message"].endswith("(a guess)"))
-    assert "a guess" in terminal.run("why", "job/work")
+    wait_until(lambda: "a guess" in terminal.run("why", "job/work"), "the report to follow")
 
 
 def test_why_gives_each_shapes_obstacle_what_is_ahead_and_the_remedy(full, start_orslot, terminal):
