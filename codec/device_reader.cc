@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <regex>
 
 #include "codec/annotations.h"
 #include "codec/fields.h"
 #include "model/api/constraints.h"
 #include "model/text/error.h"
+#include "model/text/letter_case.h"
 #include "model/text/text.h"
 
 namespace orslot {
@@ -17,10 +17,10 @@ namespace {
 constexpr size_t kLongestTerm = 512;  // The library's matcher recurses for each character.
 
 // Whether it tells one device or one installation from another, and not one model.
-bool IsParticular(std::string name) {
+bool IsParticular(std::string_view attribute) {
   constexpr auto kParts = std::to_array<std::string_view>(
       {"uuid", "serial", "minor", "index", "pci", "numa", "address", "driverversion"});
-  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+  const std::string name = ToLower(attribute);
   return std::ranges::any_of(kParts,
                              [&](auto part) { return name.find(part) != std::string::npos; });
 }

@@ -116,7 +116,6 @@ class Shaper {
     if (!delivery_.image.empty()) patch_.Set(container_, "image", delivery_.image);
   }
 
-  // For a new pod. Neither list can change later.
   // An autoscaler would take one member from its group, or a node whose shared cards it cannot see.
   void WriteNotToBeMoved(const AppliedShape& applied) {
     const GroupSpec& group = read_.pending->group;
@@ -129,6 +128,7 @@ class Shaper {
     }
   }
 
+  // For a new pod. Neither list can change later.
   void WriteClaim(const AdmissionRecord& record) {
     const auto is_ours = [](Value entry) { return entry["name"].text() == kClaimSlot; };
     RemoveItems(patch_, spec_["resourceClaims"], is_ours);

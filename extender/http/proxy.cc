@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "model/api/constraints.h"
+#include "model/text/letter_case.h"
 #include "model/text/text.h"
 
 namespace orslot {
@@ -18,12 +19,6 @@ std::string Either(const char* upper, const char* lower) {
     if (const char* value = std::getenv(name); value != nullptr && *value != '\0') return value;
   }
   return "";
-}
-
-std::string Lower(std::string_view text) {
-  std::string lower(text);
-  std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return std::tolower(c); });
-  return lower;
 }
 
 bool IsInNetwork(const std::string& host, const std::string& network, int64_t bits) {
@@ -64,7 +59,7 @@ std::string ProxyFromEnvironment(const Address& server) {
 
 bool IsExemptFromProxy(const Address& server, std::string_view list) {
   return server.IsLoopback() || std::ranges::any_of(Split(list, ','), [&](std::string_view entry) {
-           return Names(Lower(entry), Lower(server.host), server.port);
+           return Names(ToLower(entry), ToLower(server.host), server.port);
          });
 }
 
