@@ -118,6 +118,15 @@ def test_each_probe_can_be_changed_or_removed(probe, index, prefix):
     assert probe not in containers(rendered("--set", f"{prefix}{probe}=null"))[index]
 
 
+def test_extra_args_follow_kube_schedulers_own_as_they_were_typed():
+    usual = containers(rendered())[1]["args"]
+    extra = ["--feature-gates=A=true,B=false", "--vmodule=a: b #c"]
+
+    changed = rendered("--set-json", f"kubeScheduler.extraArgs={json.dumps(extra)}")
+
+    assert containers(changed)[1]["args"] == usual + extra
+
+
 def pod_specs(*options):
     """Of the Deployment and of the uninstall's Job."""
     items = manifests.parse(manifests.render(*options))
