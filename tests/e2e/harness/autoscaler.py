@@ -1,4 +1,4 @@
-"""Stand-ins for Cluster Autoscaler and Karpenter, after their source. They only scale up.
+"""Stand-ins for Cluster Autoscaler and Karpenter, after their source. scale_down.py removes nodes.
 
 Both act on the pods that a kube-scheduler has called Unschedulable, so never on gated ones. They
 drop those that seem to fit on a node that exists or is coming, and pack the rest into new nodes.
@@ -55,7 +55,7 @@ def is_unschedulable(pod: Json) -> bool:
     return scheduled.get("reason") == "Unschedulable" and not node_of(pod) and not leaving
 
 
-def _is_daemon(pod: Json) -> bool:
+def is_daemon(pod: Json) -> bool:
     return any(owner["kind"] == "DaemonSet" for owner in pod["metadata"].get("ownerReferences", []))
 
 
@@ -102,7 +102,7 @@ class Autoscaler(ABC):
 
     def _helps(self, pod: Json) -> bool:
         preempting = "nominatedNodeName" in pod["status"]
-        return is_unschedulable(pod) and not preempting and not _is_daemon(pod)
+        return is_unschedulable(pod) and not preempting and not is_daemon(pod)
 
     def _coming(self, machine: _Machine, pods: list[Json]) -> Bin:
         """The room that it expects on an incomplete node, which has these pods already."""
@@ -236,6 +236,6 @@ class Karpenter(Autoscaler):
     def _coming(self, machine: _Machine, pods: list[Json]) -> Bin:
         room = super()._coming(machine, pods)
         for pod in pods:
-            if not _is_daemon(pod):  # Those are counted already.
+            if not is_daemon(pod):  # Those are counted already.
                 room.hold(pod)
         return room
