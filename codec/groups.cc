@@ -21,17 +21,28 @@ std::optional<FoundGroup> FindBy(std::span<const Adapter> adapters, const OwnedP
   return std::nullopt;
 }
 
-// A Job's status tells of the members that have succeeded and gone.
+// The owner tells of the members that have succeeded and gone, and whether it makes any more.
 Grouping OfOwner(const OwnedPod& member, GroupSpec spec) {
   spec.key = KeyOfOwner(member.owner.uid);
-  const std::string_view collection = member.owner.kind == Owner::Kind::kJob ? kJobCollection : "";
-  return {spec, {collection, member.controller}};
+  for (const Adapter& adapter : ControllerAdapters()) {
+    const std::optional<FoundGroup> found = adapter.find(member);
+    if (found && found->spec.key == spec.key) return {spec, found->source};
+    if (!found || found->key_of_owner.empty() || spec.sizing != GroupSpec::Sizing::kGiven) continue;
+    spec.key = found->key_of_owner;
+    spec.replica = found->spec.replica;
+    return {spec, found->source};
+  }
+  return {spec, {"", member.controller}};
 }
 
-Grouping AsFound(const FoundGroup& found) {
-  if (found.size > 0) return {{found.key, found.size}};
-  return {{.key = found.key, .sizing = GroupSpec::Sizing::kDeclared, .part = found.part},
-          found.source};
+// An operator's own object knows its size better than the PodGroup that it has made from that.
+Grouping OfPodGroup(const OwnedPod& member) {
+  const std::optional<FoundGroup> named = FindBy(PodGroupAdapters(), member);
+  if (!named) return {};
+  const std::optional<FoundGroup> maker = FindBy(ControllerAdapters(), member);
+  if (!maker || std::ranges::count(maker->pod_groups, named->source.object.name) == 0)
+    return {named->spec, named->source};
+  return {maker->spec, {maker->source.collection, named->source.object}};
 }
 
 Grouping FindGrouping(const OwnedPod& member, bool chooses_size) {
@@ -46,16 +57,15 @@ Grouping FindGrouping(const OwnedPod& member, bool chooses_size) {
     return OfOwner(member, {.sizing = GroupSpec::Sizing::kChosen});
   }
   if (name && (!workers || is_auto)) name.Fail("needs orslot.io/workers, with a number");
-  if (!workers) {
-    const std::optional<FoundGroup> found = FindBy(PodGroupAdapters(), member);
-    return found ? AsFound(*found) : Grouping();
-  }
+  if (!workers) return OfPodGroup(member);
   if (is_auto) {
-    if (const auto found = FindBy(ControllerAdapters(), member)) return AsFound(*found);
-    if (const auto found = FindBy(PodGroupAdapters(), member)) return AsFound(*found);
+    for (const auto adapters : {ControllerAdapters(), PodGroupAdapters()}) {
+      if (const auto found = FindBy(adapters, member)) return {found->spec, found->source};
+    }
     workers.Fail(
-        "auto is for the pods of a Job, StatefulSet, Deployment, JobSet or LeaderWorkerSet: give a "
-        "number, or name a PodGroup");
+        "auto is for the pods of a Job, StatefulSet, Deployment, JobSet, LeaderWorkerSet, MPIJob "
+        "or "
+        "RayCluster: give a number, or name a PodGroup");
   }
   const GroupSpec spec{.workers = static_cast<int>(workers.AsInteger(1, kMaxWorkers))};
   if (name)

@@ -1,14 +1,18 @@
-// An operator may make some pods only once others run. A group of both would wait for ever, and
-// the pods alone do not show that.
+// What an operator's object is told at apply, where its pods could never start as written.
 
 #pragma once
 
+#include <optional>
+#include <string_view>
+
 #include "model/text/document.h"
+#include "policies/answers.h"
 
 namespace orslot {
 
-// Returns false unless it is a JobSet, a LeaderWorkerSet or a RayCluster. Throws InputError, with
-// what to write instead, if it has a group that could never be whole.
-bool CheckOperatorsObject(Value object);
+// Empty if `object` is of no such kind. `before` is absent unless it is an update, which is refused
+// only for a fault of its own. With `managed`, all its pods come to orslot.
+std::optional<Judgement> JudgeOperatorsObject(Value object, Value before,
+                                              std::string_view scheduler_name, bool managed);
 
 }  // namespace orslot

@@ -80,7 +80,10 @@ Owner ReadOwner(Value pod, const std::string& ns) {
   // With the namespace, so that a false owner gives no hold on another tenant's pods.
   const std::string uid = ns + "/" + reference["uid"].str();
   // A name outlasts the owner: a LeaderWorkerSet makes its workers' StatefulSet anew with a leader.
-  const std::string& scope = controller.place == ByName ? ns : uid;
+  // A JobSet does the same with its Jobs.
+  std::string scope = controller.place == ByName ? ns : uid;
+  if (const Value set = pod["metadata"]["labels"]["jobset.sigs.k8s.io/jobset-uid"])
+    scope = ns + "/" + set.str() + "/" + reference["name"].str();
   const int64_t index = ToDecimal(ByJobIndex(pod)).value_or(0);
   return {controller.behaviour, uid, "place/" + scope + "/" + controller.place(pod),
           static_cast<int>(std::clamp<int64_t>(index, 0, kMaxWorkers)),
@@ -101,6 +104,10 @@ bool IsReplaceable(Value pod, const Owner& owner) {
 
 bool ComesBack(Value pod, const ObjectRef& controller, std::span<const std::string> more_kinds) {
   if (controller.kind.empty()) return false;
+  // A RayJob in SidecarMode gets no second head.
+  if (controller.kind == "RayCluster" &&
+      FindEntry(pod["spec"]["containers"], "name", "ray-job-submitter"))
+    return false;
   if (!Identify(controller.api_version, controller.kind).kind.empty()) return true;
   if (controller.kind == "Pod" && pod["metadata"]["labels"]["spark-role"].text() == "executor")
     return true;
@@ -122,7 +129,7 @@ bool RollsOut(Value workload) {
 
 bool RestartsItsGroup(Value pod) {
   const Value size = AnnotationsOf(pod)["leaderworkerset.sigs.k8s.io/size"];
-  return size && size.text() != "1";
+  return (size && size.text() != "1") || pod["metadata"]["labels"]["ray.io/replica-host-index"];
 }
 
 }  // namespace orslot

@@ -32,7 +32,8 @@ bool ComesBack(Value pod, const ObjectRef& controller, std::span<const std::stri
 // Whether it is a Deployment that runs old and new pods at once.
 bool RollsOut(Value workload);
 
-// Whether deleting it may have its siblings deleted too, as a LeaderWorkerSet does by default.
+// Whether deleting it may have its siblings deleted too, as a LeaderWorkerSet does by default,
+// and KubeRay with the hosts of one replica.
 bool RestartsItsGroup(Value pod);
 // A Job that Kubernetes leaves to another controller, which may run it on another cluster.
 bool IsManagedElsewhere(Value job);

@@ -249,7 +249,12 @@ Pod PodReader::Read(Value object) {
     pod.duration = ReadDuration(annotations[annotation::kDuration]);
     if (pending) return ReadPending(owned, pod, Stage::kStored);
     pod.member = ReadMember(owned, pod);
-    pod.movable = ReadMovable(owned, pod);
+    if (pod.member && (pod.deleting || pod.phase == Pod::Phase::kFailed)) {
+      pod.lost = ReadAsWaiting(owned, pod);
+    } else if (!pod.member && pod.phase == Pod::Phase::kLive &&
+               AsksToMove(annotations, owned.owner)) {
+      pod.movable = ReadAsWaiting(owned, pod);
+    }
   } catch (const InputError& error) {
     pod.problem = error.what();
   }
@@ -304,18 +309,16 @@ std::shared_ptr<const GroupMember> PodReader::ReadMember(const OwnedPod& owned, 
   std::string source = SourceOf(annotations);
   const bool counted = ToDecimal(annotations[annotation::kWorkers].str()).has_value();
   const auto request = counted ? nullptr : RequestOf(annotations, source);
-  const GroupSpec spec = ReadGrouping(owned, request.get()).spec;
-  if (spec.key.empty()) return nullptr;
-  return std::make_shared<GroupMember>(
-      GroupMember{spec, PodRequirements::RoleOf(source), IsReplaceable(owned.pod, owned.owner)});
+  const Grouping grouping = ReadGrouping(owned, request.get());
+  if (grouping.spec.key.empty()) return nullptr;
+  return std::make_shared<GroupMember>(GroupMember{grouping.spec, PodRequirements::RoleOf(source),
+                                                   IsReplaceable(owned.pod, owned.owner),
+                                                   grouping.source.collection});
 }
 
-// A group's members stay where they are, and an edited pod's successor would not be its like.
-std::shared_ptr<const Pod> PodReader::ReadMovable(const OwnedPod& owned, const Pod& pod) {
-  if (!pod.grant || pod.member || pod.phase != Pod::Phase::kLive ||
-      !AsksToMove(AnnotationsOf(owned.pod), owned.owner)) {
-    return nullptr;
-  }
+// Null for an edited pod, whose successor would not be its like.
+std::shared_ptr<const Pod> PodReader::ReadAsWaiting(const OwnedPod& owned, const Pod& pod) {
+  if (!pod.grant) return nullptr;
   Pod waiting = ReadPending(owned, {.ref = pod.ref, .requests = pod.requests}, Stage::kStored);
   const std::optional<AdmissionRecord>& record = waiting.pending->record;
   return record && !record->edited ? std::make_shared<Pod>(std::move(waiting)) : nullptr;
@@ -389,8 +392,9 @@ Pod PodReader::ReadPending(const OwnedPod& owned, Pod pod, Stage stage) {
   pending->replaceable = IsReplaceable(object, owned.owner);
   // It may go only where we would know of any member that runs.
   pending->restarts_group = RestartsItsGroup(object) && !annotations[annotation::kReplace];
-  pending->replaceable &=
-      !pending->restarts_group || annotations[annotation::kWorkers].text() == "auto";
+  pending->replaceable &= !pending->restarts_group ||
+                          annotations[annotation::kWorkers].text() == "auto" ||
+                          (owned.controller.kind == "RayCluster" && !pending->group.key.empty());
   pending->has_preferences = HasSoftPreferences(spec);
   pending->grace = ReadGrace(object);
   pending->returns = returns;

@@ -38,7 +38,7 @@ class PodReader {
   Pod ReadAlone(Value object, const std::string& ns, Stage stage);
   Pod ReadPending(const OwnedPod& owned, Pod pod, Stage stage);
   std::shared_ptr<const GroupMember> ReadMember(const OwnedPod& owned, const Pod& pod);
-  std::shared_ptr<const Pod> ReadMovable(const OwnedPod& owned, const Pod& pod);
+  std::shared_ptr<const Pod> ReadAsWaiting(const OwnedPod& owned, const Pod& pod);
   std::shared_ptr<const Labels> ReadUsageLabels(Value all);
   void Tolerate(Stage stage, PodRequirements& requirements) const;
   std::shared_ptr<const Request> RequestOf(Value annotations, std::string& source);

@@ -77,6 +77,7 @@ std::string EncodeState(const State& state) {
   AddUnlessEmpty(object, "owner", owner);
   AddUnlessEmpty(object, "pinned", record.pinned);
   if (record.edited) object.Add("edited", true);
+  if (record.incarnation != 0) object.Add("incarnation", record.incarnation);
   return object.text();
 }
 
@@ -94,6 +95,8 @@ State DecodeState(std::string_view text) {
       DeviceChoice{device["type"].str(), device["resource"].str(), ReadIndex(device["each"])};
   state.record.edited = ReadFlag(root["edited"]);
   state.record.pinned = root["pinned"].str();
+  if (const Value incarnation = root["incarnation"])
+    state.record.incarnation = incarnation.AsInteger(0, INT64_MAX / 2);
   state.original.added_resources = ReadStrings(root["added"]);
   state.original.tolerated_resources = ReadStrings(root["tolerates"]);
   state.original.unlimited = ReadStrings(root["unlimited"]);

@@ -60,7 +60,7 @@ void Scheduler::Start() {
   parts_->bound.StartMeters();
   parts_->queue.PresumeAbsentSucceeded();
   if (!granting()) return;
-  parts_->lifecycle.recovery.Start();
+  parts_->lifecycle.lost_members.Start();
   parts_->cycle.Start();
   parts_->cycle.Restore();
 }
@@ -71,7 +71,7 @@ void Scheduler::Resume(const Snapshot& snapshot) {
   parts_->bound.StartMeters();
   ResumeMemory(snapshot, parts_->verbs, parts_->bound);
   parts_->queue.PresumeAbsentSucceeded();
-  parts_->lifecycle.recovery.Start();
+  parts_->lifecycle.lost_members.Start();
   parts_->cycle.Start();
 }
 

@@ -108,8 +108,10 @@ inline constexpr Duration kUnseenTimeout = 5s;
 inline constexpr Duration kSuccessorTimeout = 30s;
 // Controllers create 5 pods a second at least, so a larger group's room is held that much longer.
 inline constexpr Duration kHeldPerMember = 200ms;
-// A lost member's node is kept for its successor, which a Job makes after ten seconds.
+// A lost member's room is kept for its successor, which a Job makes after ten seconds.
 inline constexpr Duration kRoomKept = 15s;
+// Each further loss adds to that, and so do grace periods. Nobody pays for the room meanwhile.
+inline constexpr Duration kLongestKept = 5min;
 // Each shape gets a turn, and the room may change hands so many more times, before a pod keeps its
 // shape. Only the retry of a refused shape can add to that.
 inline constexpr int kSpareReplacements = 2;

@@ -109,7 +109,7 @@ struct NodeView {
     bool ticket = false;
   };
   struct Reserved {
-    PodRef holder;  // Empty if it is kept for a lost member's successor.
+    PodRef holder;
     Time ready = kNever;
   };
 

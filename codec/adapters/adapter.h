@@ -26,10 +26,16 @@ struct OwnedPod {
 };
 
 struct FoundGroup {
-  std::string key;  // As GroupSpec::key.
+  GroupSpec spec;
   GroupSource source;
-  int size = 0;  // If the pod itself says.
-  std::string part;
+  // Where the pod's owner goes at each restart: a key for that owner's pods alone, which lasts.
+  std::string key_of_owner;
+  // The names that its operator gives to PodGroups. Their counts can be wrong or out of date.
+  std::vector<std::string> pod_groups;
+
+  static FoundGroup Declared(std::string key, GroupSource source) {
+    return {{.key = std::move(key), .sizing = GroupSpec::Sizing::kDeclared}, std::move(source)};
+  }
 };
 
 struct Declared {
@@ -54,8 +60,6 @@ std::span<const Adapter> ControllerAdapters();
 
 // Null if there is none.
 const Adapter* AdapterFor(std::string_view collection);
-
-inline constexpr std::string_view kJobCollection = "jobs.batch";
 
 // The key of a group that is the pods of one owner.
 inline std::string KeyOfOwner(const std::string& owner_uid) { return "owner/" + owner_uid; }

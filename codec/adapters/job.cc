@@ -9,16 +9,19 @@
 namespace orslot {
 namespace {
 
+constexpr std::string_view kJobs = "jobs.batch";
+
 std::optional<FoundGroup> FindJob(const OwnedPod& member) {
   if (member.owner.kind != Owner::Kind::kJob) return std::nullopt;
-  return FoundGroup{KeyOfOwner(member.owner.uid), {kJobCollection, member.controller}};
+  return FoundGroup::Declared(KeyOfOwner(member.owner.uid), {kJobs, member.controller});
 }
 
 std::optional<Declared> ReadJob(Value job) {
   if (!HasRequest(job["spec"]["template"])) return std::nullopt;
-  return Declared{
-      KeyOfOwner(ReadNamespace(job) + "/" + job["metadata"]["uid"].str()),
-      {{std::max(PodsOfJob(job["spec"]), 1)}, ReadPodCount(job["status"]["succeeded"], 0)}};
+  return Declared{KeyOfOwner(ReadNamespace(job) + "/" + job["metadata"]["uid"].str()),
+                  {.stages = {std::max(PodsOfJob(job["spec"]), 1)},
+                   .succeeded = ReadPodCount(job["status"]["succeeded"], 0),
+                   .replicas = PodsOfJob(job["spec"]) > 0 && !HasStopped(job) ? 1 : 0}};
 }
 
 }  // namespace
@@ -28,6 +31,6 @@ int PodsOfJob(Value spec) {
                   ReadPodCount(spec["completions"], kMaxWorkers));
 }
 
-Adapter JobAdapter() { return {kJobCollection, {"/apis/batch/v1/jobs"}, FindJob, ReadJob}; }
+Adapter JobAdapter() { return {kJobs, {"/apis/batch/v1/jobs"}, FindJob, ReadJob}; }
 
 }  // namespace orslot

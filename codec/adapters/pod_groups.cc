@@ -1,7 +1,5 @@
 // The three kinds of PodGroup: Kubernetes' own, that of scheduler-plugins, and Volcano's.
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "codec/adapters/registry.h"
@@ -14,14 +12,10 @@ constexpr std::string_view kKubernetes = "podgroups.scheduling.k8s.io";
 constexpr std::string_view kCoscheduling = "podgroups.scheduling.x-k8s.io";
 constexpr std::string_view kVolcano = "podgroups.scheduling.volcano.sh";
 
-std::string KeyOf(std::string_view collection, std::string_view ns, std::string_view name) {
-  return fmt::format("{}/{}/{}", collection, ns, name);
-}
-
 std::optional<FoundGroup> Named(std::string_view collection, const OwnedPod& member, Value name) {
   if (name.text().empty()) return std::nullopt;
-  return FoundGroup{KeyOf(collection, member.ns, name.text()),
-                    {collection, {.kind = "PodGroup", .name = name.str()}}};
+  return FoundGroup::Declared(KeyOf(collection, member.ns, name.text()),
+                              {collection, {.kind = "PodGroup", .name = name.str()}});
 }
 
 // One that gives no count is no gang, and its pods start one by one.

@@ -14,14 +14,16 @@ constexpr std::string_view kReplicaSets = "replicasets.apps";
 std::optional<FoundGroup> FindReplicas(const OwnedPod& member) {
   if (member.owner.kind != Owner::Kind::kReplicated) return std::nullopt;
   const bool stateful = member.controller.kind == "StatefulSet";
-  return FoundGroup{KeyOfOwner(member.owner.uid),
-                    {stateful ? kStatefulSets : kReplicaSets, member.controller}};
+  return FoundGroup::Declared(KeyOfOwner(member.owner.uid),
+                              {stateful ? kStatefulSets : kReplicaSets, member.controller});
 }
 
 std::optional<Declared> ReadReplicas(Value set) {
   if (!HasRequest(set["spec"]["template"])) return std::nullopt;
-  return Declared{KeyOfOwner(ReadNamespace(set) + "/" + set["metadata"]["uid"].str()),
-                  {{std::max(ReadPodCount(set["spec"]["replicas"], 1), 1)}}};
+  const int pods = ReadPodCount(set["spec"]["replicas"], 1);
+  return Declared{
+      KeyOfOwner(ReadNamespace(set) + "/" + set["metadata"]["uid"].str()),
+      {.stages = {std::max(pods, 1)}, .replicas = pods > 0 && !HasStopped(set) ? 1 : 0}};
 }
 
 }  // namespace

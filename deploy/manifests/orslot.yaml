@@ -118,8 +118,10 @@ rules:
   - {apiGroups: [apps], resources: [deployments], verbs: [get]}
   - {apiGroups: ["*"], resources: ["*/scale"], verbs: [patch]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
-  - {apiGroups: [kubeflow.org], resources: [mpijobs, pytorchjobs], verbs: [get]}
-  - {apiGroups: [ray.io], resources: [rayclusters], verbs: [get]}
+  - {apiGroups: [kubeflow.org], resources: [pytorchjobs], verbs: [get]}
+  - {apiGroups: [kubeflow.org], resources: [mpijobs], verbs: [get, list, watch]}
+  - {apiGroups: [ray.io], resources: [rayclusters], verbs: [get, list, watch]}
+  - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [list, watch]}
   - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list, watch]}
   - apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io, scheduling.volcano.sh]
     resources: [podgroups]
@@ -443,6 +445,33 @@ webhooks:
     # A pod that got past the webhook would run without its shape.
     failurePolicy: Fail
     sideEffects: NoneOnDryRun
+  # Keeps a running group at the size that orslot has chosen, when its manifest is applied again.
+  - name: sizes.orslot.io
+    admissionReviewVersions: [v1]
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: orslot
+        namespace: "orslot-system"
+        port: 9443
+        path: /mutate
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["kube-system","orslot-system"]}
+    rules:
+      - {operations: [UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments, statefulsets]}
+      - {operations: [UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs]}
+    matchConditions:
+      - name: has-a-new-size
+        expression: >-
+          object.spec.?parallelism != oldObject.spec.?parallelism ||
+          object.spec.?replicas != oldObject.spec.?replicas
+      - name: has-shapes
+        expression: >-
+          oldObject.spec.template.?metadata.?annotations.orValue({})
+          .exists(k, k in ['or_slot', 'orslot.io/or_slot', 'orslot.io/profile'])
+    failurePolicy: Ignore
+    sideEffects: None
   # Marks the Holds that administrators apply. `orslot hold` does that by itself.
   - name: holds.orslot.io
     admissionReviewVersions: [v1]
@@ -543,7 +572,10 @@ webhooks:
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["kube-system","orslot-system"]}
     rules:
       - {operations: [CREATE], apiGroups: [jobset.x-k8s.io], apiVersions: [v1alpha2], resources: [jobsets]}
-      - {operations: [CREATE], apiGroups: [ray.io], apiVersions: [v1], resources: [rayclusters]}
+      - {operations: [CREATE], apiGroups: [ray.io], apiVersions: [v1], resources: [rayclusters, rayjobs, rayservices]}
+      - {operations: [CREATE], apiGroups: [kubeflow.org], apiVersions: [v2beta1], resources: [mpijobs]}
+      - {operations: [CREATE], apiGroups: [batch.volcano.sh], apiVersions: [v1alpha1], resources: [jobs]}
+      - {operations: [CREATE, UPDATE], apiGroups: [trainer.kubeflow.org], apiVersions: [v1alpha1], resources: [trainingruntimes, clustertrainingruntimes]}
       - {operations: [CREATE, UPDATE], apiGroups: [leaderworkerset.x-k8s.io], apiVersions: [v1], resources: [leaderworkersets]}
     matchConditions:
       - name: has-a-new-spec

@@ -30,6 +30,13 @@ Engine::Task Calling(Method method, Object object) {
   };
 }
 
+// As GroupSource::collection.
+std::string_view DeclarationsFor(const Pod& pod) {
+  const Pending* const pending = pod.pending.get();
+  if (pending == nullptr) return pod.member ? pod.member->collection : "";
+  return pending->annotated || pending->record ? pending->source->collection : "";
+}
+
 void Loaded(std::atomic<int>& unloaded, Engine& engine) {
   if (--unloaded > 0) return;
   engine.PostEvent([](Scheduler& scheduler) {
@@ -212,11 +219,8 @@ void Mirror::FollowPods() {
          [this, reader, followed = std::set<std::string_view>{""}](Change change,
                                                                    Value object) mutable {
            Pod read = reader->Read(object);
-           if (const Pending* pending = read.pending.get();
-               pending != nullptr && (pending->annotated || pending->record) &&
-               followed.insert(pending->source->collection).second) {
-             FollowDeclarations(*AdapterFor(pending->source->collection));
-           }
+           const std::string_view collection = DeclarationsFor(read);
+           if (followed.insert(collection).second) FollowDeclarations(*AdapterFor(collection));
            Engine::Task task = [change, pod = std::move(read)](Scheduler& scheduler) {
              // The last state may be the only news that the pod ran.
              if (change != Change::kDeleted || !pod.node.empty()) scheduler.SetPod(pod);
@@ -231,7 +235,7 @@ void Mirror::FollowPods() {
          }});
 }
 
-// Only once a waiting pod depends on one, so a cluster without groups pays nothing.
+// Only once a pod depends on one, so a cluster without groups pays nothing.
 void Mirror::FollowDeclarations(const Adapter& adapter) {
   for (const std::string_view path : adapter.paths) {
     const auto keys = std::make_shared<std::map<Name, std::string>>();  // The engine's thread's.

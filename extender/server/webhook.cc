@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "codec/adapters/leader_worker_set.h"
 #include "codec/advice.h"
 #include "codec/allocation_object.h"
 #include "codec/annotations.h"
@@ -14,6 +15,7 @@
 #include "codec/owners.h"
 #include "codec/pod_patches.h"
 #include "extender/http/base64.h"
+#include "extender/server/group_look_ups.h"
 #include "extender/server/journal.h"
 #include "extender/server/thread_reader.h"
 #include "extender/writes/bodies.h"
@@ -96,11 +98,20 @@ std::string NamespaceOf(Value request) {
 
 bool IsScale(Value request) { return request["subResource"].text() == "scale"; }
 
+// Whether it changes how many pods a Job, a Deployment or a StatefulSet has.
+bool IsResize(Value request) {
+  const Value before = request["oldObject"]["spec"];
+  const char* const field = before["parallelism"] ? "parallelism" : "replicas";
+  return before["template"] && before[field].text() != request["object"]["spec"][field].text();
+}
+
 // Whether its answer may take a call to the API server.
 bool MayLookUp(Value request) {
   const Value controller = ControllerOf(request["object"]);
-  return IsScale(request) || (controller && (KindOfOwner(controller) == Owner::Kind::kOther ||
-                                             !IsFromKubernetesController(request)));
+  if (WhichOfLeaderAndWorker(request["object"]) == LeaderOrWorker::kWorker) return true;
+  return IsScale(request) || IsResize(request) ||
+         (controller &&
+          (KindOfOwner(controller) == Owner::Kind::kOther || !IsFromKubernetesController(request)));
 }
 
 // All that a workload's verdict depends on, but for the size of its containers.
@@ -243,6 +254,7 @@ Webhook::Verdict Webhook::Admit(Value request, bool managed) {
     patch.Set(patch.root()["metadata"]["annotations"], annotation::kAdministrators, "true");
     return {{}, patch.text()};
   }
+  if (IsResize(request)) return KeepChosenSize(request);
   if (!creates || !is_pod || !request["subResource"].text().empty()) return {};
   if (!managed || BelongsToItsNode(request)) {
     const JsonPatch patch = StripPatch(object);
@@ -255,6 +267,7 @@ Webhook::Verdict Webhook::Admit(Value request, bool managed) {
   Pod pod = ThreadPodReader(PodOptionsOf(config_)).ReadNew(object, NamespaceOf(request));
   CheckComesThroughUs(object["spec"], config_);
   if (api_ != nullptr && pod.requirements->request->chooses_size) CheckMayResize(request, pod);
+  if (api_ != nullptr) SetIncarnation(object, pod);
   const bool named = !pod.ref.name.empty();
   if (!named) pod.ref.name = object["metadata"]["generateName"].str();
   const bool dry_run = request["dryRun"].text() == "true";
@@ -277,6 +290,41 @@ Webhook::Verdict Webhook::Admit(Value request, bool managed) {
   const JsonPatch patch = AdmissionPatch(object, pod, admission.record, config_.scheduler_name,
                                          admission.gated, ticket);
   return {admission, profiled ? AfterSettingAnnotations(object, patch) : patch.text()};
+}
+
+// A manifest that is applied again has the template's count, and not the one that we have chosen.
+Webhook::Verdict Webhook::KeepChosenSize(Value request) {
+  const Value before = request["oldObject"];
+  const Value object = request["object"];
+  const bool is_job = object["kind"].text() == "Job";
+  const char* const field = is_job ? "parallelism" : "replicas";
+  if (api_ == nullptr || object["spec"][field].text() == "0") return {};
+  const std::string ns = NamespaceOf(request);
+  try {
+    if (!ReadWorkload(before, ns).requirements->request->chooses_size) return {};
+  } catch (const InputError&) {
+    return {};  // The update may be what mends it.
+  }
+  const int size = RunningSizeOf(*api_, {kLookUpTimeout}, before, ns);
+  if (size == 0 || before["spec"][field].text() != std::to_string(size)) return {};
+  JsonPatch patch(object);
+  patch.Put(patch.root()["spec"][field], size);
+  if (is_job) patch.Put(patch.root()["spec"]["completions"], size);
+  const std::string warning = fmt::format(
+      "{} stays {}: the group runs with the number of workers that was chosen with its shape",
+      field, size);
+  return {{"", {warning}}, patch.text()};
+}
+
+void Webhook::SetIncarnation(Value object, Pod& pod) {
+  const LeaderOrWorker which = WhichOfLeaderAndWorker(object);
+  if (which == LeaderOrWorker::kNeither) return;
+  auto pending = std::make_shared<Pending>(*pod.pending);
+  pending->group.incarnation =
+      which == LeaderOrWorker::kLeader
+          ? GroupSpec::kNextIncarnation
+          : IncarnationOfLeader(*api_, {kLookUpTimeout}, object, pod.ref.ns);
+  pod.pending = std::move(pending);
 }
 
 Pod Webhook::ReadWorkload(Value object, const std::string& ns, std::optional<int> replicas) {
@@ -327,7 +375,8 @@ Webhook::Verdict Webhook::Judge(Value request, bool managed) {
     if (Json(object["spec"]).text() != Json(before["spec"]).text()) ReadFlawlessAllocation(object);
     return {};
   }
-  if (CheckOperatorsObject(object)) return {};
+  if (const auto judged = JudgeOperatorsObject(object, before, config_.scheduler_name, managed))
+    return {*judged};
   const Value pod_spec = TemplateOf(object)["spec"];
   if (!pod_spec || BelongsToItsNode(request) || object["kind"].text() == "DaemonSet") return {};
   if (IsManagedElsewhere(object) || IsManagedElsewhere(object["spec"]["jobTemplate"])) return {};

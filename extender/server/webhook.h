@@ -32,10 +32,12 @@ class Webhook {
   std::string Answer(Value review, Decider decide, bool managed);
   bool LookUpManaged(const std::string& ns);
   Verdict Admit(Value request, bool managed);
+  Verdict KeepChosenSize(Value request);
   Verdict Judge(Value request, bool managed);
   Verdict JudgeScale(Value request);
   Pod ReadWorkload(Value object, const std::string& ns, std::optional<int> replicas = {});
   void CheckMayResize(Value request, const Pod& pod);
+  void SetIncarnation(Value object, Pod& pod);
 
   KubeApi* const api_;
   Engine& engine_;

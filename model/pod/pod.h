@@ -55,8 +55,9 @@ struct AdmissionRecord {
   std::string id;  // Names the admission, and its ticket, before the pod has a UID.
   AppliedShape applied;
   Lineage lineage;
-  bool edited = false;  // Its request has been, so that it is no longer its template's.
-  std::string pinned;   // The one node that its affinity has been narrowed to, if any.
+  bool edited = false;      // Its request has been, so that it is no longer its template's.
+  std::string pinned;       // The one node that its affinity has been narrowed to, if any.
+  int64_t incarnation = 0;  // As in GroupSpec.
 
   // The rest is for the webhook's patch, and is not stored.
 
@@ -192,6 +193,7 @@ struct Pod {
   // Only for a bound pod.
   Disruption disruption;
   std::shared_ptr<const Pod> movable;  // As it would be read if it waited. Null unless it `moves`.
+  std::shared_ptr<const Pod> lost;  // The same, for a group's member that has failed or is going.
   RunTimeKey run_time_key{};
   std::shared_ptr<const Labels> usage_labels;     // Null if it has none.
   std::shared_ptr<const PodTerms> anti_affinity;  // The same.

@@ -25,6 +25,7 @@ void Cycle::Restore() {
 void Cycle::Run() {
   marker_.Run();
   Hear();
+  lifecycle_.lost_members.Run();
   lifecycle_.recovery.Run();
   lifecycle_.conflicts.Run();
   enforcer_.Run();
@@ -41,13 +42,13 @@ void Cycle::Run() {
 
 Time Cycle::next_run() const {
   if (!settled()) return clock_.now();
-  return std::max(
-      clock_.now(),
-      std::min({cluster_.next_change(), queue_.next_timer(), queue_.waitlist().next_retry(),
-                lifecycle_.recovery.next_run(), lifecycle_.preemptions.next_run(),
-                lifecycle_.observer.next_run(), lifecycle_.conflicts.next_run(),
-                enforcer_.next_run(), mover_.next_run(), marker_.next_run(), review_.next_run(),
-                reporter_.next_run(), safety_net_.next_run()}));
+  return std::max(clock_.now(),
+                  std::min({cluster_.next_change(), queue_.next_timer(),
+                            queue_.waitlist().next_retry(), lifecycle_.lost_members.next_run(),
+                            lifecycle_.recovery.next_run(), lifecycle_.preemptions.next_run(),
+                            lifecycle_.observer.next_run(), lifecycle_.conflicts.next_run(),
+                            enforcer_.next_run(), mover_.next_run(), marker_.next_run(),
+                            review_.next_run(), reporter_.next_run(), safety_net_.next_run()}));
 }
 
 void Cycle::Settle() { Settle(true); }
@@ -88,6 +89,7 @@ void Cycle::Hear() {
   for (settle(); cluster_.has_changes(); settle()) {
     const ClusterChanges changes = cluster_.TakeChanges();
     queue_.waitlist().Hear(changes);
+    lifecycle_.lost_members.Hear(changes);
     lifecycle_.rejections.Hear(changes);
     lifecycle_.preemptions.Hear(changes);
   }

@@ -122,11 +122,11 @@ Time Mover::Move(const Booking& booking, const Pod& pod, const Wish& wish) {
   const std::string uid(booking.uid);
   const std::string message = fmt::format("it moves to the shape {}, as orslot.io/move asks",
                                           assignment->candidate->mix.label);
-  successors_[uid] =
-      lifecycle_.replacement
-          .Await({booking.pod(), wish.first, pod.pending}, booking.disruption.waited_since,
-                 Commit(cluster_, std::move(*assignment)))
-          .serial();
+  QueuedPod& successor = lifecycle_.replacement.Await(
+      {booking.pod(), wish.first, pod.pending}, {booking.disruption.waited_since},
+      assignment->applied, Vacancy::For::kSuccessor);
+  queue_.SetTicket(successor, Commit(cluster_, std::move(*assignment)));
+  successors_[uid] = successor.serial();
   in_flux_[booking.disruption.owner] = true;
   lifecycle_.evictions.Begin({&victim, 1}, {"Moved", message, /*keeps_age=*/false});
   return kNever;

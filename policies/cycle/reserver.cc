@@ -37,9 +37,7 @@ Task<Time> Reserver::Review() {
   }
   std::vector<QueueKey> ended;
   for (const auto& [holder, reserved] : cluster_.reservations().by_holder()) {
-    if (walk.kept.contains(holder) || cluster_.reservations().On(reserved[0])->expires != kNever)
-      continue;
-    ended.push_back(holder);
+    if (!walk.kept.contains(holder)) ended.push_back(holder);
   }
   for (const QueueKey& holder : ended) cluster_.Unreserve(holder);
   co_return walk.next;

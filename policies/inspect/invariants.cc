@@ -147,6 +147,8 @@ class Audit {
       return member->pending().group.sizing == GroupSpec::Sizing::kGiven;
     };
     if (!workload.members().empty() && std::ranges::all_of(workload.members(), is_given)) {
+      const std::optional<Declaration>& declared = workload.circumstances().declared;
+      if (declared) size = std::min(size, declared->most.value_or(size));
       Expect(size == workload.size(), name, "its size is its live members'");
     }
     size = workload.size();
@@ -157,7 +159,8 @@ class Audit {
     }
     Expect((queued > 0) == (queue_.classes().Of(workload) != nullptr), name,
            "it is in a class just when a member is queued");
-    if (settled_ && workload.started() == 0 && tally.binding == 0) {
+    if (settled_ && workload.started() == 0 && tally.binding == 0 &&
+        !workload.circumstances().kept) {
       Expect(tally.ticketed == 0 || tally.ticketed >= size, name,
              "it holds room for all or for none");
     }
@@ -198,7 +201,6 @@ class Audit {
              "it has been tried, and knows what it waits for");
     }
     for (const auto& [holder, nodes] : cluster_.reservations().by_holder()) {
-      if (cluster_.reservations().On(nodes[0])->expires != kNever) continue;
       const auto pod = queue_.pods().find(holder.serial);
       Expect(pod != queue_.pods().end() && pod->second.is<state::Queued>() &&
                  std::ranges::all_of(nodes,

@@ -123,8 +123,7 @@ std::optional<NodeView> NodeNamed(const ClusterState& cluster, const Queue& queu
                             booking.until, booking.ticket});
   }
   if (const Reservation* reserved = cluster.reservations().On(*id)) {
-    view.reservation = {reserved->expires == kNever ? ref_of(reserved->holder.serial) : PodRef(),
-                        reserved->ready};
+    view.reservation = {ref_of(reserved->holder.serial), reserved->ready};
   }
   return view;
 }

@@ -9,6 +9,7 @@ namespace orslot {
 
 void Coscheduler::Settle() {
   while (const Workload* workload = queue_.TakeChanged()) {
+    if (!lost_members_.Follow(*workload)) continue;
     recovery_.Follow(*workload);
     const Tally& tally = workload->tally();
     const std::optional<Workload::Choice>& choice = workload->circumstances().choice;
@@ -17,7 +18,7 @@ void Coscheduler::Settle() {
       if (choice) queue_.Amend(*workload, [](Workload::Circumstances& its) { its.choice.reset(); });
     } else if (!has_begun && workload->chooses_size()) {
       Disband(*workload, "its other members have gone, so its size is chosen again");
-    } else if (!has_begun && tally.ticketed < workload->size()) {
+    } else if (!has_begun && tally.ticketed < workload->size() && !workload->circumstances().kept) {
       Disband(*workload, "not every member has a ticket");
     } else if (choice && tally.placeholders > 0) {
       if (choice->resizing == 0 && tally.unticketed <= tally.placeholders) HandOver(*workload);

@@ -6,15 +6,20 @@
 #include <string_view>
 #include <vector>
 
+#include "policies/lifecycle/lost_members.h"
 #include "policies/lifecycle/recovery.h"
-#include "policies/lifecycle/tickets.h"
 
 namespace orslot {
 
 class Coscheduler : CorePart {
  public:
-  Coscheduler(Core& core, Tickets& tickets, Replacement& replacement, Recovery& recovery)
-      : CorePart(core), tickets_(tickets), replacement_(replacement), recovery_(recovery) {}
+  Coscheduler(Core& core, Tickets& tickets, Replacement& replacement, Recovery& recovery,
+              LostMembers& lost_members)
+      : CorePart(core),
+        tickets_(tickets),
+        replacement_(replacement),
+        recovery_(recovery),
+        lost_members_(lost_members) {}
 
   // Acts on the workloads that have changed.
   void Settle();
@@ -41,6 +46,7 @@ class Coscheduler : CorePart {
   Tickets& tickets_;
   Replacement& replacement_;
   Recovery& recovery_;
+  LostMembers& lost_members_;
 };
 
 }  // namespace orslot

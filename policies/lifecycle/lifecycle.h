@@ -15,14 +15,15 @@ struct Lifecycle {
   Successions successions{core};
   Evictions evictions{core, tickets, successions};
   Recovery recovery{core, evictions};
-  Coscheduler coscheduler{core, tickets, replacement, recovery};
+  LostMembers lost_members{core, tickets, replacement};
+  Coscheduler coscheduler{core, tickets, replacement, recovery, lost_members};
   Relocation relocation{core, tickets};
   PendingPreemptions preemptions{core, tickets, evictions, coscheduler, relocation};
   SchedulerRejections rejections{core, tickets};
   Timeouts timeouts{core, tickets, coscheduler, replacement, rejections};
   Reconciler reconciler{core, tickets, coscheduler, replacement, relocation, rejections};
-  Observer observer{core,     tickets,     successions, evictions,
-                    recovery, replacement, relocation,  reconciler};
+  Observer observer{core,         tickets,     successions, evictions,
+                    lost_members, replacement, relocation,  reconciler};
   DeviceConflicts conflicts{core, tickets, replacement};
   Devices devices{core, relocation, observer, conflicts};
 };

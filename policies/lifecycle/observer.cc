@@ -50,13 +50,16 @@ void Observer::SetBound(const Pod& pod) {
       queued != nullptr
           ? !queued->reported().message.empty()
           : pod.said_to_wait && pod.phase == Pod::Phase::kLive && !bound_.Has(pod.ref.uid);
+  const Booking* const booking = bound_.BookingOf(pod.ref.uid);
+  const bool is_loss =
+      pod.lost && (booking != nullptr ? !booking->leaving()
+                                      : queued != nullptr || pod.phase == Pod::Phase::kLive);
   // First, so that its group is never without it.
-  if (pod.member && pod.phase != Pod::Phase::kFailed) {
+  if (pod.member && (is_loss || pod.phase != Pod::Phase::kFailed))
     queue_.SetStarted(pod.member->spec.key, Roster::Member::Of(pod));
-  } else {
-    ForgetStarted(pod.ref.uid);
-  }
   const bool as_ticketed = queued != nullptr && Redeem(*queued, pod);
+  if (is_loss) lost_members_.OnLoss(pod, Preview(*pod.lost));
+  if (!pod.member || pod.phase == Pod::Phase::kFailed) queue_.ForgetStarted(pod.ref.uid);
   if (told_to_wait) {
     outbox_.Emit(action::Report{
         pod.ref, std::nullopt,
@@ -74,8 +77,11 @@ void Observer::SetBound(const Pod& pod) {
 }
 
 void Observer::Remove(const std::string& uid) {
-  if (QueuedPod* queued = queue_.FindPod(uid)) tickets_.Remove(*queued, "the pod has gone");
-  ForgetStarted(uid);
+  if (QueuedPod* queued = queue_.FindPod(uid)) {
+    lost_members_.OnLoss(*queued);
+    tickets_.Remove(*queued, "the pod has gone");
+  }
+  queue_.ForgetStarted(uid);
   bound_.Remove(uid);
   successions_.NoteNews(uid);
   claims_.NotePod(uid);
@@ -128,10 +134,6 @@ void Observer::EndList() {
   }
   for (const auto& [serial, uid] : gone) Remove(uid);
   listed_.reset();
-}
-
-void Observer::ForgetStarted(const std::string& uid) {
-  if (const auto loss = queue_.ForgetStarted(uid)) recovery_.OnLoss(loss->first, loss->second);
 }
 
 QueuedPod* Observer::Observe(const Pod& pod, Time expires) {

@@ -9,20 +9,19 @@
 #include <unordered_set>
 
 #include "policies/lifecycle/reconciler.h"
-#include "policies/lifecycle/recovery.h"
 
 namespace orslot {
 
 class Observer : CorePart {
  public:
   Observer(Core& core, Tickets& tickets, Successions& successions, Evictions& evictions,
-           Recovery& recovery, Replacement& replacement, Relocation& relocation,
+           LostMembers& lost_members, Replacement& replacement, Relocation& relocation,
            Reconciler& reconciler)
       : CorePart(core),
         tickets_(tickets),
         successions_(successions),
         evictions_(evictions),
-        recovery_(recovery),
+        lost_members_(lost_members),
         replacement_(replacement),
         relocation_(relocation),
         reconciler_(reconciler) {}
@@ -54,7 +53,6 @@ class Observer : CorePart {
   void EndList();
 
  private:
-  void ForgetStarted(const std::string& uid);
   QueuedPod* Observe(const Pod& pod, Time expires);
   Observation ObservationOf(const Pod& pod, Time expires);
   void Prepare(Observation& observed);
@@ -66,7 +64,7 @@ class Observer : CorePart {
   Tickets& tickets_;
   Successions& successions_;
   Evictions& evictions_;
-  Recovery& recovery_;
+  LostMembers& lost_members_;
   Replacement& replacement_;
   Relocation& relocation_;
   Reconciler& reconciler_;

@@ -9,21 +9,6 @@
 
 namespace orslot {
 
-void Recovery::OnLoss(const std::string& key, const Roster::Member& lost) {
-  const Workload* group = queue_.FindGroup(key);
-  const std::optional<NodeId> node = cluster_.graph().Find(lost.node);
-  if (!started_ || !lost.returns || group == nullptr || !group->recovering() || !node ||
-      group->circumstances().evicting)
-    return;
-  // Behind every successor, and ahead of all else of its priority.
-  const QueueKey holder{lost.priority, kNever, ++losses_, /*rejoins=*/true};
-  const Reservation* other = cluster_.reservations().On(*node);
-  if (other != nullptr && other->holder < holder) return;
-  const Time expires = clock_.now() + kRoomKept;
-  cluster_.Reserve({.holder = holder, .expires = expires}, {*node});
-  cases_[key].kept.emplace_back(holder, expires);
-}
-
 void Recovery::Follow(const Workload& group) {
   const bool recovering = group.recovering();
   const Tally& tally = group.tally();
@@ -39,20 +24,12 @@ void Recovery::Follow(const Workload& group) {
   if (group.circumstances().evicting) {
     queue_.Amend(group, [](Workload::Circumstances& its) { its.evicting = false; });
   }
-  if (!recovering) {
-    if (auto closed = cases_.extract(key)) Release(closed.mapped(), kNever);
-    return;
-  }
-  Case& of_group = cases_[key];
-  if (group.started() + tally.ticketed + std::ssize(group.queued()) >= group.size()) {
-    Release(of_group, kNever);
-  }
   const std::optional<Duration> timeout = config_.group_recovery_timeout;
-  if (group.members().empty()) {
-    of_group.timed = of_group.reprieved = false;
-    of_group.evict_at = kNever;
-  } else if (timeout && !std::exchange(of_group.timed, true)) {
-    of_group.evict_at = clock_.now() + *timeout;
+  if (!recovering || !timeout || group.roster().running() == 0 ||
+      std::ssize(group.members()) == tally.lost) {
+    cases_.erase(key);
+  } else {
+    cases_.try_emplace(key, Case{clock_.now() + *timeout});
   }
 }
 
@@ -60,7 +37,6 @@ void Recovery::Run() {
   for (auto entry = cases_.begin(); entry != cases_.end();) {
     auto& [key, of_group] = *entry;
     const Workload* group = queue_.FindGroup(key);
-    Release(of_group, group != nullptr ? clock_.now() : kNever);
     if (group != nullptr && of_group.evict_at <= clock_.now()) Evict(*group, of_group);
     entry = group != nullptr ? std::next(entry) : cases_.erase(entry);
   }
@@ -68,18 +44,8 @@ void Recovery::Run() {
 
 Time Recovery::next_run() const {
   Time next = kNever;
-  for (const auto& [key, of_group] : cases_) {
-    next = std::min(
-        {next, of_group.evict_at, of_group.kept.empty() ? kNever : of_group.kept.front().second});
-  }
+  for (const auto& [key, of_group] : cases_) next = std::min(next, of_group.evict_at);
   return next;
-}
-
-void Recovery::Release(Case& of_group, Time until) {
-  std::erase_if(of_group.kept, [&](const auto& kept) {
-    if (kept.second <= until) cluster_.Unreserve(kept.first);
-    return kept.second <= until;
-  });
 }
 
 void Recovery::Evict(const Workload& group, Case& of_group) {

@@ -1,5 +1,7 @@
 #include "policies/lifecycle/replacement.h"
 
+#include <algorithm>
+
 #include "policies/lifecycle/backoff.h"
 
 namespace orslot {
@@ -35,17 +37,31 @@ void Replacement::Resume(QueuedPod& pod) {
   outbox_.Emit(action::Replace{id, pod.ref(), lineage});
 }
 
-QueuedPod& Replacement::Await(const Observation& running, Time age, TicketPtr ticket) {
-  Observation expected = Amended(Unborn(running), [&](Pending& pending) {
-    pending.record = {"", ticket->applied()};
-  });
-  Attempts attempts;
-  attempts.lineage.since = age;
-  attempts.unblocked = attempts.evicted_at = clock_.now();
-  Vacancy vacancy{Vacancy::For::kSuccessor, running.pending->owner.place,
-                  clock_.now() + kSuccessorTimeout};
-  return queue_.Add(std::move(expected), std::move(attempts),
-                    state::Expected{std::move(vacancy), std::move(ticket)});
+QueuedPod& Replacement::Await(const Observation& running, const Lineage& lineage,
+                              const AppliedShape& applied, Vacancy::For kind) {
+  return Expect(running,
+                {.lineage = lineage, .unblocked = clock_.now(), .evicted_at = clock_.now()},
+                &applied, kind);
+}
+
+QueuedPod& Replacement::Await(const QueuedPod& waiting, const Lineage& lineage,
+                              const AppliedShape* applied, Vacancy::For kind) {
+  const Attempts& attempts = waiting.attempts();
+  return Expect(waiting.observed(),
+                {.lineage = lineage,
+                 .unblocked = attempts.unblocked,
+                 .shown_at = attempts.shown_at,
+                 .evicted_at = attempts.evicted_at,
+                 .preemptions = attempts.preemptions,
+                 .evicts_after = attempts.evicts_after,
+                 .replaced_to_evict = attempts.replaced_to_evict,
+                 .may_outrank = attempts.may_outrank,
+                 .cleared_at = attempts.cleared_at,
+                 .vain = attempts.vain,
+                 .refused_at = attempts.refused_at,
+                 .forget_at = attempts.forget_at,
+                 .retry_shapes_at = attempts.retry_shapes_at},
+                applied, kind);
 }
 
 void Replacement::Pause(QueuedPod& pod) {
@@ -57,9 +73,23 @@ QueuedPod* Replacement::VacancyFor(const Observation& newcomer) const {
   const Pending& pending = *newcomer.pending;
   if (QueuedPod* successor = queue_.FindVacancy(pending.owner.place)) return successor;
   QueuedPod* member = queue_.FindVacancy(pending.group.key);
-  if (member == nullptr || !MayTakePlace(newcomer, *member)) return nullptr;
+  if (member == nullptr) return LostPlaceFor(newcomer);
+  if (!MayTakePlace(newcomer, *member)) return nullptr;
   const std::optional<Workload::Choice>& choice = member->workload().circumstances().choice;
   return choice && choice->resizing != 0 ? nullptr : member;
+}
+
+// A named group's successor may come from another owner.
+QueuedPod* Replacement::LostPlaceFor(const Observation& newcomer) const {
+  const Workload* group = queue_.FindGroup(newcomer.pending->group.key);
+  if (group == nullptr || group->tally().lost == 0) return nullptr;
+  const QueuedPods& members = group->members();
+  const auto end = std::ranges::next(members.begin(), kSiblingsLookedAt, members.end());
+  const auto place = std::find_if(members.begin(), end, [&](const QueuedPod* it) {
+    return it->is_vacancy(Vacancy::For::kLost) &&
+           it->pending().group.part == newcomer.pending->group.part && MayTakePlace(newcomer, *it);
+  });
+  return place != end ? *place : nullptr;
 }
 
 bool MayTakePlace(const Observation& pod, const QueuedPod& placeholder) {
@@ -73,31 +103,19 @@ bool MayTakePlace(const Observation& pod, const QueuedPod& placeholder) {
          like.requirements().volumes == pod.prepared->requirements().volumes;
 }
 
-QueuedPod& Replacement::KeepPlace(QueuedPod& pod, const Lineage& lineage,
-                                  const AppliedShape* applied) {
-  Observation expected = Unborn(pod.observed());
+QueuedPod& Replacement::Expect(const Observation& like, Attempts attempts,
+                               const AppliedShape* applied, Vacancy::For kind) {
+  Observation expected = Unborn(like);
   if (applied != nullptr) {
     expected = Amended(expected, [&](Pending& pending) { pending.record = {"", *applied}; });
   }
-  const Attempts& attempts = pod.attempts();
-  Attempts inherited{.lineage = lineage,
-                     .unblocked = attempts.unblocked,
-                     .shown_at = attempts.shown_at,
-                     .evicted_at = attempts.evicted_at,
-                     .preemptions = attempts.preemptions,
-                     .evicts_after = attempts.evicts_after,
-                     .replaced_to_evict = attempts.replaced_to_evict,
-                     .may_outrank = attempts.may_outrank,
-                     .cleared_at = attempts.cleared_at,
-                     .vain = attempts.vain,
-                     .refused_at = attempts.refused_at,
-                     .forget_at = attempts.forget_at,
-                     .retry_shapes_at = attempts.retry_shapes_at};
-  const Vacancy vacancy{Vacancy::For::kSuccessor, pod.pending().owner.place,
-                        clock_.now() + kSuccessorTimeout};
-  QueuedPod& successor =
-      queue_.Add(std::move(expected), std::move(inherited), state::Expected{vacancy});
+  const Vacancy vacancy{kind, like.pending->owner.place, clock_.now() + kSuccessorTimeout};
+  return queue_.Add(std::move(expected), std::move(attempts), state::Expected{vacancy});
+}
 
+QueuedPod& Replacement::KeepPlace(QueuedPod& pod, const Lineage& lineage,
+                                  const AppliedShape* applied) {
+  QueuedPod& successor = Await(pod, lineage, applied, Vacancy::For::kSuccessor);
   const ActionId id = outbox_.NextId();
   queue_.SetTicket(successor, queue_.Move(pod, state::Replacing{id, successor.serial()}));
   outbox_.Emit(action::Replace{id, pod.ref(), lineage});

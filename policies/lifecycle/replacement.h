@@ -20,8 +20,12 @@ class Replacement : CorePart {
   void Withdraw(QueuedPod& pod, const std::string& why);
   // For a pod that an earlier leader has marked. It may have been orphaned since.
   void Resume(QueuedPod& pod);
-  // Keeps `ticket` for the successor of a pod that is about to be evicted.
-  QueuedPod& Await(const Observation& running, Time age, TicketPtr ticket);
+  // Keeps a place for the successor of a bound pod that is about to go.
+  QueuedPod& Await(const Observation& running, const Lineage& lineage, const AppliedShape& applied,
+                   Vacancy::For kind);
+  // Keeps a place, with all that it has learned, for the successor of a waiting pod.
+  QueuedPod& Await(const QueuedPod& waiting, const Lineage& lineage, const AppliedShape* applied,
+                   Vacancy::For kind);
   // None of its owner's pods is replaced for a while. Requires that it has an owner.
   void Pause(QueuedPod& pod);
 
@@ -29,6 +33,9 @@ class Replacement : CorePart {
   QueuedPod* VacancyFor(const Observation& newcomer) const;
 
  private:
+  QueuedPod* LostPlaceFor(const Observation& newcomer) const;
+  QueuedPod& Expect(const Observation& like, Attempts attempts, const AppliedShape* applied,
+                    Vacancy::For kind);
   QueuedPod& KeepPlace(QueuedPod& pod, const Lineage& lineage, const AppliedShape* applied);
 };
 

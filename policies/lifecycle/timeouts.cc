@@ -62,7 +62,13 @@ void Timeouts::Handle(QueuedPod& pod) {
 }
 
 void Timeouts::OfExpected(QueuedPod& pod, Vacancy vacancy) {
-  if (pod.ticket() != nullptr) {
+  if (vacancy.kind == Vacancy::For::kLost) {
+    const std::optional<Workload::Kept>& kept = pod.workload().circumstances().kept;
+    if (kept && (vacancy.deadline = kept->until) > clock_.now()) {
+      queue_.Move(pod, state::Expected{std::move(vacancy)});
+      return;
+    }
+  } else if (pod.ticket() != nullptr) {
     // A controller that makes many pods makes them slowly: wait while they keep coming.
     const bool of_owner = vacancy.kind == Vacancy::For::kSuccessor && pod.siblings() != nullptr;
     vacancy.deadline = of_owner ? pod.siblings()->last_arrival + kSuccessorTimeout
@@ -114,7 +120,8 @@ void Timeouts::OfQueued(QueuedPod& pod) {
 
 void Timeouts::OfAssigned(QueuedPod& pod) {
   const Tally& tally = pod.workload().tally();
-  if (tally.promised + tally.untried > 0) {  // Those have deadlines of their own.
+  // Each of these has a deadline of its own.
+  if (tally.promised + tally.untried > 0 || pod.workload().circumstances().kept) {
     queue_.Move(pod, state::Assigned{clock_.now() + config_.ticket_timeout});
   } else {
     tickets_.BackOff(pod, "the rest of its group did not follow");

@@ -19,7 +19,8 @@ namespace orslot {
 
 // A place that is kept for a pod that is still to be created.
 struct Vacancy {
-  enum class For { kSuccessor, kMember };
+  // A successor's forerunner goes by our doing. A lost member has gone by anybody else's.
+  enum class For { kSuccessor, kMember, kLost };
 
   For kind = For::kSuccessor;
   std::string key;  // The Owner::place, or the GroupSpec::key, of the pod that can fill it.
@@ -112,7 +113,7 @@ struct Binding {
 // The pod is on its way out, and must never start.
 
 struct Replacing {
-  ActionId action = 0;
+  ActionId action = 0;      // 0 for a pod of an earlier incarnation, which its operator deletes.
   PodSerial successor = 0;  // 0 if none is expected.
 };
 

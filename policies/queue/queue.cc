@@ -31,7 +31,7 @@ void File(QueuedPods& set, QueuedPod& pod, bool filed) {
 }
 
 std::string DeclarationKeyOf(const std::string& group) {
-  return group.substr(0, group.find(GroupSpec::kRunMark));
+  return group.substr(0, group.find(GroupSpec::kMark));
 }
 
 [[noreturn]] void Forbid(const QueuedPod& pod, std::string_view what) {
@@ -153,14 +153,16 @@ void Queue::SetStarted(const std::string& group, const Roster::Member& member) {
   if (workload.EditRoster().Set(member)) AfterChange(workload, true);
 }
 
-std::optional<std::pair<std::string, Roster::Member>> Queue::ForgetStarted(const std::string& uid) {
+void Queue::ForgetStarted(const std::string& uid) {
   const auto known = started_.extract(uid);
-  if (!known) return std::nullopt;
-  Workload& workload = *known.mapped();
-  std::optional<std::pair<std::string, Roster::Member>> loss;
-  if (auto lost = workload.EditRoster().Remove(uid)) loss = {workload.id().first, std::move(*lost)};
-  AfterChange(workload, true);
-  return loss;
+  if (!known) return;
+  known.mapped()->EditRoster().Remove(uid);
+  AfterChange(*known.mapped(), true);
+}
+
+void Queue::Supersede(const Workload& group, int64_t incarnation) {
+  Workload& own = workloads_.at(group.id());
+  if (own.EditRoster().Supersede(incarnation)) AfterChange(own, true);
 }
 
 void Queue::PresumeAbsentSucceeded() {
@@ -176,7 +178,7 @@ void Queue::Declare(const std::string& key, std::optional<Declaration> declared)
   if (CircumstancesOf(key).declared == declared) return;
   declarations_.erase(key);
   if (declared) declarations_.emplace(key, *declared);
-  const auto end = workloads_.lower_bound({key + char{GroupSpec::kRunMark + 1}, 0});
+  const auto end = workloads_.lower_bound({key + char{GroupSpec::kMark + 1}, 0});
   for (auto group = workloads_.lower_bound({key, 0}); group != end; ++group) {
     if (DeclarationKeyOf(group->first.first) != key) continue;
     group->second.EditCircumstances().declared = declared;

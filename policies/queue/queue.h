@@ -66,13 +66,14 @@ class Queue {
 
   // Changing groups.
 
-  // For a bound pod of the group, unless it has failed.
+  // For a bound pod of the group.
   void SetStarted(const std::string& group, const Roster::Member& member);
-  // Returns the group's key and the member, if the pod was one and that is a loss.
-  std::optional<std::pair<std::string, Roster::Member>> ForgetStarted(const std::string& uid);
+  void ForgetStarted(const std::string& uid);
+  // As Roster::Supersede.
+  void Supersede(const Workload& group, int64_t incarnation);
   // Call once the pods have been listed for the first time.
   void PresumeAbsentSucceeded();
-  // For the group with this key, or each of its runs, whether or not it exists yet.
+  // For the group with this key, or each of its replicas, whether or not it exists yet.
   void Declare(const std::string& key, std::optional<Declaration> declared);
   template <typename Edit>
   void Amend(const Workload& group, Edit edit) {

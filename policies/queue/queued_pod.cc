@@ -9,7 +9,7 @@ void Tally::Add(const Tally& other, int times) {
        {&Tally::ticketed, &Tally::promised, &Tally::placeholders, &Tally::assigned, &Tally::passed,
         &Tally::binding, &Tally::unticketed, &Tally::present, &Tally::existing, &Tally::counted,
         &Tally::untried, &Tally::doubtful, &Tally::leading, &Tally::following, &Tally::rejoining,
-        &Tally::clearing}) {
+        &Tally::clearing, &Tally::lost}) {
     this->*count += other.*count * times;
   }
 }
@@ -82,7 +82,10 @@ Membership QueuedPod::MembershipAt(Time now) const {
                          .leading = (untried || is<state::Assigned>()) && !has_affinity(),
                          .following = is<state::Assigned>() && has_affinity(),
                          .rejoining = attempts_.rejoins,
-                         .clearing = is<state::Clearing>()}};
+                         .clearing = is<state::Clearing>(),
+                         .lost = is_vacancy(Vacancy::For::kLost)}};
+  if (membership.tally.existing == 0 && membership.spec.incarnation != 0)
+    membership.spec.incarnation = Membership::kNoIncarnation;
   if (is<state::Queued>()) membership.place = {key(), {&prepared(), MutabilityAt(now), category_}};
   return membership;
 }

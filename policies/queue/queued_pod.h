@@ -131,6 +131,7 @@ struct Tally {
   int following = 0;  // Have one, and are assigned.
   int rejoining = 0;  // Have Attempts::rejoins.
   int clearing = 0;   // In state::Clearing.
+  int lost = 0;       // Are places that are kept for lost members.
 
   void Add(const Tally& other, int times);
   bool operator==(const Tally&) const = default;
@@ -166,7 +167,9 @@ struct Membership {
     bool operator==(const Place&) const = default;
   };
 
-  GroupSpec spec;
+  static constexpr int64_t kNoIncarnation = -1;
+
+  GroupSpec spec;  // With kNoIncarnation unless its pod exists and stays.
   Tally tally;
   std::optional<Place> place;  // In state::Queued.
   bool operator==(const Membership&) const = default;
@@ -215,9 +218,10 @@ class QueuedPod {
   }
   const Ticket* ticket() const { return TicketOf(state_); }
   bool leaving() const { return is<state::Replacing, state::Failing>(); }
-  bool is_placeholder() const {
-    return is<state::Expected>() && as<state::Expected>()->vacancy.kind == Vacancy::For::kMember;
+  bool is_vacancy(Vacancy::For kind) const {
+    return is<state::Expected>() && as<state::Expected>()->vacancy.kind == kind;
   }
+  bool is_placeholder() const { return is_vacancy(Vacancy::For::kMember); }
   bool is_pinned() const { return pending().record && !pending().record->pinned.empty(); }
   // Whether it may have to follow other members of its group.
   bool has_affinity() const {

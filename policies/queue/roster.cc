@@ -8,7 +8,8 @@ namespace orslot {
 
 Roster::Member Roster::Member::Of(const Pod& pod) {
   const GroupMember& member = *pod.member;
-  const Stage live = pod.deleting ? Stage::kLeaving : Stage::kRunning;
+  const Stage live =
+      pod.deleting || pod.phase == Pod::Phase::kFailed ? Stage::kLeaving : Stage::kRunning;
   // A server is never done, and nor is a pod that exits with 0 since it has been evicted.
   const bool was_evicted = pod.deleting && pod.disruption.marked;
   const Stage ended = pod.endless || was_evicted ? Stage::kLeaving : Stage::kSucceeded;
@@ -20,6 +21,7 @@ Roster::Member Roster::Member::Of(const Pod& pod) {
           .workers = pod.grant && pod.grant->workers > 0 ? pod.grant->workers : member.spec.workers,
           .role = member.role,
           .part = member.spec.part,
+          .incarnation = member.spec.incarnation,
           .declared = member.spec.sizing == GroupSpec::Sizing::kDeclared,
           .returns = member.returns};
 }
@@ -29,27 +31,40 @@ bool Roster::Set(Member member) {
   if (!is_new) {
     member.workers = known->second.workers;
     // A container that is told to stop may well exit with 0, and has not done its work for that.
-    const bool stopped =
-        known->second.stage == Stage::kLeaving && member.stage == Stage::kSucceeded;
-    if (stopped || known->second == member) return false;
+    if (known->second.stage == Stage::kLeaving || known->second == member) return false;
     Count(std::exchange(known->second, member), -1);
   }
   Count(member, 1);
   return true;
 }
 
-std::optional<Roster::Member> Roster::Remove(const std::string& uid) {
+void Roster::Remove(const std::string& uid) {
   auto removed = members_.extract(uid);
   Member& member = removed.mapped();
   Count(member, -1);
-  if (member.stage != Stage::kSucceeded) return std::move(member);
+  if (member.stage != Stage::kSucceeded) return;
   // More of them than the group is large would tell nothing, and a long Job has no end of them.
   if (count(Stage::kDeparted) < member.workers) {
     member.stage = Stage::kDeparted;
     Count(member, 1);
     members_.insert(std::move(removed));
   }
-  return std::nullopt;
+}
+
+bool Roster::Supersede(int64_t incarnation) {
+  if (incarnations_.empty() || incarnations_.begin()->first >= incarnation) return false;
+  most_present_.reset();
+  for (auto entry = members_.begin(); entry != members_.end();) {
+    Member& member = (entry++)->second;
+    if (member.incarnation >= incarnation) continue;
+    Count(member, -1);
+    if (std::exchange(member.stage, Stage::kLeaving) == Stage::kDeparted) {
+      members_.erase(std::prev(entry));
+    } else {
+      Count(member, 1);
+    }
+  }
+  return true;
 }
 
 void Roster::LowerStrength(int workers) {
@@ -71,6 +86,7 @@ void Roster::Count(const Member& member, int times) {
   if (member.stage == Stage::kLeaving) return;
   if ((strengths_[member.workers] += times) == 0) strengths_.erase(member.workers);
   if (!member.part.empty()) parts_[member.part] += times;
+  if ((incarnations_[member.incarnation] += times) == 0) incarnations_.erase(member.incarnation);
 }
 
 }  // namespace orslot

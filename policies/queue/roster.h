@@ -15,7 +15,7 @@ class Roster {
  public:
   enum class Stage {
     kRunning,
-    kLeaving,  // It is being deleted, and still has its room.
+    kLeaving,  // It is being deleted or is of an earlier incarnation, and still has its room.
     kSucceeded,
     kDeparted,  // It succeeded, and its pod has gone.
   };
@@ -29,18 +29,20 @@ class Roster {
     int workers = 0;  // The group's size when it was bound.
     RoleId role = 0;
     std::string part;
+    int64_t incarnation = 0;
     bool declared = false;  // Its group's size is, and so can fall.
     bool returns = false;   // As in GroupMember.
     bool operator==(const Member&) const = default;
 
-    // For a bound member that has not failed.
     static Member Of(const Pod& pod);
   };
 
   // Returns whether that is news.
   bool Set(Member member);
-  // Its pod has failed or gone. Returns it if that is a loss: one that has succeeded stays counted.
-  std::optional<Member> Remove(const std::string& uid);
+  // Its pod has failed or gone. One that has succeeded stays counted.
+  void Remove(const std::string& uid);
+  // The members of earlier incarnations count for nothing from now on. Returns whether any did.
+  bool Supersede(int64_t incarnation);
 
   // Its declared size has fallen, so those that go now are no loss.
   void LowerStrength(int workers);
@@ -56,8 +58,9 @@ class Roster {
   int running() const { return count(Stage::kRunning); }
   int succeeded() const { return count(Stage::kSucceeded) + count(Stage::kDeparted); }
   int presumed() const { return most_present_ ? std::max(strength() - *most_present_, 0) : 0; }
-  // Of those that run or have succeeded, by GroupSpec::part.
+  // Of those that run or have succeeded, by GroupSpec::part and by incarnation.
   const std::map<std::string, int>& parts() const { return parts_; }
+  const std::map<int64_t, int>& incarnations() const { return incarnations_; }
   // The size with which those that run or have succeeded began; 0 if there are none.
   int strength() const { return strengths_.empty() ? 0 : strengths_.rbegin()->first; }
 
@@ -69,6 +72,7 @@ class Roster {
   std::array<int, 4> counts_{};
   std::map<int, int> strengths_;
   std::map<std::string, int> parts_;
+  std::map<int64_t, int> incarnations_;
   std::optional<int> most_present_;
 };
 

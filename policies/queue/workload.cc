@@ -48,7 +48,8 @@ int Workload::size() const {
 }
 
 bool Workload::awaits_declaration() const {
-  return sizing() == GroupSpec::Sizing::kDeclared && !circumstances_->declared;
+  return sizing() == GroupSpec::Sizing::kDeclared &&
+         (!circumstances_->declared || circumstances_->declared->stages.empty());
 }
 
 bool Workload::chooses_size() const {
@@ -60,7 +61,30 @@ int Workload::started() const {
   return roster_->running() + std::max(roster_->succeeded() + roster_->presumed(), declared);
 }
 
+bool Workload::RunsBeside(const GroupSpec& member) const {
+  const std::optional<Declaration>& declared = circumstances_->declared;
+  if (roster_->running() == 0) return false;
+  if (member.sizing != GroupSpec::Sizing::kDeclared) return true;
+  // Until it is declared, there may be stages.
+  if (!declared) return member.part.empty();
+  return declared->stages.size() < 2 || started() > StartedOutside(StageWith(member));
+}
+
+std::optional<std::pair<int64_t, int64_t>> Workload::incarnations() const {
+  std::optional<std::pair<int64_t, int64_t>> range;
+  const auto add = [&](int64_t it) {
+    range = range ? std::pair(std::min(range->first, it), std::max(range->second, it))
+                  : std::pair(it, it);
+  };
+  for (const auto& [incarnation, members] : roster_->incarnations()) add(incarnation);
+  for (const auto& [spec, members] : specs_) {
+    if (spec.incarnation != Membership::kNoIncarnation) add(spec.incarnation);
+  }
+  return range;
+}
+
 int Workload::missing() const {
+  if (runs()) return 1;
   const int wanted =
       chooses_size() ? static_cast<int>(queued_.size()) : size() - started() - tally_.ticketed;
   return std::max(wanted, 1);
@@ -73,14 +97,17 @@ bool Workload::ClosedTo(const GroupSpec& member) const {
 }
 
 bool Workload::recovering() const {
-  return roster_->running() > 0 && started() < std::min(size(), roster_->strength());
+  if (circumstances_->kept) return true;
+  const std::optional<Declaration>& declared = circumstances_->declared;
+  const int most = declared ? declared->most.value_or(kMaxWorkers) : kMaxWorkers;
+  return roster_->running() > 0 && started() < std::min({size(), roster_->strength(), most});
 }
 
 bool Workload::ready() const {
   // Until its owner has just so many pods, it may yet delete the ones that have tickets.
   const std::optional<Choice>& choice = circumstances_->choice;
   if (choice && started() == 0 && (choice->resizing != 0 || tally_.unticketed > 0)) return false;
-  return started() + tally_.ticketed - tally_.promised >= size();
+  return runs() || started() + tally_.ticketed - tally_.promised >= size();
 }
 
 Lineup Workload::NextLineup(const Graph& graph) const {
@@ -203,27 +230,39 @@ GroupSpec::Sizing Workload::sizing() const {
   return specs_.empty() ? GroupSpec::Sizing::kGiven : specs_.rbegin()->first.sizing;
 }
 
-// With those of other stages that have started, since started() counts them.
-int Workload::DeclaredSizeWith(const GroupSpec& spec) const {
-  if (!circumstances_->declared) return kMaxWorkers + 1;
+size_t Workload::StageWith(const GroupSpec& spec) const {
   const Declaration& declared = *circumstances_->declared;
-  if (declared.stages.size() == 1) return declared.stages[0];
   size_t stage = declared.StageOf(spec.part);
   for (const auto& [other, members] : specs_) stage = std::min(stage, declared.StageOf(other.part));
-  int size = declared.stages[stage];
+  return stage;
+}
+
+int Workload::StartedOutside(size_t stage) const {
+  int outside = 0;
   for (const auto& [part, started] : roster_->parts()) {
-    size += declared.StageOf(part) != stage ? started : 0;
+    outside += circumstances_->declared->StageOf(part) != stage ? started : 0;
   }
-  return std::min(size, kMaxWorkers);
+  return outside;
+}
+
+// With those of other stages that have started, since started() counts them.
+int Workload::DeclaredSizeWith(const GroupSpec& spec) const {
+  const std::optional<Declaration>& declared = circumstances_->declared;
+  if (!declared || declared->stages.empty()) return kMaxWorkers + 1;
+  if (declared->stages.size() == 1) return declared->stages[0];
+  const size_t stage = StageWith(spec);
+  return std::min(declared->stages[stage] + StartedOutside(stage), kMaxWorkers);
 }
 
 int Workload::SizeWith(const GroupSpec& spec) const {
-  const auto& [declared, choice, evicting] = *circumstances_;
+  const auto& [declared, choice, kept, evicting] = *circumstances_;
   if (spec.sizing == GroupSpec::Sizing::kDeclared) return DeclaredSizeWith(spec);
   if (spec.sizing == GroupSpec::Sizing::kGiven) {
-    return std::max(spec.workers, specs_.empty() ? 0 : specs_.rbegin()->first.workers);
+    const int given = std::max(spec.workers, specs_.empty() ? 0 : specs_.rbegin()->first.workers);
+    return declared ? std::min(given, declared->most.value_or(given)) : given;
   }
   if (roster_->strength() > 0) return roster_->strength();
+  if (kept) return kept->workers;
   if (declared && declared->succeeded > 0) return declared->stages.back();
   return choice ? choice->workers : 0;
 }

@@ -31,10 +31,18 @@ class Workload {
     ActionId resizing = 0;  // Until its owner has that size.
   };
 
+  // It has lost members. The tickets that it has are kept, though they may be too few to start.
+  struct Kept {
+    Time since;
+    Time until;
+    int workers = 0;  // As it ran.
+  };
+
   // What is known of it besides its members.
   struct Circumstances {
     std::optional<Declaration> declared;
     std::optional<Choice> choice;
+    std::optional<Kept> kept;
     bool evicting = false;  // Its running members are, so no other may start.
   };
 
@@ -65,6 +73,11 @@ class Workload {
   const Circumstances& circumstances() const { return *circumstances_; }
   // The members that it need not wait for: they run, or have succeeded.
   int started() const;
+  // Whether some member runs, of the stage that `member` is in. The rest then start one by one.
+  bool RunsBeside(const GroupSpec& member) const;
+  bool runs() const { return RunsBeside(specs_.empty() ? GroupSpec() : specs_.begin()->first); }
+  // The earliest and the latest among its pods, but for those on their way out. Empty without any.
+  std::optional<std::pair<int64_t, int64_t>> incarnations() const;
   bool empty() const { return members_.empty() && roster_->empty(); }
   Time last_arrival() const { return last_arrival_; }
   // Since when some member has had a ticket; kNever if none has.
@@ -82,12 +95,14 @@ class Workload {
     return std::ssize(queued_) >= missing() && tally_.placeholders == 0 && !closed();
   }
   // Whether some of its pods are still to be created.
-  bool gathering() const { return !members_.empty() && started() + tally_.existing < size(); }
-  // Whether it runs, short of members that it began with.
+  bool gathering() const {
+    return !members_.empty() && !runs() && started() + tally_.existing < size();
+  }
+  // Whether it is short of members that it began with, and runs or has room kept.
   bool recovering() const;
   // Whether enough have tickets to be let out, and have passed filter to be bound.
   bool ready() const;
-  bool may_bind() const { return started() + tally_.passed >= size(); }
+  bool may_bind() const { return runs() || started() + tally_.passed >= size(); }
 
   // Requires complete().
   Lineup NextLineup(const Graph& graph) const;
@@ -110,6 +125,9 @@ class Workload {
   GroupSpec::Sizing sizing() const;
   // 0 while it is a choice that is still open.
   int SizeWith(const GroupSpec& spec) const;
+  // The first stage that waits, with a member that gives `spec`. Requires several stages.
+  size_t StageWith(const GroupSpec& spec) const;
+  int StartedOutside(size_t stage) const;
   int DeclaredSizeWith(const GroupSpec& spec) const;
   void Confine(SearchQuery& query, GroupSpec::Within within, const Graph& graph) const;
 

@@ -65,7 +65,7 @@ void ResumeObjects(const Snapshot& snapshot, const VerbContext& context, Ledger&
     for (const auto& [name, budget] : ns.pdbs) cluster.SetPdb(budget);
   }
   for (const auto& [group, declared] : inside.declarations) {
-    context.queue.Declare(group.substr(0, group.find(GroupSpec::kRunMark)), declared);
+    context.queue.Declare(group.substr(0, group.find(GroupSpec::kMark)), declared);
   }
   for (const Snapshot::Running& running : snapshot.running) {
     context.lifecycle.observer.SetBound(running.pod);

@@ -49,10 +49,12 @@ Pod PodOf(const Booking& booking, const std::string& node, const Queue& queue) {
   const Roster::Member& member = entry->second;
   pod.deleting = member.stage == Roster::Stage::kLeaving;
   pod.grant->workers = member.workers;
-  pod.member = std::make_shared<GroupMember>(
-      GroupMember{{.key = booking.gang->key, .workers = member.workers, .part = member.part},
-                  member.role,
-                  member.returns});
+  pod.member = std::make_shared<GroupMember>(GroupMember{{.key = booking.gang->key,
+                                                          .workers = member.workers,
+                                                          .part = member.part,
+                                                          .incarnation = member.incarnation},
+                                                         member.role,
+                                                         member.returns});
   return pod;
 }
 
@@ -286,7 +288,6 @@ class SnapshotTaker {
   void CopyReservations() {
     const Reservations& reservations = cluster_.reservations();
     for (const auto& [holder, nodes] : reservations.by_holder()) {
-      if (reservations.On(nodes[0])->expires != kNever) continue;  // Its pod does not exist.
       Inside::Reserved& reserved =
           inside_.reservations.emplace_back(Inside::Reserved{*reservations.On(nodes[0])});
       for (const NodeId node : nodes) {

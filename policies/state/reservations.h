@@ -1,4 +1,4 @@
-// Nodes that are being emptied for a starving workload, or kept for a lost member's successor.
+// Nodes that are being emptied for a starving workload.
 
 #pragma once
 
@@ -17,8 +17,7 @@ namespace orslot {
 struct Reservation {
   // It binds only the pods behind this one, so no two pods can keep each other waiting.
   QueueKey holder;
-  Time ready = kNever;    // When the node will serve, if declared durations tell.
-  Time expires = kNever;  // Only for a successor that is still to be created.
+  Time ready = kNever;  // When the node will serve, if declared durations tell.
   // Its start is far off, so it bars only a pod that declares that it would outlast `ready`.
   bool open = false;
 

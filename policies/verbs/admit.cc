@@ -10,10 +10,17 @@
 namespace orslot::verb {
 namespace {
 
-Observation AsCreated(Observation observed, const Creation& creation) {
+Observation AsCreated(const VerbContext& context, const Pod& pod, const Creation& creation) {
+  Observation observed = context.lifecycle.observer.Preview(pod);
   observed.ref.uid.clear();
   observed.named = creation.named;
-  return observed;
+  if (pod.pending->group.incarnation != GroupSpec::kNextIncarnation) return observed;
+  // By the clock, since pods of the last one may be on their way though none is known.
+  int64_t next = (context.cluster.now() - Time()) / 1ms;
+  const Workload* group = context.queue.FindGroup(pod.pending->group.key);
+  if (const auto known = group != nullptr ? group->incarnations() : std::nullopt)
+    next = std::max(next, known->second + 1);
+  return Amended(std::move(observed), [&](Pending& pending) { pending.group.incarnation = next; });
 }
 
 class Admission {
@@ -22,9 +29,11 @@ class Admission {
       : context_(context),
         cluster_(context.cluster),
         queue_(context.queue),
-        pending_(*pod.pending),
-        observed_(AsCreated(context.lifecycle.observer.Preview(pod), creation)),
-        record_{creation.id, {}, {cluster_.now()}},
+        observed_(AsCreated(context, pod, creation)),
+        pending_(*observed_.pending),
+        record_{.id = creation.id,
+                .lineage = {cluster_.now()},
+                .incarnation = pending_.group.incarnation},
         namesake_(creation.named ? queue_.FindNamed(pod.ref.ns, pod.ref.name) : nullptr),
         // It will fail as AlreadyExists, unless our watch lags. Then the gate makes it safe.
         doomed_(namesake_ != nullptr && namesake_->exists() && !namesake_->leaving()),
@@ -230,8 +239,8 @@ class Admission {
   const VerbContext& context_;
   ClusterState& cluster_;
   Queue& queue_;
-  const Pending& pending_;
   const Observation observed_;
+  const Pending& pending_;
   AdmissionRecord record_;
   QueuedPod* const namesake_;
   const bool doomed_;

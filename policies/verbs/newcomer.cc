@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "policies/assign/place/group_planner.h"
 #include "policies/assign/place/waiting_shape.h"
 #include "policies/queue/quota_claims.h"
 #include "policies/verbs/verbs.h"
@@ -22,21 +23,26 @@ Newcomer::Newcomer(const VerbContext& context, const Observation& observed, cons
   unborn.EditCircumstances() = context.queue.CircumstancesOf(pending_.group.key);
   const Workload& group = group_ != nullptr ? *group_ : unborn;
   spec_ = group.SpecWith(pending_.group);
-  started_ = group.started();
+  const auto incarnations = group.incarnations();
+  is_apart_ = incarnations && incarnations->second != pending_.group.incarnation;
+  started_ = is_apart_ ? 0 : group.started();
+  runs_ = !is_apart_ && group.RunsBeside(pending_.group);
 }
 
 bool Newcomer::WaitsForOthers() const {
-  return wanted() > 1 || (group_ != nullptr && group_->circumstances().choice);
+  return is_apart_ || wanted() > 1 || (group_ != nullptr && group_->circumstances().choice);
 }
 
 std::optional<WorkloadRequest> Newcomer::RequestForAll(SearchQuery query) const {
   WorkloadRequest request{{{std::move(query), std::max(wanted() - tally().ticketed, 1)}}, spec_};
   request.NotePodRules();
-  if (!size_is_known()) return std::nullopt;
+  if (!size_is_known() || is_apart_) return std::nullopt;
   if (group_ == nullptr) return request;
   const bool is_first =
       tally().unticketed <= (place_ != nullptr ? 1 : 0) && tally().placeholders == 0;
-  if (!is_first || group_->ClosedTo(pending_.group)) return std::nullopt;
+  // The room that is kept for it is about to come free, and needs no other shape.
+  const bool awaits_room = group_->circumstances().kept && !runs_;
+  if (!is_first || awaits_room || group_->ClosedTo(pending_.group)) return std::nullopt;
   group_->Confine(request, context_.cluster.graph());
   return request;
 }
@@ -60,6 +66,7 @@ AppliedShape Newcomer::ShapeToWaitIn(SearchQuery query) const {
   const PreparedRequest& prepared = *observed_.prepared;
   query.mutability.replaceable = pending_.replaceable;
   query.mutability.allowed &= ShapesBesideStarted();
+  if (std::optional<AppliedShape> fitting = ShapeThatFitsNow(query)) return std::move(*fitting);
   if (spec_.key.empty() || pending_.replaceable) {
     return WaitingShape(context_.cluster, std::move(query), nullptr, {});
   }
@@ -112,6 +119,21 @@ const AppliedShape* Newcomer::SettledShape() const {
   const QueuedPod& first = group_->first();
   const bool was_replaced = first.attempts().lineage.replacements > 0;
   return was_replaced && first.prepared().SharesShapesWith(prepared) ? first.applied() : nullptr;
+}
+
+// The group's first member has held room as if all were like it, and this one is not. The group is
+// planned again once it is complete, and is then likely to start.
+std::optional<AppliedShape> Newcomer::ShapeThatFitsNow(const SearchQuery& query) const {
+  if (!pending_.replaceable || tally().placeholders == 0) return std::nullopt;
+  const QueuedPod& last = **group_->members().rbegin();
+  if (last.applied() != nullptr && last.prepared().SharesShapesWith(*query.prepared))
+    return *last.applied();
+  Transaction what_if(context_.cluster);
+  const WorkloadRequest rest{{{query, tally().placeholders}}, spec_};
+  std::optional<WorkloadPlan> plan =
+      PlanGroup(what_if, rest).FinishWithin(StepBudget::OfVerb(context_.cluster.clock()));
+  if (!plan || plan->assignments.empty()) return std::nullopt;
+  return std::move(plan->assignments[0].applied);
 }
 
 ShapeSet Newcomer::ShapesBesideStarted() const {

@@ -37,14 +37,15 @@ class Newcomer {
 
  private:
   bool size_is_known() const { return spec_.sizing != GroupSpec::Sizing::kDeclared; }
-  // How many are still to start, with itself.
-  int wanted() const { return spec_.workers - started_; }
+  // How many are to start together, with itself.
+  int wanted() const { return runs_ ? 1 : spec_.workers - started_; }
   Tally tally() const { return group_ != nullptr ? group_->tally() : Tally(); }
   int others_present() const { return tally().present - (place_ != nullptr ? 1 : 0); }
   // Those that wait, or have a ticket of their own.
   std::vector<const QueuedPod*> Others() const;
   // What its group is about to start in; null if that is open.
   const AppliedShape* SettledShape() const;
+  std::optional<AppliedShape> ShapeThatFitsNow(const SearchQuery& query) const;
   // What the members that have started leave it.
   ShapeSet ShapesBesideStarted() const;
   WorkloadRequest CertainMembers(bool is_repeat) const;
@@ -56,6 +57,8 @@ class Newcomer {
   const Workload* const group_;  // Null if it is the first.
   GroupSpec spec_;
   int started_ = 0;
+  bool runs_ = false;      // As Workload::RunsBeside.
+  bool is_apart_ = false;  // The group's pods are of another incarnation.
 };
 
 }  // namespace orslot::verb

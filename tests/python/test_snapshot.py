@@ -91,7 +91,7 @@ STATE = {
     },
     ("policies/lifecycle/lifecycle.h", "Lifecycle"): {
         FLEETING: "replacement tickets evictions recovery coscheduler relocation preemptions"
-        " timeouts reconciler successions conflicts",
+        " timeouts reconciler successions conflicts lost_members",
         DERIVED: "observer devices",
         UNUSED: "rejections",
     },

@@ -124,8 +124,7 @@ export function drawNodes(status) {
 }
 
 function describeReservation({ namespace, pod, ready }, now) {
-  const holder = pod ? `${namespace}/${pod}` : "the successor of a group's lost member";
-  return `Reserved for ${holder}${ready ? `, and due ${countdown(ready, now)}` : ""}`;
+  return `Reserved for ${namespace}/${pod}${ready ? `, and due ${countdown(ready, now)}` : ""}`;
 }
 
 // `detail` is the picked node's node.json, or null.

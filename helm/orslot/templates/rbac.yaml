@@ -27,8 +27,10 @@ rules:
   - {apiGroups: [apps], resources: [deployments], verbs: [get]}
   - {apiGroups: ["*"], resources: ["*/scale"], verbs: [patch]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
-  - {apiGroups: [kubeflow.org], resources: [mpijobs, pytorchjobs], verbs: [get]}
-  - {apiGroups: [ray.io], resources: [rayclusters], verbs: [get]}
+  - {apiGroups: [kubeflow.org], resources: [pytorchjobs], verbs: [get]}
+  - {apiGroups: [kubeflow.org], resources: [mpijobs], verbs: [get, list, watch]}
+  - {apiGroups: [ray.io], resources: [rayclusters], verbs: [get, list, watch]}
+  - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [list, watch]}
   - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list, watch]}
   - apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io, scheduling.volcano.sh]
     resources: [podgroups]

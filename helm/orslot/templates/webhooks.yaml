@@ -89,6 +89,23 @@ webhooks:
     failurePolicy: Fail
     sideEffects: NoneOnDryRun
   {{- end }}
+  # Keeps a running group at the size that orslot has chosen, when its manifest is applied again.
+  - name: sizes.orslot.io
+    {{- include "orslot.webhook" (dict "root" $ "scope" "any" "path" "/mutate" "caBundle" $caBundle) | nindent 4 }}
+    rules:
+      - {operations: [UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments, statefulsets]}
+      - {operations: [UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs]}
+    matchConditions:
+      - name: has-a-new-size
+        expression: >-
+          object.spec.?parallelism != oldObject.spec.?parallelism ||
+          object.spec.?replicas != oldObject.spec.?replicas
+      - name: has-shapes
+        expression: >-
+          oldObject.spec.template.?metadata.?annotations.orValue({})
+          .exists(k, k in ['or_slot', 'orslot.io/or_slot', 'orslot.io/profile'])
+    failurePolicy: Ignore
+    sideEffects: None
   # Marks the Holds that administrators apply. `orslot hold` does that by itself.
   - name: holds.orslot.io
     {{- include "orslot.webhook" (dict "root" $ "scope" "any" "path" "/mutate" "caBundle" $caBundle) | nindent 4 }}
@@ -140,7 +157,10 @@ webhooks:
     {{- include "orslot.webhook" (dict "root" $ "scope" "any" "path" "/validate" "caBundle" $caBundle) | nindent 4 }}
     rules:
       - {operations: [CREATE], apiGroups: [jobset.x-k8s.io], apiVersions: [v1alpha2], resources: [jobsets]}
-      - {operations: [CREATE], apiGroups: [ray.io], apiVersions: [v1], resources: [rayclusters]}
+      - {operations: [CREATE], apiGroups: [ray.io], apiVersions: [v1], resources: [rayclusters, rayjobs, rayservices]}
+      - {operations: [CREATE], apiGroups: [kubeflow.org], apiVersions: [v2beta1], resources: [mpijobs]}
+      - {operations: [CREATE], apiGroups: [batch.volcano.sh], apiVersions: [v1alpha1], resources: [jobs]}
+      - {operations: [CREATE, UPDATE], apiGroups: [trainer.kubeflow.org], apiVersions: [v1alpha1], resources: [trainingruntimes, clustertrainingruntimes]}
       - {operations: [CREATE, UPDATE], apiGroups: [leaderworkerset.x-k8s.io], apiVersions: [v1], resources: [leaderworkersets]}
     matchConditions:
       - name: has-a-new-spec

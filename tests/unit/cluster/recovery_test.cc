@@ -90,16 +90,17 @@ TEST_F(Recovery, EvictsNoPodThatNothingWouldMakeAgain) {
   EXPECT_EQ(world_.Count<action::Evict>(), 0);
 }
 
-TEST_F(Recovery, StartsTwoSuccessorsOnlyTogether) {
+TEST_F(Recovery, StartsEachSuccessorWithoutWaitingForAnother) {
   Start(kBare);
   LoseNodeOf("w0");
   LoseNodeOf("w1");
   world_.SetNode(NodeWith("spare", 4));
   world_.Settle();
-  EXPECT_EQ(world_.Where("w0") + world_.Where("w1"), "");
+  EXPECT_EQ(world_.Where("w0") + world_.Where("w1"), "only on spare");
   world_.Restart();
+  world_.SetNode(NodeWith("spare", 8));
   world_.Settle();
-  EXPECT_EQ(world_.Where("w0") + world_.Where("w1"), "");
+  EXPECT_EQ(world_.Where("w0") + world_.Where("w1"), "only on spareonly on spare");
 }
 
 TEST_F(Recovery, CountsASuccessThatHasGoneThroughEveryLaterLoss) {

@@ -68,6 +68,20 @@ TEST(Adapters, CountAJobSetsJobsThatAskStageByStage) {
               ElementsAre(7, 1));
 }
 
+TEST(Adapters, CountARayClustersHostsAndNotItsPodGroup) {
+  const Pod pod = PodWith(R"(labels: {scheduling.x-k8s.io/pod-group: tune}, ownerReferences:
+      [{apiVersion: ray.io/v1, kind: RayCluster, name: tune, uid: u, controller: true}])");
+  const auto with = [&](const std::string& more) {
+    return DeclaredFor(pod, "{metadata: {namespace: team, uid: u}, spec: {" + more + R"(
+        workerGroupSpecs: [{replicas: 3, minReplicas: 1, numOfHosts: 4}, {replicas: 9, suspend: true},
+                           {replicas: 9, maxReplicas: 2}]}})");
+  };
+  EXPECT_EQ(*pod.pending->group_name, (TopOwner{"PodGroup", "tune"}));
+  EXPECT_EQ(with(""), (Declaration{.stages = {15}, .most = 15}));
+  EXPECT_EQ(with("enableInTreeAutoscaling: true,"), (Declaration{.stages = {5}, .most = 15}));
+  EXPECT_EQ(with("suspend: true,").replicas, 0);
+}
+
 TEST(Adapters, ReplaceALeaderWorkerSetsPodOnlyInItsOwnGroupOrWithAMark) {
   const auto is_replaceable = [](const std::string& more) {
     return PodWith(

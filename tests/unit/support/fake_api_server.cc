@@ -165,6 +165,17 @@ void FakeApiServer::Merge(const PodRef& pod, const std::string& patch) {
 
 void FakeApiServer::Delete(const PodRef& pod) {
   const std::lock_guard lock(mutex_);
+  // Even with no grace period, the real one first stores that a pod is being deleted.
+  const auto stored = objects_.find(PathOf(pod));
+  if (stored != objects_.end() &&
+      !Document::ParseJson(stored->second).root()["metadata"]["deletionTimestamp"]) {
+    const JsonObject metadata{
+        {"deletionTimestamp", FormatTime(grace_ends - std::chrono::seconds(grace_seconds))},
+        {"deletionGracePeriodSeconds", 0}};
+    deleting_ = true;
+    Store(PathOf(pod), ApplyMergePatch(stored->second, JsonObject{{"metadata", metadata}}.text()));
+    deleting_ = false;
+  }
   Store(PathOf(pod), "");
 }
 

@@ -51,6 +51,8 @@ class FakeApiServer : public KubeApi {
   std::optional<PodRef> Create(const std::string& pod);
   void Merge(const PodRef& pod, const std::string& patch);
   void Delete(const PodRef& pod);
+  // Whether the change that is being told of comes from Delete, and is no eviction.
+  bool deleting() const { return deleting_; }
   // An empty `patch` deletes it.
   void ChangeClaim(const std::string& ns, const std::string& name, const std::string& patch);
   // Any other object that can be read; empty to remove it.
@@ -72,6 +74,7 @@ class FakeApiServer : public KubeApi {
   std::map<std::string, std::string> objects_;  // By path.
   std::vector<std::string> requests_;
   int version_ = 0;
+  bool deleting_ = false;
 };
 
 }  // namespace orslot

@@ -328,7 +328,7 @@ void World::OnChange(const std::string& before, const std::string& after) {
   const bool newly_bound = Holds(pod) && (before.empty() || object.pod.node.empty());
   const bool gone = after.empty() || pod.phase != Pod::Phase::kLive;
   const bool counts_anew = before.empty() || gone || pod.requests != object.pod.requests;
-  const bool evicted = pod.deleting && !object.pod.deleting;
+  const bool evicted = pod.deleting && !object.pod.deleting && !api_.deleting();
   object.pod = pod;
   watch_.emplace_back([this, pod, deleted = after.empty()] {
     if (!deleted || !pod.node.empty()) scheduler_->SetPod(pod);
