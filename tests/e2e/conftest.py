@@ -16,6 +16,7 @@ from tests.e2e.harness import next_release
 from tests.e2e.harness.cluster import Cluster
 from tests.e2e.harness.default_scheduler import DefaultScheduler
 from tests.e2e.harness.dra import Dra
+from tests.e2e.harness.operators.stage import Stage
 from tests.e2e.harness.other_webhook import other_webhook
 from tests.e2e.harness.proxy import FaultProxy
 from tests.e2e.harness.terminal import Terminal
@@ -97,9 +98,17 @@ def add_webhook(cluster):
 
 @pytest.fixture
 def start_operator(cluster):
-    """Runs a stand-in of harness/operators, given its class and options, and returns it."""
+    """Runs an operator of harness/operators, given its class and options, and returns it."""
     with ExitStack() as running:
         yield lambda kind, *args, **options: running.enter_context(kind(cluster, *args, **options))
+
+
+@pytest.fixture
+def stage(cluster):
+    """For an operator's group, whose pods start and stop by themselves."""
+    made = Stage(cluster)
+    with made.kubelets():
+        yield made
 
 
 @pytest.fixture

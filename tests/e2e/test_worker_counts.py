@@ -1,10 +1,11 @@
 """Shapes that say how many workers there are, and owners that are resized to the choice."""
 
 import json
+import subprocess
 
 import pytest
 
-from deploy.local import objects, workloads
+from deploy.local import binaries, objects, workloads
 from deploy.local.api import ApiError
 from deploy.local.objects import GPU, GPU_MODEL, env_of, name_of, shape, shape_of
 from deploy.local.waiting import wait_until
@@ -114,6 +115,41 @@ def test_a_kill_at_any_step_changes_nothing(
     orslot.start()
 
     assert_runs(busy, job, "a100", 4)
+
+
+@pytest.mark.parametrize("how", [[], ["--server-side", "--force-conflicts"]])
+@pytest.mark.parametrize("kind", ["Job", "StatefulSet"])
+def test_a_manifest_that_is_applied_again_leaves_the_group_whole(
+    busy, start_orslot, tmp_path, kind, how
+):
+    start_orslot()
+    pod = objects.pod("train", EITHER, namespace=busy.namespace)
+    item = indexed_job(pod, 2) if kind == "Job" else workloads.stateful_set(pod, 2)
+    (tmp_path / "train.json").write_text(json.dumps(item))
+    kubeconfig = busy.api.write_kubeconfig(tmp_path / "kubeconfig")
+    command = [
+        binaries.find("kubectl"),
+        f"--kubeconfig={kubeconfig}",
+        "apply",
+        *how,
+        "-f",
+        tmp_path / "train.json",
+    ]
+    subprocess.run(command, check=True)
+    free(busy, "a100")
+    first = workers(busy, 4)
+    busy.create(workloads.job(objects.pod("rival", workloads.ONE_GPU)))
+    busy.one_waiting("rival")
+
+    applied = subprocess.run(command, check=True, capture_output=True, text=True)
+
+    assert "stays 4: the group runs with" in applied.stderr
+    spec = busy.api.refresh(item)["spec"]
+    assert [spec.get(key, 4) for key in ("parallelism", "completions", "replicas")] == [4, 4, 4]
+    assert all(map(busy.has, first))
+    assert busy.evicted() == []
+    busy.api.patch(item, {"spec": {"suspend": True} if kind == "Job" else {"replicas": 0}})
+    wait_until(lambda: len(busy.evicted()) == 4, "the group to be stopped")
 
 
 def test_a_range_takes_the_most_that_fit_and_then_stays(busy, start_orslot):

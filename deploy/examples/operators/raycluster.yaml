@@ -9,7 +9,7 @@ spec:
     template:
       metadata:
         annotations:
-          orslot.io/workers: "3"
+          orslot.io/workers: auto
       spec:
         containers:
           - name: ray
@@ -19,13 +19,13 @@ spec:
   workerGroupSpecs:
     - groupName: gpu
       replicas: 2
-      minReplicas: 2
+      minReplicas: 0
       maxReplicas: 2
       rayStartParams: {}
       template:
         metadata:
           annotations:
-            orslot.io/workers: "3"
+            orslot.io/workers: auto
             orslot.io/or_slot: |
               - label: h100
                 resources: {nvidia.com/gpu: 1}

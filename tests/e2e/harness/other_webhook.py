@@ -17,6 +17,10 @@ from tests.e2e.harness.cluster import Cluster
 _MARK = "example.com/edited"
 
 
+class RefusedError(Exception):
+    """Raised by an edit, to refuse the pod."""
+
+
 @contextmanager
 def other_webhook(cluster: Cluster, edit: Callable[[Json], object]) -> Iterator[None]:
     """`edit` changes each new pod of the cluster's namespace in place. It is called once a pod."""
@@ -69,22 +73,24 @@ class _Handler(BaseHTTPRequestHandler):
         request = review.pop("request")
         pod = request["object"]
         pod["metadata"].setdefault("annotations", {})[_MARK] = "true"
-        self.server.edit(pod)
-        patch = [
-            {"op": "add", "path": f"/{key}", "value": pod[key]} for key in ("metadata", "spec")
-        ]
-        review["response"] = {
-            "uid": request["uid"],
-            "allowed": True,
-            "patchType": "JSONPatch",
-            "patch": base64.b64encode(json.dumps(patch).encode()).decode(),
-        }
+        review["response"] = {"uid": request["uid"]} | self._verdict(pod)
         body = json.dumps(review).encode()
         self.send_response(200)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
+
+    def _verdict(self, pod: Json) -> Json:
+        try:
+            self.server.edit(pod)
+        except RefusedError as error:
+            return {"allowed": False, "status": {"message": str(error)}}
+        patch = [
+            {"op": "add", "path": f"/{key}", "value": pod[key]} for key in ("metadata", "spec")
+        ]
+        encoded = base64.b64encode(json.dumps(patch).encode()).decode()
+        return {"allowed": True, "patchType": "JSONPatch", "patch": encoded}
 
     def log_message(self, format: str, *args: Any) -> None:
         pass

@@ -10,12 +10,13 @@ from tests.e2e.harness.cluster import Cluster
 
 @dataclass(frozen=True)
 class Kind:
-    """A namespaced kind. Its objects are those of the cluster's namespace."""
+    """Its objects are those of the cluster's namespace."""
 
     group: str
     version: str
     name: str
     scale: tuple[str, str] | None = None  # The paths of the wanted and the present replicas.
+    namespaced: bool = True
 
     @property
     def plural(self) -> str:
@@ -25,10 +26,10 @@ class Kind:
     def api_version(self) -> str:
         return f"{self.group}/{self.version}"
 
-    def install(self, cluster: Cluster) -> None:
+    def install(self, cluster: Cluster, definition: Json | None = None) -> None:
         """Returns once the kind is served. It goes with its objects when the test ends."""
         wait_until(lambda: not self._is_defined(cluster), "an earlier test's CRD to go")
-        cluster.create(self._definition())
+        cluster.create(definition or self._definition())
         wait_until(lambda: self._is_discovered(cluster), f"{self.plural} to be served")
 
     def remove(self, cluster: Cluster) -> None:
@@ -38,6 +39,9 @@ class Kind:
     def make(self, name: str, **fields: object) -> Json:
         header = {"apiVersion": self.api_version, "kind": self.name}
         return {**header, "metadata": {"name": name}, **fields}
+
+    def get(self, cluster: Cluster, name: str) -> Json:
+        return cluster.api.request("GET", f"{self._path(cluster)}/{name}")
 
     def create(self, cluster: Cluster, item: Json) -> Json:
         return cluster.api.request("POST", self._path(cluster), item)
@@ -53,7 +57,8 @@ class Kind:
         return list(cluster.api.request("GET", self._path(cluster))["items"])
 
     def _path(self, cluster: Cluster) -> str:
-        return f"/apis/{self.api_version}/namespaces/{cluster.namespace}/{self.plural}"
+        scope = f"/namespaces/{cluster.namespace}" if self.namespaced else ""
+        return f"/apis/{self.api_version}{scope}/{self.plural}"
 
     def _is_defined(self, cluster: Cluster) -> bool:
         named = f"metadata.name={self.plural}.{self.group}"
@@ -76,7 +81,7 @@ class Kind:
             version["subresources"] = {"scale": paths}
         spec = {
             "group": self.group,
-            "scope": "Namespaced",
+            "scope": "Namespaced" if self.namespaced else "Cluster",
             "names": {"kind": self.name, "plural": self.plural},
             "versions": [version],
         }

@@ -6,6 +6,7 @@ from tests.e2e.harness.cluster import Cluster
 from tests.e2e.harness.operators.kinds import Kind
 from tests.e2e.harness.operators.operator import Operator, holds, marked, pod_from
 from tests.e2e.harness.operators.pod_groups import SCHEDULER_PLUGINS, VOLCANO
+from tests.e2e.harness.operators.real import Program
 
 _PREFIX = "training.kubeflow.org/"
 
@@ -20,6 +21,11 @@ class MpiOperator(Operator):
         pod_groups = VOLCANO if gang_scheduling == "volcano" else SCHEDULER_PLUGINS
         super().__init__(cluster, pod_groups if gang_scheduling else None)
         self._scheduler = gang_scheduling
+
+    def _program(self) -> Program:
+        flags = [f"--lock-namespace={self._cluster.namespace}", "--kube-api-qps=200"]
+        flags += ["--kube-api-burst=400", f"--gang-scheduling={self._scheduler}"]
+        return Program("mpi", flags)
 
     def _reconcile(self, item: Json) -> None:
         name, spec = name_of(item), item["spec"]

@@ -3,7 +3,9 @@
 import copy
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from typing import ClassVar, Self
 
 from deploy.local import Json
@@ -13,6 +15,8 @@ from deploy.local.waiting import wait_until
 from tests.e2e.harness.cluster import Cluster
 from tests.e2e.harness.operators.kinds import Kind
 from tests.e2e.harness.operators.pod_groups import PodGroups
+from tests.e2e.harness.operators.real import Program, run_program
+from tests.e2e.harness.other_webhook import other_webhook
 
 _SECONDS_BETWEEN_PASSES = 0.1
 
@@ -49,37 +53,65 @@ def is_leaving(item: Json) -> bool:
 
 
 class Operator(ABC):
-    """Installs its CRDs, and serves the cluster's namespace inside a `with` block."""
+    """Installs its CRDs, and serves the cluster's namespace inside a `with` block.
+
+    Where ORSLOT_OPERATORS has the real program, that runs in its place.
+    """
 
     KIND: ClassVar[Kind]
+    OTHER_KINDS: ClassVar[Sequence[Kind]] = ()
 
     def __init__(self, cluster: Cluster, pod_groups: PodGroups | None = None) -> None:
-        self.refusals: list[str] = []  # What the API server has refused, without repeats.
+        self.refusals: list[
+            str
+        ] = []  # What the API server has refused a stand-in, without repeats.
         self._cluster = cluster
         self._pod_groups = pod_groups
         self._passes = 0
         self._stopping = threading.Event()
-        self._thread = ThreadPoolExecutor(1)
+        self._running = ExitStack()
 
     def __enter__(self) -> Self:
-        self.KIND.install(self._cluster)
         if self._pod_groups:
             self._pod_groups.kind.install(self._cluster)
-        self._running = self._thread.submit(self._run)
+        if (program := self._program()) and program.is_there:
+            self._running.enter_context(run_program(self._cluster, program))
+            return self
+        for kind in (self.KIND, *self.OTHER_KINDS):
+            kind.install(self._cluster)
+        if edit := self._pod_webhook():
+            self._running.enter_context(other_webhook(self._cluster, edit))
+        thread = self._running.enter_context(ThreadPoolExecutor(1))
+        self._running.callback(thread.submit(self._run).result)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
-        self._thread.shutdown()
-        self._running.result()
+        self._running.close()
+
+    @property
+    def is_real(self) -> bool:
+        program = self._program()
+        return program is not None and program.is_there
 
     def submit(self, item: Json) -> Json:
-        return self.KIND.create(self._cluster, item)
+        (kind,) = (kind for kind in (self.KIND, *self.OTHER_KINDS) if kind.name == item["kind"])
+        return kind.create(self._cluster, item)
+
+    def edit(self, name: str, spec: Json) -> Json:
+        return self.KIND.patch(self._cluster, name, {"spec": spec})
 
     def wait_for_pass(self) -> None:
-        """Returns once it has acted on the cluster as it is now."""
+        """Returns once a stand-in has acted on the cluster as it is now."""
         goal = self._passes + 2
-        wait_until(lambda: self._passes >= goal or self._running.done(), "the operator")
+        wait_until(lambda: self.is_real or self._passes >= goal, "the operator")
+
+    def _program(self) -> Program | None:
+        """How to run the real one, if that is known."""
+        return None
+
+    def _pod_webhook(self) -> Callable[[Json], object] | None:
+        return None
 
     @abstractmethod
     def _reconcile(self, item: Json) -> None:
@@ -106,6 +138,10 @@ class Operator(ABC):
 
     def _create(self, owner: Json, item: Json) -> Json:
         return self._cluster.create(owned_by(owner, item))
+
+    def _set_condition(self, item: Json, kind: str) -> None:
+        status = {"conditions": [{"type": kind, "status": "True"}]}
+        self.KIND.patch(self._cluster, name_of(item), {"status": status})
 
     def _delete(self, item: Json, propagation: str = "Background") -> None:
         """With the pod's own grace period, so a bound pod stays until the test removes it."""

@@ -1,18 +1,25 @@
 """KubeRay: the PodGroup, the head, and then each group of workers, all with generated names."""
 
+import secrets
+
 from deploy.local import Json, objects
 from deploy.local.objects import name_of
 from tests.e2e.harness.cluster import Cluster
 from tests.e2e.harness.operators.kinds import Kind
-from tests.e2e.harness.operators.operator import Operator, marked, pod_from
+from tests.e2e.harness.operators.operator import Operator, is_leaving, marked, pod_from
 from tests.e2e.harness.operators.pod_groups import SCHEDULER_PLUGINS
+from tests.e2e.harness.operators.real import Program
 
 GANG_LABEL = "ray.io/gang-scheduling-enabled"
 SCHEDULER = "scheduler-plugins-scheduler"
+_REPLICA = "ray.io/worker-group-replica-name"
 
 
 class KubeRay(Operator):
-    """It keeps a number of pods in each group, and counts no failure."""
+    """It keeps a number of pods in each group, and counts no failure.
+
+    A replica of several hosts that lacks one loses the others too.
+    """
 
     KIND = Kind("ray.io", "v1", "RayCluster")
 
@@ -20,10 +27,19 @@ class KubeRay(Operator):
         """`scheduler_plugins` stands for the flag --batch-scheduler=scheduler-plugins."""
         super().__init__(cluster, SCHEDULER_PLUGINS if scheduler_plugins else None)
 
+    def _program(self) -> Program:
+        flags = [
+            "--enable-leader-election=false",
+            "--metrics-addr=0",
+            "--health-probe-bind-address=0",
+        ]
+        flags += ["--batch-scheduler=scheduler-plugins"] if self._pod_groups else []
+        return Program("kuberay", flags)
+
     def _reconcile(self, item: Json) -> None:
         workers = item["spec"].get("workerGroupSpecs", [])
         if _wants_gang(item):
-            size = 1 + sum(group["replicas"] for group in workers)
+            size = 1 + sum(group["replicas"] * group.get("numOfHosts", 1) for group in workers)
             self._keep_pod_group(item, size, controller=False, resizes=False)
         head = item["spec"]["headGroupSpec"] | {"groupName": "headgroup", "replicas": 1}
         self._keep_group(item, head, "head")
@@ -36,11 +52,27 @@ class KubeRay(Operator):
             for pod in self._children(item, "Pod").values()
             if pod["metadata"]["labels"]["ray.io/group"] == group["groupName"]
         ]
-        ended = [pod for pod in pods if pod["status"]["phase"] in ("Succeeded", "Failed")]
-        for pod in ended or pods[: max(0, len(pods) - group["replicas"])]:
-            self._delete(pod)
-        for _ in range(group["replicas"] - len(pods)):
-            self._create(item, self._pod(item, group, node_type))
+        hosts = group.get("numOfHosts", 1)
+        replicas: dict[str, list[Json]] = {}
+        for pod in pods:
+            replicas.setdefault(pod["metadata"]["labels"].get(_REPLICA, name_of(pod)), []).append(
+                pod
+            )
+        broken = [
+            each for each in replicas.values() if len(each) < hosts or any(map(_has_ended, each))
+        ]
+        staying = [each for each in replicas.values() if not any(map(is_leaving, each))]
+        for replica in broken or staying[group["replicas"] :]:
+            for pod in replica:
+                self._delete(pod)
+        for _ in range(0 if broken else group["replicas"] - len(replicas)):
+            replica_name = secrets.token_hex(4)
+            for index in range(hosts):
+                pod = self._pod(item, group, node_type)
+                if hosts > 1:
+                    host = {_REPLICA: replica_name, "ray.io/replica-host-index": str(index)}
+                    pod["metadata"]["labels"] |= host
+                self._create(item, pod)
 
     def _pod(self, item: Json, group: Json, node_type: str) -> Json:
         name = name_of(item)
@@ -63,6 +95,10 @@ class KubeRay(Operator):
         waiter["resources"]["limits"] = amounts
         template["spec"].setdefault("initContainers", []).append(waiter)
         return pod_from(template, generateName=f"{name}-{group['groupName']}-worker-")
+
+
+def _has_ended(pod: Json) -> bool:
+    return pod["status"]["phase"] in ("Succeeded", "Failed")
 
 
 def _wants_gang(item: Json) -> bool:
