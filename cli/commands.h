@@ -40,6 +40,7 @@ Command UsageCommand();
 Command HoldCommand();
 Command ReleaseCommand();
 Command BumpCommand();
+Command ExtendCommand();
 Command RecordCommand();
 Command MatchCommand();
 Command ServeCommand();

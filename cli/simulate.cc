@@ -27,6 +27,7 @@ struct SimulateOptions {
   std::string workload;
   std::string config;
   std::string profiles;
+  std::string start;
   std::string select;
   std::string set;
   std::vector<std::string> compare;
@@ -147,6 +148,8 @@ int Simulate(const SimulateOptions& options) {
     return WithContext(NameOfFile(path), [&] { return parse(bytes, settings[0].config); });
   };
   Cluster cluster = read(options.cluster, ParseSimulatedCluster);
+  if (!options.start.empty())
+    cluster.start = WithContext("--start", [&] { return ParseTime(options.start); });
   if (!options.profiles.empty()) {
     read(options.profiles, [&](std::string_view bytes, const SchedulerConfig& config) {
       AddProfiles(bytes, config.gpu_resource, cluster);
@@ -205,6 +208,8 @@ Command SimulateCommand() {
        {"--config", &options->config, "FILE", "The configuration file"},
        {"--profiles", &options->profiles, "FILE",
         "ShapeProfiles, besides those in the cluster file"},
+       {"--start", &options->start, "TIME",
+        "When the simulation begins; by default, at the dump's latest timestamp"},
        {"--forecast", &options->forecast, "",
         "Measure the expected start that each job would be told as it arrives"},
        {"--select", &options->select, "POLICY", "Give every job this select"},

@@ -61,8 +61,10 @@ Books ReadBooks(LiveCluster& cluster, std::optional<Month> month) {
                  [&](Value object) { books.records.push_back(ReadUsageRecord(object)); });
     cluster.List(PathOfOurs("allocations"), deed, [&](Value object) {
       const Allocation allocation = ReadAllocation(object);
-      books.teams.push_back(BalanceView::Of(allocation, allocation.status.value_or(AllocationStatus{
-                                                            .balance = allocation.spec.initial})));
+      books.teams.push_back(BalanceView::Of(
+          allocation,
+          allocation.status.value_or(AllocationStatus{.balance = allocation.spec.initial}),
+          WallClock()));
     });
   } else if (const auto report = cluster.Call(
                  {.path = PathOfOurs("reports", cluster.ns(), std::string(kUsageReport))}, deed)) {

@@ -57,15 +57,34 @@ Resources ReadAmounts(Value map) {
   return ReadResources(map);
 }
 
-std::vector<ResourceRule> ReadRules(Value written) {
+Period ReadPeriod(Value rule) {
+  const Period period{ReadTime(rule["start"]).value_or(Time::min()),
+                      ReadTime(rule["end"]).value_or(kNever)};
+  if (period.end <= period.start) rule["end"].Fail("must be after start");
+  return period;
+}
+
+TimeLimits ReadTimeLimits(Value written) {
+  if (!written) return {};
+  written.ExpectFields({"default", "max"});
+  const TimeLimits limits{ReadDuration(written["default"]), ReadDuration(written["max"])};
+  if (limits.by_default == Duration(0)) written["default"].Fail("must be above 0");
+  if (limits.max == Duration(0)) written["max"].Fail("must be above 0");
+  if (limits.max && limits.by_default > limits.max) written["default"].Fail("is above max");
+  return limits;
+}
+
+std::vector<ResourceRule> ReadRules(Value written, bool dated) {
   constexpr size_t kMostRules = 64;
   if (!written) return {};
   if (!written.is_list()) return {{{}, ReadAmounts(written)}};
   if (written.size() > kMostRules) written.Fail(fmt::format("has more than {} rules", kMostRules));
   std::vector<ResourceRule> rules;
   for (const Value rule : written) {
-    rule.ExpectFields({"nodeSelector", "device", "resources"});
-    rules.push_back({ReadRuleSelector(rule), ReadAmounts(rule.Require("resources"))});
+    dated ? rule.ExpectFields({"nodeSelector", "device", "resources", "start", "end"})
+          : rule.ExpectFields({"nodeSelector", "device", "resources"});
+    rules.push_back(
+        {ReadRuleSelector(rule), ReadAmounts(rule.Require("resources")), ReadPeriod(rule)});
   }
   return rules;
 }
@@ -73,9 +92,10 @@ std::vector<ResourceRule> ReadRules(Value written) {
 TeamQuota ReadTeamQuota(Value spec) {
   TeamQuota team_quota{.parent = spec["parent"] ? ReadNamespaceName(spec["parent"]) : ""};
   try {
-    team_quota.limit = ReadRules(spec["limit"]);
-    team_quota.guaranteed = ReadRules(spec["guaranteed"]);
-    team_quota.lending_limit = ReadRules(spec["lendingLimit"]);
+    team_quota.limit = ReadRules(spec["limit"], /*dated=*/true);
+    team_quota.guaranteed = ReadRules(spec["guaranteed"], /*dated=*/true);
+    team_quota.lending_limit = ReadRules(spec["lendingLimit"], /*dated=*/false);
+    team_quota.time_limits = ReadTimeLimits(spec["timeLimit"]);
   } catch (const InputError& error) {
     team_quota.problem = error.what();
   }
@@ -103,8 +123,9 @@ AllocationSpec ReadAllocationSpec(Value spec) {
     if (!spec["initial"]) read.initial = read.refill->credits;
   }
   if (spec["maxDebt"]) read.max_debt = ReadCredits(spec["maxDebt"]);
-  read.has_credits = !(spec["guaranteed"] || spec["limit"]) || spec["initial"] || spec["rate"] ||
-                     spec["max"] || spec["topUps"] || spec["refill"];
+  read.has_credits = !(spec["guaranteed"] || spec["limit"] || spec["timeLimit"]) ||
+                     spec["initial"] || spec["rate"] || spec["max"] || spec["topUps"] ||
+                     spec["refill"];
   read.team_quota = ReadTeamQuota(spec);
   if (const Value label = spec["shareBy"]) {
     if (!IsQualifiedName(label.AsString())) label.Fail(Quote(label.text()) + " is no label's key");

@@ -37,9 +37,10 @@ inline constexpr std::string_view kUseGpu = "orslot.io/use-gpu";
 inline constexpr std::string_view kCheckpoint = "orslot.io/checkpoint";
 inline constexpr std::string_view kPreemptible = "orslot.io/preemptible";
 inline constexpr std::string_view kMove = "orslot.io/move";
-inline constexpr std::array kUsers = {kOrSlot,     kContainer,   kDuration, kWaitTimeout, kReplace,
-                                      kWorkers,    kGroup,       kGroupMix, kGroupWithin, kUseGpu,
-                                      kCheckpoint, kPreemptible, kMove,     kProfile};
+inline constexpr std::string_view kTimeLimit = "orslot.io/time-limit";
+inline constexpr std::array kUsers = {
+    kOrSlot,      kContainer, kDuration,   kWaitTimeout, kReplace, kWorkers, kGroup,    kGroupMix,
+    kGroupWithin, kUseGpu,    kCheckpoint, kPreemptible, kMove,    kProfile, kTimeLimit};
 
 // Only orslot writes these on pods.
 inline constexpr std::string_view kTicket = "orslot.io/ticket";
@@ -54,9 +55,10 @@ inline constexpr std::string_view kEvicting = "orslot.io/evicting";
 inline constexpr std::string_view kCleared = "orslot.io/cleared";
 inline constexpr std::string_view kReserved = "orslot.io/reserved";
 inline constexpr std::string_view kReservedInTeam = "orslot.io/reserved-in-team";
-inline constexpr std::array kOwn = {kTicket,   kState,   kReplacing, kWake,
-                                    kShape,    kGrant,   kGpus,      kWorkerCount,
-                                    kEvicting, kCleared, kReserved,  kReservedInTeam};
+inline constexpr std::string_view kExtended = "orslot.io/extended";  // Or an administrator.
+inline constexpr std::array kOwn = {kTicket,   kState,          kReplacing,   kWake,     kShape,
+                                    kGrant,    kGpus,           kWorkerCount, kEvicting, kCleared,
+                                    kReserved, kReservedInTeam, kExtended};
 
 // On the ResourceClaims that orslot writes.
 inline constexpr std::string_view kDevices = "orslot.io/devices";
@@ -68,6 +70,7 @@ inline constexpr std::string_view kAdministrators = "orslot.io/administrators";
 inline constexpr std::string_view kTopology = "orslot.io/topology";
 inline constexpr std::string_view kResources = "orslot.io/resources";
 inline constexpr std::string_view kKeywords = "orslot.io/keywords";
+inline constexpr std::string_view kUnavailable = "orslot.io/unavailable";
 
 }  // namespace annotation
 }  // namespace orslot

@@ -37,6 +37,7 @@ struct Cluster {
   std::vector<PersistentVolumeClaim> volume_claims;
   std::vector<PersistentVolume> volumes;
   std::vector<StorageClass> storage_classes;
+  std::optional<Time> start;  // Of a simulation, where that is not the dump's latest timestamp.
 };
 
 // Takes single objects, Lists and several documents, and passes over kinds that do not matter to

@@ -57,6 +57,7 @@ Disruption ReadDisruption(const OwnedPod& owned, const Pod& read, const PodOptio
       .ready = read.started && ready["status"].text() != "False",
       .marked = bool(annotations[annotation::kEvicting]),
       .owned_by_pod = owner.is_pod,
+      .backfilled = read.grant && read.grant->backfilled,
 
       .health = ReadHealth(pod),
       .workers = read.grant ? read.grant->workers : 0,

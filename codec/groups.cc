@@ -141,6 +141,10 @@ Grouping ReadGrouping(const OwnedPod& member, const Request* request) {
 
 bool HasPodGroup(Value pod) { return FindBy(PodGroupAdapters(), {pod}).has_value(); }
 
+GroupSource ReadPodGroup(const OwnedPod& member) {
+  return FindBy(PodGroupAdapters(), member).value_or(FoundGroup()).source;
+}
+
 void RefuseToResize(std::string_view why) {
   throw InputError(fmt::format(
       "its shapes choose the number of workers, so its owner must be resized, and {}", why));

@@ -20,6 +20,8 @@ Grouping ReadGrouping(const OwnedPod& member, const Request* request);
 
 // Whether it names a PodGroup.
 bool HasPodGroup(Value pod);
+// That one, or nothing.
+GroupSource ReadPodGroup(const OwnedPod& member);
 
 // For a pod that is being created, whose request chooses its size.
 void CheckOwnerCanBeResized(const OwnedPod& member);

@@ -92,6 +92,8 @@ void ReadOwnSettings(Value metadata, const std::string& gpu_resource, NodeSpec& 
           [&](const std::string& text) { node.custom = ParseCustom(text, node, gpu_resource); });
   attempt(annotations[annotation::kKeywords],
           [&](const std::string& text) { node.keywords = ParseKeywords(text); });
+  attempt(annotations[annotation::kUnavailable],
+          [&](const std::string& text) { node.maintenance = ParsePeriods(text); });
   const Value shared = metadata["labels"][kSharedGpusLabel];
   attempt(shared, [&](const std::string& /*text*/) {
     const auto cards = static_cast<int>(shared.AsInteger(0, kMaxSharedGpus));

@@ -35,6 +35,21 @@ int32_t ReadPriority(Value spec) {
   return priority ? static_cast<int32_t>(priority.AsInteger(INT32_MIN, INT32_MAX)) : 0;
 }
 
+std::optional<Duration> ReadDeadline(Value spec) {
+  const Value seconds = spec["activeDeadlineSeconds"];
+  if (!seconds) return std::nullopt;
+  return std::min<Duration>(std::chrono::seconds(seconds.AsInteger(0, INT32_MAX)), kMaxDuration);
+}
+
+// One that cannot be read must not end the pod sooner than its writer meant.
+Duration ReadExtension(Value annotations) {
+  try {
+    return ReadDuration(annotations[annotation::kExtended]).value_or(Duration(0));
+  } catch (const InputError&) {
+    return kMaxDuration;
+  }
+}
+
 void CheckKeys(Value annotations) {
   for (const Value entry : annotations) {
     const std::string_view key = entry.key();
@@ -246,10 +261,15 @@ Pod PodReader::Read(Value object) {
     // An advisory pod is booked for more than it has ever requested.
     if (pod.grant && annotations[annotation::kState])
       FollowShrinking(pod.requests, pod.grant->footprint);
+    pod.deadline = ReadDeadline(spec);
     pod.duration = ReadDuration(annotations[annotation::kDuration]);
     if (pending) return ReadPending(owned, pod, Stage::kStored);
     pod.member = ReadMember(owned, pod);
-    if (pod.member && (pod.deleting || pod.phase == Pod::Phase::kFailed)) {
+    pod.extension = ReadExtension(annotations);
+    // One whose time is up has had its turn.
+    const bool is_up =
+        pod.deadline == action::EndRun::kDeadline || status["reason"].text() == "DeadlineExceeded";
+    if (pod.member && !is_up && (pod.deleting || pod.phase == Pod::Phase::kFailed)) {
       pod.lost = ReadAsWaiting(owned, pod);
     } else if (!pod.member && pod.phase == Pod::Phase::kLive &&
                AsksToMove(annotations, owned.owner)) {
@@ -359,7 +379,12 @@ Pod PodReader::ReadPending(const OwnedPod& owned, Pod pod, Stage stage) {
   requirements->may_preempt = spec["preemptionPolicy"].text() != "Never";
   const auto [preemptible, returns] = ReadEvictability(owned, options_);
   requirements->preemptible = preemptible;
-  requirements->has_deadline = bool(spec["activeDeadlineSeconds"]);
+  requirements->service = owned.owner.kind == Owner::Kind::kReplicated;
+  requirements->checkpoints = bool(annotations[annotation::kCheckpoint]);
+  requirements->deadline = ReadDeadline(spec);
+  requirements->time_limit = ReadDuration(annotations[annotation::kTimeLimit]);
+  if (requirements->time_limit == Duration(0))
+    annotations[annotation::kTimeLimit].Fail("must be above 0");
   requirements->resizable =
       requirements->sizing.pod_level == ContainerResources() && !container["resources"]["claims"];
   const auto sets_image = [](const Shape& shape) { return !shape.settings->image.empty(); };

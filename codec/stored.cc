@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cfloat>
+
 #include "codec/annotations.h"
 #include "codec/fields.h"
 #include "model/text/text.h"
@@ -162,6 +164,10 @@ std::string EncodeGrant(const Grant& grant, std::string_view uid) {
   if (grant.workers > 0) object.Add("workers", grant.workers);
   if (grant.waited_since) object.Add("since", FormatTime(*grant.waited_since));
   if (grant.overtook != kNever) object.Add("overtook", FormatTime(grant.overtook));
+  if (grant.limit) object.Add("limit", FormatDuration(*grant.limit));
+  if (grant.limit_from) object.Add("limitFrom", FormatTime(*grant.limit_from));
+  if (grant.speed != 1) object.Add("speed", grant.speed);
+  if (grant.backfilled) object.Add("backfilled", true);
   JsonArray sockets;
   for (const Footprint::SocketShare& share : footprint.sockets) {
     JsonObject socket{{"socket", share.socket}, {"resources", ToJson(share.resources)}};
@@ -190,6 +196,10 @@ std::optional<Grant> DecodeGrant(std::string_view text, std::string_view uid) {
   grant.workers = ReadIndex(root["workers"]);
   grant.waited_since = ReadTime(root["since"]);
   grant.overtook = ReadTime(root["overtook"]).value_or(kNever);
+  grant.limit = ReadDuration(root["limit"]);
+  grant.limit_from = ReadTime(root["limitFrom"]);
+  if (const Value speed = root["speed"]) grant.speed = speed.AsNumber(DBL_MIN, DBL_MAX);
+  grant.backfilled = ReadFlag(root["backfilled"]);
   for (const Value share : root["sockets"]) {
     grant.footprint.sockets.push_back(
         {ReadIndex(share["socket"]), ReadResources(share["resources"]), ReadFlag(share["whole"])});

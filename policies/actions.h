@@ -114,6 +114,13 @@ struct Evict {
   std::optional<Taker> taker;
 };
 
+// Have the kubelet fail a pod whose time is up, by giving it this activeDeadlineSeconds.
+struct EndRun {
+  static constexpr std::chrono::seconds kDeadline{1};
+  PodRef pod;
+  std::string message;
+};
+
 // That eviction is no longer needed. If no pod has been told to stop yet, none is.
 struct CallOff {
   ActionId eviction = 0;
@@ -248,11 +255,11 @@ struct MissedWakeup {
 
 using Action =
     std::variant<action::Ungate, action::Replace, action::Fail, action::Resize, action::Evict,
-                 action::CallOff, action::ChangeClaim, action::Guard, action::SaveReservation,
-                 action::Wake, action::Nominate, action::Report, action::Notice,
-                 action::SaveAllocation, action::SaveUsage, action::DeleteUsage, action::Manage,
-                 action::ResumeBinds, action::Granted, action::Charged, action::Evicted,
-                 action::Note, action::DeviceConflict, action::MissedWakeup>;
+                 action::EndRun, action::CallOff, action::ChangeClaim, action::Guard,
+                 action::SaveReservation, action::Wake, action::Nominate, action::Report,
+                 action::Notice, action::SaveAllocation, action::SaveUsage, action::DeleteUsage,
+                 action::Manage, action::ResumeBinds, action::Granted, action::Charged,
+                 action::Evicted, action::Note, action::DeviceConflict, action::MissedWakeup>;
 
 // A handler that does nothing for these kinds of action.
 template <typename... Kinds>

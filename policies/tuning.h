@@ -170,6 +170,11 @@ inline constexpr Duration kGuardRelieved = 30s;
 // gone.
 inline constexpr Duration kAgeKept = 1h;
 
+// ---- Time limits.
+
+// A pod is told so long before its limit, which leaves time to save work or ask for more.
+inline constexpr Duration kLimitWarning = 10min;
+
 // ---- Reserving.
 
 // A starving workload keeps to its nodes at least so long. That doubles with each move, so that at

@@ -27,10 +27,13 @@ void QueueListing::Sort() {
   }
 }
 
-BalanceView BalanceView::Of(const Allocation& allocation, const AllocationStatus& status) {
-  const auto sum = [](const std::vector<ResourceRule>& rules) {
+BalanceView BalanceView::Of(const Allocation& allocation, const AllocationStatus& status,
+                            Time now) {
+  const auto sum = [now](const std::vector<ResourceRule>& rules) {
     Resources all;
-    for (const ResourceRule& rule : rules) all += rule.resources;
+    for (const ResourceRule& rule : rules) {
+      if (rule.period.Has(now)) all += rule.resources;
+    }
     return all;
   };
   // Every rule of a limit binds, so one without a selector bounds the sum.
@@ -38,7 +41,8 @@ BalanceView BalanceView::Of(const Allocation& allocation, const AllocationStatus
     Resources all = sum(rules);
     for (const ResourceRule& rule : rules) {
       for (const auto& [name, amount] : rule.resources) {
-        if (rule.node_selector.empty()) all.Set(name, std::min(all[name], amount));
+        if (rule.node_selector.empty() && rule.period.Has(now))
+          all.Set(name, std::min(all[name], amount));
       }
     }
     return all;

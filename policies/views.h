@@ -28,6 +28,7 @@ struct NodesView {
     size_t load = 0;  // An index into `loads`.
     bool reserved = false;
     std::vector<std::string> taints;  // Their keys.
+    Period maintenance{kNever};       // That is under way, or the next.
   };
 
   std::vector<Load> loads;
@@ -146,7 +147,7 @@ struct BalanceView {
   Time end = kNever;
 
   // All that the object itself tells.
-  static BalanceView Of(const Allocation& allocation, const AllocationStatus& status);
+  static BalanceView Of(const Allocation& allocation, const AllocationStatus& status, Time now);
 };
 
 // All that one namespace may know of its money.

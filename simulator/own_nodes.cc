@@ -18,6 +18,8 @@ bool Names(const ResourceRule& rule, const Labels& selector, std::string_view re
 // What its children's guarantees leave of its own.
 std::vector<ResourceRule> OwnPartOf(const Allocation& team, const Cluster& cluster) {
   std::vector<ResourceRule> rules = team.spec.team_quota.guaranteed;
+  // Nodes are dealt out once, so only by what holds for good.
+  std::erase_if(rules, [](const ResourceRule& rule) { return rule.period != Period(); });
   std::ranges::stable_sort(rules, {},
                            [](const ResourceRule& rule) { return rule.node_selector.empty(); });
   for (const Allocation& child : cluster.allocations) {
@@ -27,7 +29,7 @@ std::vector<ResourceRule> OwnPartOf(const Allocation& team, const Cluster& clust
         const auto whole = std::ranges::find_if(rules, [&](const ResourceRule& it) {
           return Names(it, part.node_selector, entry.name);
         });
-        if (whole != rules.end()) whole->resources.Consume({entry});
+        if (whole != rules.end() && part.period == Period()) whole->resources.Consume({entry});
       }
     }
   }

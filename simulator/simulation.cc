@@ -16,8 +16,10 @@ constexpr size_t kMostVainRuns = 100;
 
 // The latest moment that the dump tells of, so that its pods and balances go on from there.
 Time EpochOf(const Cluster& cluster) {
+  if (cluster.start) return *cluster.start;
   Time latest;
   Time first_start = kNever;
+  for (const NodeSpec& node : cluster.nodes) latest = std::max(latest, node.created);
   for (const Pod& pod : cluster.pods) {
     latest = std::max({latest, pod.created, pod.started.value_or(Time())});
   }
@@ -51,11 +53,18 @@ Pod AsRunning(Pod pod, const std::string& node, const Grant& grant) {
   pod.node = node;
   pod.grant = grant;
   pod.started = grant.at;
+  pod.deadline = pod.requirements->deadline;
   pod.disruption = pending.AsBound(*pod.requirements, grant);
   pod.disruption.returns = pod.disruption.started = pod.disruption.ready = true;
   pod.disruption.health = Health::kReady;
   pod.anti_affinity = AntiAffinityOf(*pod.requirements);
   return pod;
+}
+
+// As Candidate::duration, but a limit does not shorten the work.
+std::optional<Duration> DeclaredBy(const Pod& pod) {
+  return pod.grant->duration ? pod.grant->duration
+                             : Least(pod.grant->limit, pod.requirements->deadline);
 }
 
 // What is known of the successor of a pod that was running: its size, and its work that is left.
@@ -290,6 +299,7 @@ void Simulation::Perform(const Action& action) {
       },
       [&](const action::Resize& resize) { Resize(resize); },
       [&](const action::Evict& evict) { Evict(evict); },
+      [&](const action::EndRun& end) { EndRun(end); },
       [&](const action::Wake& wake) { Offer(wake.pod.uid); },
       // A simulated cluster stores nothing, and its kube-scheduler never fails.
       Ignore<action::CallOff, action::ChangeClaim, action::Guard, action::SaveReservation,
@@ -330,13 +340,29 @@ void Simulation::Evict(const action::Evict& evict) {
   for (const size_t index : jobs) Create(index);
 }
 
+// Its Job is taken to fail with it.
+void Simulation::EndRun(const action::EndRun& end) {
+  const auto found = running_.find(end.pod.uid);
+  if (found == running_.end()) return;
+  const std::optional<size_t> index = found->second.index;
+  if (found->second.ending != endings_.end()) endings_.erase(found->second.ending);
+  Finish(end.pod.uid, /*succeeded=*/false);
+  if (!index) return;
+  Fate& fate = fates_[*index];
+  fate.stage = Stage::kTimedOut;
+  fate.why = end.message;
+  fate.end = fate.runs.back().end = now();
+  fate.runs.back().lost =
+      Unsaved(now() - fate.runs.back().start, fate.job->pod.pending->checkpoint);
+}
+
 void Simulation::Interrupt(Fate& fate, const Pod& pod) const {
   Fate::Run& run = fate.runs.back();
   run.end = now();
   run.evicted = true;
   run.lost = Unsaved(run.end - run.start, pod.disruption.checkpoint);
   if (const std::optional<Duration> whole =
-          fate.job->RunTime(pod.grant->shape, pod.grant->duration)) {
+          fate.job->RunTime(pod.grant->shape, DeclaredBy(pod), pod.grant->speed)) {
     fate.left -= Seconds(run.end - run.start - run.lost) / Seconds(*whole);
   }
   const auto saved_work = [](const Fate::Run& it) { return it.lost < it.end - it.start; };
@@ -379,12 +405,13 @@ void Simulation::Run(size_t index, Pod pod, Rate rate) {
   Fate& fate = fates_[index];
   const Grant& grant = *pod.grant;
   if (std::exchange(fate.stage, Stage::kRunning) != Stage::kRunning) {
-    const std::optional<Duration> whole = fate.job->RunTime(grant.shape, grant.duration);
+    const std::optional<Duration> whole =
+        fate.job->RunTime(grant.shape, DeclaredBy(pod), grant.speed);
     if (whole && endings_policy_ == Endings::kOnTime) {
       fate.end = now() + std::chrono::round<Duration>(*whole * fate.left);
     }
     fate.runs.push_back({grant.shape, pod.node, now(), fate.end});
-    fate.runs.back().declared = grant.duration.has_value();
+    fate.runs.back().declared = DeclaredBy(pod).has_value();
   }
   Fate::Run& run = fate.runs.back();
   ++run.workers;
@@ -398,15 +425,21 @@ void Simulation::Run(size_t index, Pod pod, Rate rate) {
       fate.end != Duration::max() ? endings_.emplace(epoch_ + fate.end, uid) : endings_.end()};
 }
 
-void Simulation::Finish(const std::string& uid) {
+void Simulation::Finish(const std::string& uid, bool succeeded) {
   auto [index, pod, ending, resumed] = std::move(running_.extract(uid).mapped());
   last_change_ = scheduler_.now();
   if (index) fates_[*index].stage = Stage::kFinished;
   ReleaseClaims(uid);
+  // Only a pod that has speeds is placed by what earlier ones took.
+  const bool teaches = succeeded && pod.requirements && pod.requirements->request->has_speeds;
+  if (teaches) {
+    pod.finished = scheduler_.now();
+    pod.run_time_key = pod.pending->run_time_key;
+  }
+  pod.phase = Pod::Phase::kSucceeded;
+  if (teaches || pod.member) scheduler_.SetPod(pod);
   if (!pod.member) return scheduler_.RemovePod(uid);
 
-  pod.phase = Pod::Phase::kSucceeded;
-  scheduler_.SetPod(pod);
   const auto group = groups_.find(pod.member->spec.key);
   group->second.succeeded.push_back(uid);
   if (--group->second.unfinished > 0) return;

@@ -84,7 +84,8 @@ class Simulation {
   void Offer(const std::string& uid);
   void Bind(const std::string& uid);
   void Run(size_t index, Pod pod, Rate rate);
-  void Finish(const std::string& uid);
+  void EndRun(const action::EndRun& end);
+  void Finish(const std::string& uid, bool succeeded = true);
   void ReleaseClaims(const std::string& uid);
   void GiveUp(const std::string& uid, Fate::Stage stage, std::string why);
   bool AwaitsOnlyTime() const;

@@ -75,13 +75,17 @@ const ShapeProfile* ProfileFor(Value pod, const std::string& ns, const Cluster& 
   });
 }
 
-// A recorded run is taken for one in the profile's first shape, and the others' durations say how
-// much slower they are.
+// A recorded run is taken for one in the profile's first shape, and the others' durations or
+// speeds say how much slower they are.
 void ScaleToProfile(Job& job) {
   const std::vector<Shape>& shapes = job.request().shapes;
   const auto is_timed = [](const Shape& shape) { return shape.duration > Duration(0); };
-  if (!job.run_time || !std::ranges::all_of(shapes, is_timed)) return;
+  if (!job.run_time) return;
   job.guesses[""] = *job.run_time;
+  if (!std::ranges::all_of(shapes, is_timed)) {
+    job.run_time = AtSpeed(*job.run_time, 1 / shapes[0].speed);
+    return;
+  }
   job.run_fraction = Seconds(*std::exchange(job.run_time, {})) / Seconds(*shapes[0].duration);
 }
 
@@ -173,9 +177,11 @@ Workload ReadJsonLines(std::string_view text, const SchedulerConfig& config,
 
 }  // namespace
 
-std::optional<Duration> Job::RunTime(const std::string& shape,
-                                     std::optional<Duration> declared) const {
-  if (run_time) return run_time;
+std::optional<Duration> Job::RunTime(const std::string& shape, std::optional<Duration> declared,
+                                     double speed) const {
+  if (plain && !guesses.empty() && shape == plain->requirements->request->shapes[0].label)
+    return guesses.at("");
+  if (run_time) return AtSpeed(*run_time, speed);
   if (!declared && guesses.empty()) return std::nullopt;
   if (!declared) return guesses.at(guesses.contains(shape) ? shape : "");
   const Duration scaled(std::llround(static_cast<double>(declared->count()) * run_fraction));
@@ -185,7 +191,8 @@ std::optional<Duration> Job::RunTime(const std::string& shape,
 Duration Job::ShortestRunTime() const {
   Duration shortest = kMaxDuration;
   for (const Shape& shape : request().shapes) {
-    shortest = std::min(shortest, RunTime(shape.label, shape.duration).value_or(kMaxDuration));
+    shortest = std::min(shortest,
+                        RunTime(shape.label, shape.duration, shape.speed).value_or(kMaxDuration));
   }
   return std::max<Duration>(shortest, std::chrono::seconds(1));
 }
@@ -217,7 +224,7 @@ Cluster ParseSimulatedCluster(std::string_view bytes, const SchedulerConfig& con
 void RequireRunTimes(const Workload& workload) {
   for (const Job& job : workload) {
     for (const Shape& shape : job.request().shapes) {
-      if (job.RunTime(shape.label, shape.duration)) continue;
+      if (job.RunTime(shape.label, shape.duration, shape.speed)) continue;
       throw InputError(fmt::format(
           "line {}: nothing says how long {} runs in shape {}: it needs a duration, a runTime or a "
           "deletion_time. Only the packing test (--inflate) needs none",

@@ -22,14 +22,15 @@ struct Job {
   Pod pod;
   int line = 0;  // In its file.
   Duration arrival{0};
-  std::optional<Duration> run_time;         // In any shape. Without it:
+  std::optional<Duration> run_time;         // At speed 1. Without it:
   double run_fraction = 1;                  // Of the granted shape's declared duration.
   std::map<std::string, Duration> guesses;  // As in Snapshot::Waiting, where it declares none.
   std::shared_ptr<const Pod> plain;  // As it would be without its ShapeProfile, if it has one.
 
   const Request& request() const { return *pod.requirements->request; }
   // Empty if nothing says when it ends.
-  std::optional<Duration> RunTime(const std::string& shape, std::optional<Duration> declared) const;
+  std::optional<Duration> RunTime(const std::string& shape, std::optional<Duration> declared,
+                                  double speed) const;
   // In its fastest shape, and at least a second: what slowdown is measured against.
   Duration ShortestRunTime() const;
 };

@@ -108,6 +108,8 @@ spec:
                     type: object
                     required: [resources]
                     properties:
+                      start: {type: string, description: The rule holds from this date or time.}
+                      end: {type: string, description: And up to this one.}
                       nodeSelector:
                         type: object
                         additionalProperties: {type: string}
@@ -141,6 +143,8 @@ spec:
                     type: object
                     required: [resources]
                     properties:
+                      start: {type: string, description: The rule holds from this date or time.}
+                      end: {type: string, description: And up to this one.}
                       nodeSelector:
                         type: object
                         additionalProperties: {type: string}
@@ -188,6 +192,12 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                           minimum: 0
                           pattern: '^\+?(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?$'
+                timeLimit:
+                  description: How long the team's pods may run, such as 4h or 3d. Services get no limit.
+                  type: object
+                  properties:
+                    default: {x-kubernetes-int-or-string: true, description: For a pod without orslot.io/time-limit.}
+                    max: {x-kubernetes-int-or-string: true, description: No pod runs longer.}
                 shareBy:
                   description: A pod label. Within the team, its values take turns by recent use.
                   type: string

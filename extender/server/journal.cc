@@ -76,10 +76,10 @@ void LogAction(const Action& action) {
             fmt::format("{} {}: {}", kind, is_pod ? notice.object.ToString() : notice.object.name,
                         notice.message));
       },
-      Ignore<action::Replace, action::Fail, action::CallOff, action::ChangeClaim, action::Guard,
-             action::DeviceConflict, action::SaveReservation, action::Wake, action::SaveAllocation,
-             action::SaveUsage, action::DeleteUsage, action::Manage, action::ResumeBinds,
-             action::Evicted>());
+      Ignore<action::EndRun, action::Replace, action::Fail, action::CallOff, action::ChangeClaim,
+             action::Guard, action::DeviceConflict, action::SaveReservation, action::Wake,
+             action::SaveAllocation, action::SaveUsage, action::DeleteUsage, action::Manage,
+             action::ResumeBinds, action::Evicted>());
 }
 
 }  // namespace orslot

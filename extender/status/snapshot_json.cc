@@ -27,13 +27,19 @@ Json Describe(const NodesView::Load& load) {
   return JsonObject{{"capacity", capacity}, {"allocated", allocated}, {"cards", cards}};
 }
 
+Json Describe(const Period& period) {
+  return JsonObject{{"start", FormatTime(period.start)}, {"end", FormatTime(period.end)}};
+}
+
 Json Describe(const NodesView::Node& node) {
-  return JsonObject{{"name", node.name},
-                    {"zone", node.zone},
-                    {"rack", node.rack},
-                    {"load", node.load},
-                    {"reserved", node.reserved},
-                    {"unavailable", std::ranges::any_of(node.taints, MeansUnavailable)}};
+  return JsonObject{
+      {"name", node.name},
+      {"zone", node.zone},
+      {"rack", node.rack},
+      {"load", node.load},
+      {"reserved", node.reserved},
+      {"maintenance", node.maintenance.start != kNever ? Describe(node.maintenance) : Json()},
+      {"unavailable", std::ranges::any_of(node.taints, MeansUnavailable)}};
 }
 
 JsonObject InUnits(const Resources& resources) {

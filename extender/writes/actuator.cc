@@ -43,6 +43,7 @@ void Actuator::Perform(const Action& action, Time now) {
       [&](const action::CallOff& off) {
         if (const auto flag = called_off_[off.eviction].lock()) *flag = true;
       },
+      [&](const action::EndRun& end) { EndRun(end, now); },
       [&](const action::Wake& wake) { write("wake " + wake.pod.uid, wake); },
       [&](const action::ChangeClaim& change) { write("claim " + change.claim.uid, change); },
       [&](const action::Guard& guard) { Guard(guard); },
@@ -132,6 +133,19 @@ void Actuator::Evict(const action::Evict& evict, Time now) {
         scheduler.Evicted(id, outcome);
         if (outcome == Outcome::kOutdated) scheduler.Resized(resized, 0, outcome);
       });
+}
+
+// A ResourceQuota of the scope Terminating, or a webhook, can refuse the deadline. That must not
+// lift the limit, so the pod is deleted instead.
+void Actuator::EndRun(const action::EndRun& end, Time now) {
+  if (api_ == nullptr) return;
+  pool_.Submit("end " + end.pod.uid, [=, this](int /*attempt*/) {
+    if (!leadership_.leading()) return Then::kDone;
+    HttpResponse response = CallAndLog(*api_, RequestFor(end, now), until_stopped_);
+    if (response.status == 400 || response.status == 403)
+      response = CallAndLog(*api_, DeleteRequest(end.pod), until_stopped_);
+    return MayPass(response) && response.status != 409 ? Then::kRetry : Then::kDone;
+  });
 }
 
 // In orslot's own namespace, where it counts against no tenant's quota.

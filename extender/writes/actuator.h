@@ -34,6 +34,7 @@ class Actuator {
                    Answer answer);
   void Resize(const action::Resize& resize, Time now);
   void Evict(const action::Evict& evict, Time now);
+  void EndRun(const action::EndRun& end, Time now);
   void Guard(const action::Guard& guard);
   void Send(WorkPool& pool, std::string key, HttpRequest request);
   void Report(const action::Report& report, Time now);

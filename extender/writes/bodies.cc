@@ -91,7 +91,8 @@ HttpRequest BindingRequest(const PodRef& pod, const std::string& node,
 }
 
 HttpRequest DeleteRequest(const PodRef& pod, std::string_view resource_version) {
-  const JsonObject preconditions{{"uid", pod.uid}, {"resourceVersion", resource_version}};
+  JsonObject preconditions{{"uid", pod.uid}};
+  if (!resource_version.empty()) preconditions.Add("resourceVersion", resource_version);
   return {"DELETE", PathOf(pod), kJsonType, JsonObject{{"preconditions", preconditions}}.text()};
 }
 
@@ -128,6 +129,13 @@ HttpRequest FailRequest(const action::Fail& fail, std::string_view resource_vers
   return StatusPatch(fail.pod,
                      {{"phase", "Failed"}, {"reason", "WaitTimeout"}, {"message", fail.message}},
                      resource_version);
+}
+
+HttpRequest RequestFor(const action::EndRun& end, Time /*now*/) {
+  const JsonObject patch{
+      {"metadata", JsonObject{{"uid", end.pod.uid}}},
+      {"spec", JsonObject{{"activeDeadlineSeconds", action::EndRun::kDeadline.count()}}}};
+  return {"PATCH", PathOf(end.pod), kMergePatchType, patch.text()};
 }
 
 HttpRequest RequestFor(const action::Wake& wake, Time now) {

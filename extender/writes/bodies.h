@@ -31,7 +31,7 @@ HttpRequest StatusPatch(const PodRef& pod, const JsonObject& status,
 // Without a grant for a pod that is not ours.
 HttpRequest BindingRequest(const PodRef& pod, const std::string& node,
                            const std::optional<Grant>& grant);
-HttpRequest DeleteRequest(const PodRef& pod, std::string_view resource_version);
+HttpRequest DeleteRequest(const PodRef& pod, std::string_view resource_version = "");
 HttpRequest EvictionRequest(const PodRef& pod, bool dry_run,
                             std::string_view resource_version = "");
 // These write orslot.io/cleared, and remove it unless a later eviction has written its own.
@@ -40,6 +40,7 @@ HttpRequest EraseRequest(const PodRef& pod, const Cleared& cleared);
 HttpRequest FailRequest(const action::Fail& fail, std::string_view resource_version);
 
 // Each names the object's UID, so that it cannot reach a later object of the same name.
+HttpRequest RequestFor(const action::EndRun& end, Time now);
 HttpRequest RequestFor(const action::Wake& wake, Time now);
 HttpRequest RequestFor(const action::SaveReservation& save, Time now);
 HttpRequest RequestFor(const action::ChangeClaim& change, Time now);

@@ -30,6 +30,7 @@ struct NodeSpec {
   int shared_gpus = 0;
   Resources custom;  // Counted by orslot alone.
   Keywords keywords;
+  std::vector<Period> maintenance;  // As ParsePeriods gives them.
   // Devices besides those allocatable: unhealthy, or not registered. 0 if their number is unknown.
   Resources unready;
   Time created;

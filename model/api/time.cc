@@ -143,6 +143,32 @@ std::string FormatTime(Time time) {
                      milliseconds == 0 ? "" : fmt::format(".{:03}", milliseconds));
 }
 
+std::vector<Period> ParsePeriods(std::string_view text) {
+  constexpr size_t kMostPeriods = 256;
+  std::vector<Period> periods;
+  for (const std::string_view entry : Split(text, ',')) {
+    if (Trim(entry).empty()) continue;
+    const size_t slash = entry.find('/');
+    if (slash == std::string_view::npos) {
+      throw InputError(
+          "expected START/END, such as 2030-01-08T08:00:00Z/2030-01-08T16:00:00Z, not " +
+          Quote(Trim(entry)));
+    }
+    if (periods.size() == kMostPeriods)
+      throw InputError(fmt::format("has more than {} intervals", kMostPeriods));
+    const auto [start, end] = periods.emplace_back(
+        Period{ParseTime(Trim(entry.substr(0, slash))), ParseTime(Trim(entry.substr(slash + 1)))});
+    if (end <= start) throw InputError(Quote(Trim(entry)) + " does not end after it starts");
+  }
+  std::ranges::sort(periods, {}, &Period::start);
+  std::vector<Period> merged;
+  for (const Period& period : periods) {
+    if (merged.empty() || merged.back().end < period.start) merged.push_back(period);
+    merged.back().end = std::max(merged.back().end, period.end);
+  }
+  return merged;
+}
+
 Month MonthOf(Time time) {
   const std::chrono::year_month_day date(std::chrono::floor<std::chrono::days>(time));
   return date.year() / date.month();

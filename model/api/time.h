@@ -5,6 +5,7 @@
 #include <chrono>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace orslot {
 
@@ -22,6 +23,19 @@ std::string FormatDuration(Duration duration);
 Time ParseTime(std::string_view text);
 // RFC 3339 in UTC, with milliseconds only where there are some.
 std::string FormatTime(Time time);
+
+// From `start`, and up to `end`. By default, all time.
+struct Period {
+  Time start = Time::min();
+  Time end = kNever;
+  bool operator==(const Period&) const = default;
+
+  bool Has(Time time) const { return start <= time && time < end; }
+};
+
+// "START/END", or several joined by commas. They come back in order, and those that touch as one.
+// Throws InputError.
+std::vector<Period> ParsePeriods(std::string_view text);
 
 // In UTC.
 using Month = std::chrono::year_month;

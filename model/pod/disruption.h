@@ -25,6 +25,7 @@ struct Disruption {
   bool is_claim = false;  // It stands in for a ResourceClaim that no bound pod has.
   bool marked = false;    // For eviction.
   bool owned_by_pod = false;
+  bool backfilled = false;  // As in Grant.
 
   Health health = Health::kPending;
   int32_t workers = 0;                 // How many members its group needs; 0 if that is not known.

@@ -41,6 +41,11 @@ struct Grant {
   // If it has started in what an older workload of its team had reserved: since when that has
   // waited. That one may take the room back.
   Time overtook = kNever;
+  std::optional<Duration> limit;  // On its run.
+  // When that began to count, for a member that has joined a running group.
+  std::optional<Time> limit_from;
+  double speed = 1;
+  bool backfilled = false;  // It has passed a reservation on the word of its `duration`.
 };
 
 // What passes from a replaced pod to its successor.
@@ -149,6 +154,7 @@ struct Pending {
             .preemptible = requirements.preemptible,
             .returns = returns,
             .owned_by_pod = owner.is_pod,
+            .backfilled = grant.backfilled,
 
             .workers = grant.workers,
             .grace = grace,
@@ -185,6 +191,8 @@ struct Pod {
   std::optional<Time> finished;  // If it has ended: the last time that its status tells of.
   bool finish_is_exact = true;   // False if it may have held its room for longer than that.
   std::optional<Duration> duration;
+  std::optional<Duration> deadline;  // activeDeadlineSeconds.
+  Duration extension{0};             // Of its time limit.
   std::optional<Grant> grant;
   std::shared_ptr<const GroupMember> member;  // Null if it is in no group.
   std::string failure;                        // The status's reason and message, if it has failed.

@@ -44,8 +44,11 @@ struct PodRequirements {
   int32_t priority = 0;
   std::string priority_class;
   bool may_preempt = true;
-  bool preemptible = true;    // Otherwise it may not borrow room that is guaranteed to others.
-  bool has_deadline = false;  // activeDeadlineSeconds, by which quotas can be scoped.
+  bool preemptible = true;  // Otherwise it may not borrow room that is guaranteed to others.
+  bool service = false;     // Its team gives it no time limit.
+  bool checkpoints = false;
+  std::optional<Duration> time_limit;
+  std::optional<Duration> deadline;  // activeDeadlineSeconds.
   bool resizable = true;
   bool advisory = false;             // The pod is never changed; its shape is only booked.
   bool has_claim = false;            // Of orslot's, through which a shape's devices can come.
@@ -61,8 +64,9 @@ struct PodRequirements {
 
   auto Key() const {
     return std::tie(ns, priority, source, sizing, constraints, tolerated_resources, image,
-                    priority_class, may_preempt, preemptible, has_deadline, resizable, advisory,
-                    has_claim, claimed, may_claim, aliases, claims_select, rules, volumes);
+                    priority_class, may_preempt, preemptible, service, checkpoints, time_limit,
+                    deadline, resizable, advisory, has_claim, claimed, may_claim, aliases,
+                    claims_select, rules, volumes);
   }
   bool operator<(const PodRequirements& other) const { return Key() < other.Key(); }
 };

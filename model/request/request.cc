@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "model/request/mixer.h"
 
@@ -63,6 +64,12 @@ void Choose(const DeviceChoice& device, Demand& demand) {
 
 }  // namespace
 
+Duration AtSpeed(Duration duration, double speed) {
+  const double scaled = std::ceil(static_cast<double>(duration.count()) / speed - 1e-6);
+  return Duration(
+      static_cast<int64_t>(std::min(scaled, static_cast<double>(kMaxDuration.count()))));
+}
+
 bool IsMixOf(const Request& request, const Counts& counts) {
   if (counts.size() != request.shapes.size()) return false;
   ShapeSet used = 0;
@@ -82,6 +89,7 @@ Mix MakeMix(const Request& request, const Counts& counts, const DeviceChoice& de
     if (counts[i] == 0) continue;
     const Shape& shape = request.shapes[i];
     if (mix.shapes != 0) mix.label += ',';
+    mix.speed = mix.shapes != 0 ? std::min(mix.speed, shape.speed) : shape.speed;
     mix.label += one_slot ? shape.label : fmt::format("{}={}", shape.label, counts[i]);
     mix.shapes |= ShapeBit(i);
     mix.duration =

@@ -70,6 +70,7 @@ struct Shape {
   Resources resources;  // Of one slot, with aliases resolved. A written zero stays an entry.
   Sparse<Settings> settings;
   std::optional<Duration> duration;
+  double speed = 1;
   Duration after{0};
   double weight = 1;
   Demand demand;  // `resources`, laid out on sockets and cards.
@@ -97,11 +98,13 @@ struct Mix {
   Demand demand;                     // `total` is what the pod's container gets.
   std::optional<Duration> duration;  // The longest; unknown if any is.
   Sparse<DeviceChoice> device;       // `demand` has its counter.
+  double speed = 1;                  // The lowest.
 };
 
 struct Request {
   std::vector<Shape> shapes;  // In listed order; never empty.
   std::string select = "preferred";
+  bool has_speeds = false;  // Some shape gives one.
   int min_slots = 1;
   int max_slots = 1;
   bool mix = true;
@@ -119,6 +122,9 @@ struct Request {
   // by one, as they are for one slot or without mixing. Otherwise empty: use BestMix.
   std::vector<Mix> listed;
 };
+
+// How long work takes at `speed`, that takes `duration` at 1. At most kMaxDuration.
+Duration AtSpeed(Duration duration, double speed);
 
 // Whether `counts` is a way to meet `request`. For counts that were stored in a pod.
 bool IsMixOf(const Request& request, const Counts& counts);
@@ -140,7 +146,7 @@ void Finish(Request& request);
 struct RequestOptions {
   std::string gpu_resource = "nvidia.com/gpu";
   std::optional<bool> use_gpu;       // orslot.io/use-gpu
-  std::optional<Duration> duration;  // orslot.io/duration, for shapes that give none.
+  std::optional<Duration> duration;  // orslot.io/duration: at speed 1, for shapes that give none.
 };
 
 // Reads the value of orslot.io/or_slot. Throws InputError with the field and the cause.

@@ -17,6 +17,7 @@ namespace {
 
 constexpr double kMinWeight = 0.001;
 constexpr double kMaxWeight = 1'000'000;
+constexpr double kMaxSpeed = 1'000'000;
 constexpr std::array<std::string_view, 6> kPlainResources = {
     "cpu", "core", "memory", "gpu", "ephemeral-storage", "hugepages-2Mi"};
 
@@ -55,7 +56,7 @@ CountRange ReadCount(Value count, int limit) {
 
 Shape ReadShape(Value entry, const RequestOptions& options) {
   entry.ExpectFields({"label", "resources", "nodeSelector", "tolerations", "env", "image",
-                      "duration", "after", "weight", "workers", "device", "gpuMemory"});
+                      "duration", "speed", "after", "weight", "workers", "device", "gpuMemory"});
   Shape shape{.label = ReadLabel(entry.Require("label")), .settings = ReadSettings(entry)};
   if (entry["resources"] || !entry["gpuMemory"]) {
     shape.resources = ReadShapeResources(entry.Require("resources"), options);
@@ -72,6 +73,10 @@ Shape ReadShape(Value entry, const RequestOptions& options) {
     entry["device"].Fail("needs a GPU among the shape's resources, or just one other device");
   }
   if (entry["duration"]) shape.duration = entry["duration"].As(ParseDuration);
+  if (const Value speed = entry["speed"]) {
+    shape.speed = speed.AsNumber(0, kMaxSpeed);
+    if (shape.speed == 0) speed.Fail("must be above 0");
+  }
   if (entry["after"]) shape.after = entry["after"].As(ParseDuration);
   if (entry["weight"]) shape.weight = entry["weight"].AsNumber(kMinWeight, kMaxWeight);
   return shape;
@@ -90,6 +95,8 @@ Request ReadShapeList(Value list, const RequestOptions& options) {
     if (bool(entry["workers"]) != bool(list.at(0)["workers"])) {
       entry.Fail("only some shapes have `workers`: give it to all of them, or to none");
     }
+    request.has_speeds |= bool(entry["speed"]);
+    if (request.has_speeds) request.select = "fastest";
     if (!entry["workers"]) continue;
     if (request.shapes.back().settings->env.contains("ORSLOT_WORKERS")) {
       entry["env"]["ORSLOT_WORKERS"].Fail("is set by orslot, to the number of workers");
@@ -143,7 +150,8 @@ Request ParseRequest(std::string_view text, const RequestOptions& options) {
   Request request = ReadAnyForm(Document::Parse(text).root(), options);
   Resources named;
   for (Shape& shape : request.shapes) {
-    if (!shape.duration) shape.duration = options.duration;
+    if (!shape.duration && options.duration)
+      shape.duration = AtSpeed(*options.duration, shape.speed);
     named.RaiseTo(shape.resources);
   }
   if (named.size() > kMaxResourceTypes) {

@@ -71,6 +71,10 @@ struct SearchQuery {
   // False if the caller sees to the rules about other pods, or need not.
   bool minds_neighbours = true;
 
+  std::optional<Duration> guess;    // At speed 1, for a pod that has speeds and no duration.
+  Time starts;                      // For the calendar, if that is later than now.
+  bool avoids_maintenance = false;  // It keeps off nodes on which maintenance could end its run.
+
   bool under_limit_alone = false;  // As if its team held nothing else.
 
   // Whether it stands behind a reservation's holder, which is `older` or not. One that may not

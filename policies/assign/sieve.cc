@@ -25,9 +25,10 @@ size_t FamilyOf(const Candidate& candidate, const SearchQuery& query, Checks& ch
   const PodRequirements& pod = query.prepared->requirements();
   const Tier tier = query.tier();
   size_t family = 0;
-  Stir(family, candidate.suitability.get(), candidate.mix.duration.has_value(), query.in_group,
-       query.prepared->complete(), tier.non_preemptible, tier.priority, tier.service, pod.advisory,
-       pod.priority_class, pod.has_deadline);
+  Stir(family, candidate.suitability.get(), candidate.mix.duration.has_value(),
+       candidate.duration.has_value(), query.in_group, query.prepared->complete(),
+       tier.non_preemptible, tier.priority, tier.service, pod.advisory, pod.priority_class,
+       pod.deadline.has_value(), pod.checkpoints);
   for (const Suitabilities::Ptr& volume : query.prepared->volumes()) Stir(family, volume.get());
   for (const auto& [name, amount] : *pod.may_claim) Stir(family, name, amount);
   const Resources counted = query.Counted().requests;
@@ -57,7 +58,8 @@ bool Blame(FitFailure failure, const Checks& checks, const SearchQuery& query,
     }
     ++i;
   }
-  if (recurs == Recurs::kByDuration || recurs == Recurs::kByAll) floor[i] = amounts[i];
+  if (recurs == Recurs::kByAll) floor[i] = amounts[i];
+  if (recurs == Recurs::kByDuration || recurs == Recurs::kByAll) floor[i + 1] = amounts[i + 1];
   // A ResourceQuota counts limits too, and only what a pod does not have already.
   const bool counts_otherwise =
       failure == FitFailure::kQuota &&
@@ -109,10 +111,11 @@ Needs NeedsOf(ClusterState& cluster, const WorkloadRequest& request, ShapeSet sh
       const int slots = prepared.complete() ? 1 : candidate->slots;
       for (const auto& [name, amount] : demand.total) needs.amounts.push_back(amount / slots);
       needs.amounts.push_back(candidate->mix.duration.value_or(Duration(0)).count());
+      needs.amounts.push_back(candidate->duration.value_or(Duration(0)).count());
       needs.amounts.push_back(request.roles[role].count);
       const size_t family = FamilyOf(*candidate, query, search.checks(), cluster.graph());
       needs.each.push_back(
-          {family, candidate, role, static_cast<uint32_t>(demand.total.size() + 2), query.tier()});
+          {family, candidate, role, static_cast<uint32_t>(demand.total.size() + 3), query.tier()});
       const bool is_plain = IsPlain(demand) && prepared.request().formations.empty() &&
                             prepared.request().max_slots == 1;
       Stir(group, role, family, is_plain ? nullptr : &prepared);

@@ -9,6 +9,7 @@
 
 #include "model/api/constraints.h"
 #include "model/api/resources.h"
+#include "model/pod/time_limit.h"
 #include "policies/balances/credits.h"
 
 namespace orslot {
@@ -31,17 +32,19 @@ struct Refill {
 struct ResourceRule {
   Labels node_selector;
   Resources resources;
+  Period period;  // In which it holds.
   bool operator==(const ResourceRule&) const = default;
 };
 
-// What an Allocation says of room.
+// What an Allocation says of room, and of how long a pod may hold it.
 struct TeamQuota {
   std::vector<std::string> namespaces;  // If empty, the one of the Allocation's own name.
   std::string parent;
   std::vector<ResourceRule> guaranteed;
   std::vector<ResourceRule> limit;
   std::vector<ResourceRule> lending_limit;
-  std::string problem;  // Why those three could not be read. The schema cannot check all of them.
+  TimeLimits time_limits;
+  std::string problem;  // Why those four could not be read. The schema cannot check all of them.
   bool operator==(const TeamQuota&) const = default;
 };
 

@@ -121,6 +121,9 @@ std::optional<Allocator::Try> Allocator::Begin(const Contender& contender, Right
               graph.version(), runs_};
   attempt.lineup.request.SetYielding(!contender.funded && contender.tenant->yields());
   attempt.lineup.request.SetSpokenFor(later_gains_);
+  const QueuedPod& first = queued->head().first();
+  attempt.lineup.request.roles[0].query.guess =
+      bound_.GuessFor(first.requirements(), first.pending().run_time_key);
   waitlist_.Watch(queued->id, attempt.lineup.request);
   return attempt;
 }

@@ -101,11 +101,12 @@ Task<Time> Cycle::Review() {
   const Time reserve_at = co_await reserver_.Review();
   team_reserver_.NoteHolders();
   co_yield kPause;
+  const Time overrun_at = co_await overruns_.Review();
   UntangleQuotas();
   const Time provision_at = co_await provisioner_.Review();
   co_yield kPause;
   const Time report_at = co_await reporter_.Review();
-  co_return std::min({reserve_at, reserve_in_teams_at, provision_at, report_at});
+  co_return std::min({reserve_at, reserve_in_teams_at, overrun_at, provision_at, report_at});
 }
 
 // The webhook keeps groups from splitting a quota, unless it did not know their sizes, or the quota

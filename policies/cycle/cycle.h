@@ -11,6 +11,7 @@
 #include "policies/cycle/enforcer.h"
 #include "policies/cycle/marker.h"
 #include "policies/cycle/mover.h"
+#include "policies/cycle/overruns.h"
 #include "policies/cycle/provisioner.h"
 #include "policies/cycle/reporter.h"
 #include "policies/cycle/reserver.h"
@@ -51,9 +52,10 @@ class Cycle : CorePart {
   void UntangleQuotas();
 
   Lifecycle& lifecycle_;
-  Enforcer enforcer_{core_, lifecycle_.evictions, lifecycle_.conflicts};
+  Enforcer enforcer_{core_, lifecycle_.evictions, lifecycle_.relocation, lifecycle_.conflicts};
+  Overruns overruns_{core_, lifecycle_.evictions};
   Mover mover_{core_, lifecycle_};
-  Marker marker_{core_, lifecycle_.reconciler};
+  Marker marker_{core_, lifecycle_.reconciler, lifecycle_.observer};
   Allocator allocator_{core_, lifecycle_.tickets, lifecycle_.coscheduler, lifecycle_.preemptions};
   Reserver reserver_{core_};
   TeamReserver team_reserver_{core_};

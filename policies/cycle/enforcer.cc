@@ -30,10 +30,11 @@ void Enforcer::Run() {
   }
 
   debts_.Run();
+  maintenance_.Run();
 }
 
 Time Enforcer::next_run() const {
-  return std::min({bound_.next_run(), retry_at_, debts_.next_run()});
+  return std::min({bound_.next_run(), retry_at_, debts_.next_run(), maintenance_.next_run()});
 }
 
 Task<Time> Enforcer::CollectDebts() {
@@ -61,6 +62,70 @@ Task<Time> Enforcer::CollectDebts() {
     if (!uids.empty()) next = std::min(next, now + kBetweenEvictionTries);
   }
   co_return next;
+}
+
+Task<Time> Enforcer::EmptyNodes() {
+  Time next = kNever;
+  std::set<std::string> emptied;
+  const std::set<NodeId> nodes =
+      cluster_.calendar().under_maintenance();  // They may change in a pause.
+  for (const NodeId node : nodes) {
+    if (!cluster_.calendar().under_maintenance().contains(node)) continue;
+    const std::string& name = *emptied.insert(cluster_.graph().node(node).spec.name).first;
+    next = std::min(next, Empty(node, /*reports=*/!emptied_.contains(name)));
+    co_yield kPause;
+  }
+  emptied_ = std::move(emptied);
+  co_return next;
+}
+
+Time Enforcer::Empty(NodeId node, bool reports) {
+  relocation_.RecheckNode(node);
+  const std::string& name = cluster_.graph().node(node).spec.name;
+  const std::string until = FormatTime(cluster_.calendar().NextOn(node, clock_.now()).end);
+  const Evictions::Cause cause{
+      "Maintenance",
+      fmt::format("its node, or that of a member of its group, is under maintenance until {}",
+                  until)};
+  std::vector<std::string> uids;  // Evicting a group also takes its tickets off the node.
+  Time next = kNever;
+  for (const NodeUsage* usage : cluster_.graph().node(node).usages) {
+    const Booking& booking = ClusterState::BookingOf(usage);
+    if (booking.ticket) next = clock_.now() + kBetweenEvictionTries;  // It is being bound.
+    if (!booking.ticket && !booking.daemon && !booking.disruption.is_claim)
+      uids.emplace_back(booking.uid);
+  }
+  const auto comes_back = [&](const Booking* it) {
+    return it->ticket ||
+           (it->disruption.preemptible && it->disruption.returns && !IsVital(cluster_, *it));
+  };
+  std::vector<std::string> staying;
+  for (const std::string& uid : uids) {
+    const Booking& booking = *bound_.BookingOf(uid);
+    clock_.CountSteps(kStepsPerPod);
+    if (booking.disruption.gone_by != kNever || bound_.limits().IsEnding(booking)) continue;
+    if (booking.doomed ||
+        (comes_back(&booking) && std::ranges::all_of(TiedTo(cluster_, booking), comes_back))) {
+      Evict(booking, cause);
+      next = clock_.now() + kBetweenEvictionTries;  // Should it be refused.
+    }
+    if (booking.doomed || !reports) continue;
+    staying.push_back(booking.pod().ToString());
+    outbox_.Emit(action::Notice{
+        "Pod", booking.pod(), true, "NotEvicted",
+        fmt::format("Its node is under maintenance until {}. It stays, since it is not "
+                    "preemptible, would not come back, or has a disruption budget",
+                    until)});
+  }
+  if (!staying.empty()) {
+    outbox_.Emit(action::Notice{"Node",
+                                {"", name},
+                                true,
+                                "Maintenance",
+                                fmt::format("Its maintenance has begun, and these pods stay: {}",
+                                            fmt::join(staying, ", "))});
+  }
+  return next;
 }
 
 Time Enforcer::Evict(const Booking& booking, const Evictions::Cause& cause) {

@@ -10,10 +10,13 @@ Task<Time> Marker::Walk() {
     std::vector<PodSerial> members;
     for (const QueuedPod* member : workload->members()) members.push_back(member->serial());
     for (const PodSerial serial : members) {
-      QueuedPod* const pod = queue_.Find(serial);
+      QueuedPod* pod = queue_.Find(serial);
+      const bool is_outdated = pod != nullptr && pod->exists() && pod->prepared().outdated();
+      if (is_outdated) observer_.LookAgain(*pod);
+      pod = queue_.Find(serial);
       const bool changed = pod != nullptr && queue_.Remark(*pod);
       if (changed) reconciler_.Reconcile(*pod);
-      clock_.CountSteps(changed ? kStepsPerPod : kStepsPerGlance);
+      clock_.CountSteps(changed || is_outdated ? kStepsPerPod : kStepsPerGlance);
       co_yield kPause;
     }
   }

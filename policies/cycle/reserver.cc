@@ -102,6 +102,8 @@ Task<Time> Reserver::Reconsider(QueueKey key, size_t most_nodes) {
   const auto patient_request = [&] {
     WorkloadRequest request = workload->NextLineup(graph).request;
     for (Role& role : request.roles) role.query.may_backfill = false;
+    request.roles[0].query.guess =
+        bound_.GuessFor(workload->first().requirements(), workload->first().pending().run_time_key);
     return request;
   };
 
@@ -138,7 +140,7 @@ Task<Time> Reserver::Reconsider(QueueKey key, size_t most_nodes) {
     co_return stay.until = KeepBeyondBudget(key, *found);
   }
 
-  if (current && (!found || !IsWorthAMove(current->ready, found->ready, now))) found = current;
+  if (current && (!found || !IsWorthAMove(*current, *found, now))) found = current;
   if (found && !std::ranges::equal(found->nodes, reservations.Of(key))) {
     if (!reservations.Of(key).empty()) ++stay.moves;
     outbox_.Note(workload->first().ref(),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/text/text.h"
+#include "policies/assign/place/forecast.h"
 #include "policies/queue/classes.h"
 #include "policies/tuning.h"
 
@@ -67,8 +68,9 @@ inline Duration StayAfter(int moves, const SchedulerConfig& config) {
 }
 
 // A move wastes what has been drained, so it must halve the wait.
-inline bool IsWorthAMove(Time from_ready, Time to_ready, Time now) {
-  return (to_ready - now) * 2 <= from_ready - now;
+inline bool IsWorthAMove(const Prospect& from, const Prospect& to, Time now) {
+  const Duration both = std::min(from.handicap, to.handicap);
+  return (to.ready + to.handicap - both - now) * 2 <= from.ready + from.handicap - both - now;
 }
 
 }  // namespace orslot

@@ -165,8 +165,7 @@ Task<bool> TeamReserver::Reconsider(QueueKey key, TeamPtr team, TeamReservation:
     work_ += work;
     std::optional<Prospect> other =
         co_await ProspectInTeam(cluster_, request, team, of, std::nullopt);
-    if (!found ||
-        (other && other->nodes != found->nodes && IsWorthAMove(found->ready, other->ready, now))) {
+    if (!found || (other && other->nodes != found->nodes && IsWorthAMove(*found, *other, now))) {
       stay.moves_after = now + StayAfter(found ? ++stay.moves : stay.moves, config_);
       found = std::move(other);
     }

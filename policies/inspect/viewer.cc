@@ -52,7 +52,7 @@ std::optional<WaitingWorkload> ViewOf(const Workload& workload, const Queue& que
 BalanceView ViewOf(const ClusterState& cluster, TeamUsage usage) {
   const Team& team = *usage.team;
   const Account& account = cluster.AccountOf(team);
-  BalanceView view = BalanceView::Of(*team.allocation(), account.status());
+  BalanceView view = BalanceView::Of(*team.allocation(), account.status(), cluster.now());
   view.burn = account.burn();
   view.runs_out = account.WhenEmpty();
   view.in_use = std::move(usage.in_use);
@@ -80,7 +80,7 @@ Time EarliestStart(ClusterState& cluster, const SearchQuery& query, const Obstac
 QueueSummary Summary(const ClusterState& cluster, const Queue& queue) {
   return {cluster.graph().ids().size(), cluster.reservations().count(),
           static_cast<size_t>(queue.tally().ticketed + queue.tally().clearing), queue.pods().size(),
-          std::min(queue.next_timer(), queue.waitlist().next_retry())};
+          std::min({queue.next_timer(), queue.waitlist().next_retry(), cluster.next_change()})};
 }
 
 WaitingView Waiting(const ClusterState& cluster, const Queue& queue) {
@@ -145,6 +145,7 @@ NodesView Nodes(const ClusterState& cluster) {
     const Node& node = graph.node(id);
     view.nodes.push_back(
         {node.spec.name, node.zone, node.rack, *load, cluster.reservations().IsClosed(id)});
+    view.nodes.back().maintenance = cluster.calendar().NextOn(id, cluster.now());
     for (const Taint& taint : node.spec.taints) view.nodes.back().taints.push_back(taint.key);
   }
   return view;

@@ -131,8 +131,8 @@ class Greedy : public QueueOrder {
   Rate ShareOf(const AllocationSpec& spec) const {
     if (spec.rate > 0) return spec.rate;
     Rate worth = 0;
-    for (const auto& [selector, resources] : spec.team_quota.guaranteed) {
-      worth += cluster_.config().prices.RateOf(resources, selector);
+    for (const auto& [selector, resources, period] : spec.team_quota.guaranteed) {
+      if (period.Has(cluster_.now())) worth += cluster_.config().prices.RateOf(resources, selector);
     }
     return worth;
   }

@@ -106,7 +106,7 @@ struct Permitted {
 
 // The Binding is being written, so the ticket can neither move nor expire.
 struct Binding {
-  Time at;
+  std::shared_ptr<const Grant> grant;
   TicketPtr ticket;
 };
 

@@ -12,13 +12,18 @@ bool AllHaveDurations(const Request& request) {
   return std::ranges::all_of(request.shapes, [](const Shape& s) { return s.duration.has_value(); });
 }
 
+bool IsLonger(const Shape& a, const Shape& b, bool timed) {
+  return timed ? a.duration > b.duration : a.speed < b.speed;
+}
+
 // The shapes that are no longer than each duration, the longest first.
 std::vector<ShapeSet> ShapesUpToEachDuration(const Request& request, ShapeSet allowed) {
+  const bool timed = AllHaveDurations(request);
   std::set<ShapeSet, std::greater<>> sets;  // A superset is the greater number.
   for (const Shape& longest : request.shapes) {
     ShapeSet set = 0;
     for (size_t i = 0; i < request.shapes.size(); ++i) {
-      if (request.shapes[i].duration <= longest.duration) set |= ShapeBit(i);
+      if (!IsLonger(request.shapes[i], longest, timed)) set |= ShapeBit(i);
     }
     if ((set & allowed) != 0) sets.insert(set & allowed);
   }
@@ -28,13 +33,14 @@ std::vector<ShapeSet> ShapesUpToEachDuration(const Request& request, ShapeSet al
 }  // namespace
 
 Duration ComparableDuration(const Request& request, const Mix& mix, Duration unknown) {
-  return mix.duration && AllHaveDurations(request) ? *mix.duration : unknown;
+  return mix.duration && AllHaveDurations(request) ? *mix.duration : AtSpeed(unknown, mix.speed);
 }
 
 std::optional<Counts> BestMixByDuration(
     const Selection& policy, const Request& request, const Offer& offer,
     const std::function<std::optional<Counts>(ShapeSet)>& search) {
-  if (!AllHaveDurations(request) || (offer.effort != nullptr && offer.effort->spent())) {
+  if ((!AllHaveDurations(request) && !request.has_speeds) ||
+      (offer.effort != nullptr && offer.effort->spent())) {
     return search(offer.allowed);
   }
   std::optional<Counts> best;

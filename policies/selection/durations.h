@@ -9,7 +9,8 @@
 
 namespace orslot {
 
-// How long `mix` runs. Where any shape of the request has no duration, all take `unknown`.
+// How long `mix` runs. Where any shape of the request has no duration, all take `unknown`
+// at their speeds.
 Duration ComparableDuration(const Request& request, const Mix& mix,
                             Duration unknown = std::chrono::hours(1));
 

@@ -31,6 +31,11 @@ class Fastest : public Selection {
 
   bool weighs_congestion() const override { return true; }
 
+  Duration WorthAsWait(double cost) const override {
+    return std::chrono::round<Duration>(
+        std::chrono::duration<double>(std::min(cost, Seconds(kMaxDuration))));
+  }
+
   std::optional<Time> WorthWaitingUntil(const Request& request, double cost,
                                         const Alternatives& alternatives) const override {
     const double to_beat = cost - kWeightOfPastWait * Seconds(alternatives.waited);

@@ -25,7 +25,7 @@ struct Offer {
   Effort* effort = nullptr;
   // Congestion::Surcharge of the pod in the mix whose cost is asked. Empty in BestMix.
   std::function<double()> surcharge;
-  Duration default_duration = std::chrono::hours(1);  // Of a pod that declares none.
+  Duration default_duration = std::chrono::hours(1);  // At speed 1, if it declares none.
   // What a policy has worked out about this room, kept between its calls for one request.
   mutable std::any memo;
 };
@@ -74,6 +74,8 @@ class Selection {
   // True if Cost reads Offer::surcharge, which is measured only for a policy that does.
   virtual bool weighs_congestion() const { return false; }
 
+  // The wait that is as bad as this Cost, for a policy that trades the two.
+  virtual Duration WorthAsWait(double /*cost*/) const { return Duration(0); }
   // If the pod should pass over what fits now at `cost`: until when.
   virtual std::optional<Time> WorthWaitingUntil(const Request& /*request*/, double /*cost*/,
                                                 const Alternatives& /*alternatives*/) const {

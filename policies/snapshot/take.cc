@@ -20,7 +20,8 @@ Ending EndingOf(const Booking& booking, const RunTimes& run_times, Time now) {
     return {booking.doomed ? now : std::max(booking.disruption.gone_by, now)};
   }
   if (booking.until != kNever) return {ExpectedEnd(booking, now), booking.until < now};
-  const std::optional<Duration> guess = run_times.Guess(booking.run_time_key, booking.shape);
+  const std::optional<Duration> guess =
+      run_times.Guess(booking.run_time_key, booking.shape, booking.speed);
   if (!guess || booking.endless) return {};
   return {booking.since + *guess >= now ? booking.since + *guess : ExpectedEnd(booking, now), true};
 }
@@ -124,7 +125,8 @@ Snapshot::Waiting WaitingOf(const QueuedPod& pod, const RunTimes& run_times) {
       any && !waiting.pod.endless) {
     waiting.guesses[""] = *any;
     for (const Shape& shape : pod.prepared().request().shapes) {
-      waiting.guesses[shape.label] = *run_times.Guess(pending->run_time_key, shape.label);
+      waiting.guesses[shape.label] =
+          *run_times.Guess(pending->run_time_key, shape.label, shape.speed);
     }
   }
   waiting.pod.pending = std::move(pending);

@@ -19,6 +19,7 @@ namespace orslot {
 struct Gang {
   std::string key;
   std::vector<Booking*> members;
+  Time last_start;  // The latest that RunLimits has known, also of those that have gone.
 };
 
 // Whose room a workload is on. Read it with Guarantees::StandingOf.
@@ -51,6 +52,7 @@ struct Booking : NodeUsage {
   std::string name;
   std::string shape;  // Its label; empty if another scheduler bound it.
   RunTimeKey run_time_key{};
+  double speed = 1;                             // Of its shape.
   std::optional<Resources> differing_requests;  // Most are the footprint's, and are not kept twice.
   std::shared_ptr<const PodTerms> anti_affinity;  // As in Pod. A ticket has its pod's.
   Time spared_until;                              // Its eviction was refused.

@@ -24,12 +24,28 @@ void PutDevices(const Footprint& devices, Footprint& footprint) {
 
 Time BoundAt(const Pod& pod) { return pod.grant ? pod.grant->at : pod.created; }
 
+std::optional<Duration> DeclaredBy(const Pod& pod) {
+  return pod.grant ? pod.grant->duration : pod.duration;
+}
+
+// NodeUsage::until.
+Time UntilOf(const Pod& pod, Time since) {
+  Time until = pod.deadline ? since + *pod.deadline : kNever;
+  if (const std::optional<Duration> declared = DeclaredBy(pod))
+    until = std::min(until, since + *declared + pod.extension);
+  if (pod.grant && pod.grant->limit)
+    until =
+        std::min(until, pod.grant->limit_from.value_or(since) + *pod.grant->limit + pod.extension);
+  return until;
+}
+
 }  // namespace
 
 std::optional<NodeId> BoundPods::Set(const Pod& pod) {
   Entry& entry = Enrol(pod.ref.uid);
   BoundPod& bound = entry.second;
   if (pod.phase != Pod::Phase::kLive) {
+    limits_.Remove(entry.first);
     End(bound, pod);
     if (!pod.member || pod.phase != Pod::Phase::kSucceeded) Erase(entry);
     return std::nullopt;
@@ -56,20 +72,20 @@ std::optional<NodeId> BoundPods::Set(const Pod& pod) {
     const bool doomed = bound.booking && bound.booking->doomed;
     const bool is_new = !bound.booking;
     if (bound.booking) Release(bound, cluster_.now());
-    bound.duration = pod.grant ? pod.grant->duration : pod.duration;
     const Time since = bound.started.value_or(std::min(BoundAt(pod), cluster_.now()));
     Booking booking{{.node = cluster_.Mention(pod.node),
                      .priority = pod.priority,
                      .footprint = std::move(footprint),
                      .since = since,
-                     .until = bound.duration ? since + *bound.duration : kNever,
+                     .until = UntilOf(pod, since),
                      .daemon = pod.daemon,
                      .endless = pod.endless && !pod.deleting},
                     cluster_.TenantNamed(pod.ref.ns),
-                    {.estimate = cluster_.EstimateFor(bound.duration)}};
+                    {.estimate = cluster_.EstimateFor(DeclaredBy(pod))}};
     booking.uid = entry.first;
     booking.name = pod.ref.name;
     if (pod.grant) booking.shape = pod.grant->shape;
+    if (pod.grant) booking.speed = pod.grant->speed;
     if (booking.footprint.total != *requests) booking.differing_requests = *requests;
     booking.disruption = pod.disruption;
     booking.anti_affinity = pod.anti_affinity;
@@ -101,6 +117,9 @@ std::optional<NodeId> BoundPods::Set(const Pod& pod) {
   if (pod.started && !bound.started) {
     NoteStart(bound, std::max(metering_ ? Observed(pod.started) : *pod.started, BoundAt(pod)));
   }
+  if (const Time until = UntilOf(pod, bound.booking->since); until != bound.booking->until)
+    cluster_.SetDeclaredEnd(*bound.booking, until);
+  limits_.Set(*bound.booking, pod);
   return changed ? std::optional(bound.booking->node) : std::nullopt;
 }
 
@@ -117,6 +136,7 @@ std::optional<NodeId> BoundPods::SetDevices(const std::string& uid, PaidDevices 
 void BoundPods::Remove(const std::string& uid) {
   const auto entry = pods_.find(uid);
   if (entry == pods_.end()) return;
+  limits_.Remove(entry->first);
   if (entry->second.booking) Release(entry->second, cluster_.now());
   Erase(*entry);
 }
@@ -184,7 +204,8 @@ void BoundPods::Run() {
   while (!terminating_.empty() && terminating_.begin()->first <= cluster_.now()) {
     WriteOff(pods_.at(std::string(terminating_.begin()->second)));
   }
-  while (next_run() <= cluster_.now()) {
+  limits_.Run();
+  while (!unstarted_.empty() && unstarted_.begin()->first <= cluster_.now()) {
     BoundPod& bound = pods_.at(std::string(unstarted_.begin()->second));
     const Booking& booking = *bound.booking;
     const Time grace_ends = booking.since + config.start_grace;
@@ -217,6 +238,17 @@ void BoundPods::Recall(const std::string& uid, const Memory& memory) {
   Booking& booking = *pods_.at(uid).booking;
   booking.sharers = memory.sharers;
   booking.spared_until = memory.spared_until;
+}
+
+std::optional<Duration> BoundPods::GuessFor(const PodRequirements& requirements,
+                                            const RunTimeKey& key) const {
+  const Request& request = *requirements.request;
+  const auto is_timed = [](const Shape& shape) { return shape.duration.has_value(); };
+  if (!request.has_speeds || std::ranges::all_of(request.shapes, is_timed)) return std::nullopt;
+  if (const std::optional<Duration> stated = Least(requirements.time_limit, requirements.deadline))
+    return stated;
+  const std::optional<Duration> learned = run_times_.Guess(key, "");
+  return learned ? learned : run_times_.Guess(RunTimes::OfNamespace(requirements.ns), "");
 }
 
 const Booking* BoundPods::BookingOf(const std::string& uid) const {
@@ -305,7 +337,6 @@ void BoundPods::NoteStart(BoundPod& bound, Time at) {
   bound.started = booking.since = at;
   SetDue(bound, kNever);
   overdue_.erase(booking.uid);
-  if (bound.duration) cluster_.SetDeclaredEnd(booking, at + *bound.duration);
   if (!bound.charged_from) StartCharging(bound, std::min(at, grace_ends));
 }
 
@@ -342,8 +373,10 @@ void BoundPods::End(BoundPod& bound, const Pod& pod) {
   }
   if (pod.phase == Pod::Phase::kSucceeded && !pod.deleting && (bound.booking || !metering_) &&
       pod.started > Time() && pod.finished > pod.started) {
-    run_times_.Learn(pod.run_time_key, pod.grant ? pod.grant->shape : "",
-                     *pod.finished - *pod.started);
+    const Duration took = *pod.finished - *pod.started;
+    run_times_.Learn(pod.run_time_key, pod.grant ? pod.grant->shape : "", took,
+                     pod.grant ? pod.grant->speed : 1);
+    if (pod.grant) run_times_.Learn(RunTimes::OfNamespace(pod.ref.ns), "", took, pod.grant->speed);
   }
   if (!bound.booking) return;
   if (!bound.charged_from) bound.usage_labels = pod.usage_labels;

@@ -13,6 +13,7 @@
 #include "policies/state/cluster_state.h"
 #include "policies/state/devices/claims.h"
 #include "policies/state/outbox.h"
+#include "policies/state/run_limits.h"
 #include "policies/state/run_times.h"
 
 namespace orslot {
@@ -38,12 +39,13 @@ class BoundPods {
   // Call once all lists have loaded. Charges for the time since each balance was saved.
   void StartMeters();
 
-  // Charges those of ours that have not started within `startGrace`, and writes off those that
-  // outstay their grace period.
+  // Charges those of ours that have not started within `startGrace`, writes off those that
+  // outstay their grace period, and ends those whose time is up.
   void Run();
   Time next_run() const {
-    return std::min(unstarted_.empty() ? kNever : unstarted_.begin()->first,
-                    terminating_.empty() ? kNever : terminating_.begin()->first);
+    return std::min({unstarted_.empty() ? kNever : unstarted_.begin()->first,
+                     terminating_.empty() ? kNever : terminating_.begin()->first,
+                     limits_.next_run()});
   }
   // The UIDs of those of ours that have not started within `startTimeout`, and of any that have the
   // mark of an eviction.
@@ -70,6 +72,10 @@ class BoundPods {
   // Null if it is unknown or has ended.
   const Booking* BookingOf(const std::string& uid) const;
   const RunTimes& run_times() const { return run_times_; }
+  const RunLimits& limits() const { return limits_; }
+  // SearchQuery::guess.
+  std::optional<Duration> GuessFor(const PodRequirements& requirements,
+                                   const RunTimeKey& key) const;
 
  private:
   struct Claimant {
@@ -82,7 +88,6 @@ class BoundPods {
     std::optional<Time> started;
     std::optional<Time> charged_from;  // Its start, or the end of its grace if that came first.
     Time due = kNever;                 // Among the `unstarted_`.
-    std::optional<Duration> duration;
     std::shared_ptr<const Labels> usage_labels;
     UsageBook::Meter usage;
     uint32_t place = 0;  // On the roll.
@@ -122,6 +127,7 @@ class BoundPods {
   UsageLedger& usage_;
   Outbox& outbox_;
   RunTimes run_times_;
+  RunLimits limits_{cluster_, outbox_};
   std::unordered_map<std::string, BoundPod> pods_;
   std::vector<Enrolled> roll_;
   std::set<std::pair<Time, std::string_view>> unstarted_;    // By when Run must see to them.

@@ -25,8 +25,8 @@ const Throughput& ClusterState::throughput() const {
 
 const Guarantees& ClusterState::guarantees() const {
   if (std::exchange(team_quotas_changed_, false)) {
-    teams_.Resolve();
-    guarantees_.Reset();
+    teams_.Resolve(now());
+    guarantees_.Reset(now());
     for (const auto& [name, tenant] : tenants_) {
       for (Booking* booking : tenant->bookings()) guarantees_.Add(*booking);
     }
@@ -62,9 +62,36 @@ Duration ClusterState::EstimateFor(std::optional<Duration> duration) const {
   return std::max(duration.value_or(config_.default_duration), kShortestEstimate);
 }
 
+Time ClusterState::next_change() const {
+  return std::min({starting_.empty() ? kNever : starting_.begin()->first,
+                   calendar_.empty() ? kNever : calendar_.next_change().first, RulesChange()});
+}
+
+Time ClusterState::RulesChange() const {
+  if (!rules_change_) rules_change_ = teams_.NextChangeAfter(rules_as_of_);
+  return *rules_change_;
+}
+
 void ClusterState::FollowClock() {
   congestion_.Advance(now());
-  while (next_change() <= now()) {
+  while (!calendar_.empty() && calendar_.next_change().first <= now()) {
+    const NodeId node = calendar_.next_change().second;
+    calendar_.Follow(node, now());
+    graph_.NoteGain(node);
+    changes_.nodes = true;
+  }
+  if (RulesChange() <= now()) {
+    rules_change_.reset();
+    rules_as_of_ = now();
+    team_quotas_changed_ = true;
+    graph_.NoteGainEverywhere();
+    NoteNewVictims();
+    for (const auto& [name, team] : teams_.by_name()) {
+      NoteAccountChange(*team);
+      Loosen(*team);
+    }
+  }
+  while (!starting_.empty() && starting_.begin()->first <= now()) {
     const std::optional<NodeId> node =
         graph_.Find(starting_.extract(starting_.begin()).value().second);
     if (!node) continue;
@@ -105,6 +132,7 @@ bool ClusterState::SetNode(NodeSpec node) {
   const uint64_t kinds = graph_.kinds_version();
   const bool changed = graph_.SetNode(std::move(node));
   NoteKindChange(id, kinds);
+  calendar_.Follow(id, now());
   changes_.nodes |= changed;
   if (changed) pod_index_.NoteNewTopology();
   return changed;
@@ -122,6 +150,7 @@ void ClusterState::RemoveNode(NodeId node) {
   const uint64_t kinds = graph_.kinds_version();
   graph_.RemoveNode(node);
   NoteKindChange(node, kinds);
+  calendar_.Follow(node, now());
   changes_.nodes = true;
   pod_index_.NoteNewTopology();
 }
@@ -223,6 +252,11 @@ void ClusterState::SetAllocation(const Allocation& allocation, bool afresh) {
     graph_.NoteGainEverywhere();
   }
   team_quotas_changed_ |= new_team_quota;
+  if (new_team_quota) {
+    rules_change_.reset();
+    rules_as_of_ = now();
+    ++lines_version_;
+  }
   for (const auto* rules : {&spec.team_quota.guaranteed, &spec.team_quota.limit}) {
     for (const ResourceRule& rule : *rules) {
       for (const auto& [key, value] : rule.node_selector) graph_.TellKindsBy(key);
@@ -256,6 +290,7 @@ void ClusterState::RemoveAllocation(const std::string& name) {
   const TeamPtr team = teams_.Find(name);
   teams_.Remove(*team);
   borrowers_.erase(name);
+  ++lines_version_;
 
   team_quotas_changed_ = true;
   team->guarantees.clear();  // A paused plan may keep the team, and these point into its parent's.

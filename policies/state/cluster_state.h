@@ -19,6 +19,7 @@
 #include "policies/config.h"
 #include "policies/placement/placement.h"
 #include "policies/state/booking.h"
+#include "policies/state/calendar.h"
 #include "policies/state/congestion.h"
 #include "policies/state/pod_index.h"
 #include "policies/state/reservations.h"
@@ -58,6 +59,7 @@ class ClusterState {
   const Tenants& tenants() const { return tenants_; }
   const Reservations& reservations() const { return reservations_; }
   const PodIndex& pod_index() const { return pod_index_; }
+  const Calendar& calendar() const { return calendar_; }
   const Congestion& congestion() const { return congestion_; }
   const Placement& placement() const { return *placement_; }
   const Throughput& throughput() const;
@@ -79,8 +81,8 @@ class ClusterState {
   uint64_t version() const { return graph_.version() + edits_; }
   // Grows when a team with a `maxDebt` may come to it sooner.
   uint64_t debts_version() const { return debts_version_; }
-  // Grows when a waiting pod may have another Line, or may have come under Tenant::Shields or left
-  // it.
+  // Grows when a waiting pod may have another Line or time limit, or may have come under
+  // Tenant::Shields or left it.
   uint64_t lines_version() const { return lines_version_; }
   // Of the bookings; empty if there are none.
   std::optional<int32_t> lowest_priority() const;
@@ -91,8 +93,8 @@ class ClusterState {
 
   // Call once the clock has moved.
   void FollowClock();
-  // When time alone next changes a node.
-  Time next_change() const { return starting_.empty() ? kNever : starting_.begin()->first; }
+  // When time alone next changes a node, or a team's rules.
+  Time next_change() const;
   ClusterChanges TakeChanges();
   bool has_changes() const;
   // The teams whose accounts have something new to save.
@@ -196,6 +198,7 @@ class ClusterState {
  private:
   TeamPtr NewTeam() const;
   void Reassign(const std::string& ns, bool to_new_allocation);
+  Time RulesChange() const;
   void Loosen(const std::string& ns);
   void Loosen(const Team& team);
   void WakeFamily(const Team& team);
@@ -213,6 +216,7 @@ class ClusterState {
   Graph graph_;
   Reservations reservations_;
   PodIndex pod_index_{graph_};
+  Calendar calendar_{graph_};
   Congestion congestion_{graph_, config_.gpu_model_label};
   std::unique_ptr<Placement> placement_;
   Tenants tenants_;
@@ -220,6 +224,8 @@ class ClusterState {
   mutable Guarantees guarantees_{graph_, teams_};
   mutable bool team_quotas_changed_ = false;  // So that both must be worked out afresh.
   uint64_t edits_ = 0;                        // That the graph does not count.
+  mutable std::optional<Time> rules_change_;  // Empty until it is next asked for.
+  Time rules_as_of_;
   uint64_t debts_version_ = 0;
   uint64_t lines_version_ = 0;
   std::set<std::string> reserving_teams_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "policies/state/booking.h"
 #include "policies/tuning.h"
 
 namespace orslot {
@@ -24,23 +25,24 @@ void Congestion::Advance(Time now) {
   memory_.measured = now;
   for (auto& [model, pool] : memory_.pools) {
     for (auto& [name, load] : pool) {
-      load = {load.capacity * kept, load.held * kept, load.holders * kept};
+      load = {load.capacity * kept, load.held * kept, load.holders * kept, load.speeds * kept};
     }
   }
   Measure(1 - kept);
 }
 
-double Congestion::Surcharge(const Resources& resources, const NodeKind& kind) const {
+double Congestion::Surcharge(const Resources& resources, const NodeKind& kind,
+                             bool by_speed) const {
   const auto pool = memory_.pools.find(PoolOf(kind));
   if (pool == memory_.pools.end()) return 0;
   double most = 0;
   for (const auto& [name, amount] : resources) {
     const auto found = pool->second.find(name);
     if (found == pool->second.end() || found->second.held == 0) continue;
-    const auto& [capacity, held, holders] = found->second;
+    const auto& [capacity, held, holders, speeds] = found->second;
     const double busy = held / std::max(capacity, held);
-    const double displaced = static_cast<double>(amount) * holders / held;
-    most = std::max(most, displaced * busy * busy * busy);
+    const double displaced = static_cast<double>(amount) * (by_speed ? speeds : holders) / held;
+    most = std::max(most, displaced * (by_speed ? busy : busy * busy * busy));
   }
   return most;
 }
@@ -61,7 +63,10 @@ void Congestion::Measure(double weight) {
       for (const NodeUsage* usage : graph_.node(node).usages) {
         const Amount amount = usage->daemon ? 0 : usage->footprint.total[name];
         load.held += weight * static_cast<double>(amount);
-        load.holders += amount > 0 ? weight : 0;
+        if (amount == 0) continue;
+        load.holders += weight;
+        // No tenant's speeds may set the price of a pool.
+        load.speeds += weight * std::min(static_cast<const Booking*>(usage)->speed, 1.0);
       }
     }
   }

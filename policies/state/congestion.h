@@ -18,6 +18,7 @@ class Congestion {
     double capacity = 0;
     double held = 0;
     double holders = 0;
+    double speeds = 0;  // Of those.
   };
   using Pool = std::map<std::string, Load, std::less<>>;
 
@@ -38,7 +39,9 @@ class Congestion {
   // The seconds that other pods are taken to lose for each second that `resources` are held: the
   // number of the pool's average pods that they displace, times the cube of the share that is in
   // use, for the resource where that is most. So a pool that is half idle is nearly free.
-  double Surcharge(const Resources& resources, const NodeKind& kind) const;
+  // The cube stands in for what a pool is worth. Where pods say that, `by_speed`, each counts by
+  // its speed, and the share is taken as it is.
+  double Surcharge(const Resources& resources, const NodeKind& kind, bool by_speed) const;
 
   const Memory& memory() const { return memory_; }
   void Recall(Memory memory) { memory_ = std::move(memory); }

@@ -9,7 +9,7 @@ bool InScope(const Quota& quota, const PodRequirements& requirements,
              const ContainerResources& usage) {
   const bool best_effort = usage.requests[kCpu] == 0 && usage.requests[kMemory] == 0;
   Labels scopes = {{best_effort ? "BestEffort" : "NotBestEffort", ""},
-                   {requirements.has_deadline ? "Terminating" : "NotTerminating", ""}};
+                   {requirements.deadline ? "Terminating" : "NotTerminating", ""}};
   if (!requirements.priority_class.empty())
     scopes.emplace("PriorityClass", requirements.priority_class);
   return Constraints{.affinity = {quota.scopes}}.Selects("", scopes);

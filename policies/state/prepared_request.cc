@@ -43,6 +43,11 @@ Resources MayHold(const PodRequirements& requirements, size_t index) {
   return requirements.sizing.OfContainers(held);
 }
 
+TimeLimits TimeLimitsOf(const PodRequirements& pod, const Tenant& tenant,
+                        const ClusterState& cluster) {
+  return pod.service ? TimeLimits() : cluster.teams().TimeLimitsOf(tenant.team());
+}
+
 bool CanClaim(const Mix& mix, const std::string& resource, const Supply::ByClaim& how) {
   const bool whole = mix.demand.total[resource] % kUnit == 0;
   if (resource == mix.device->resource) return whole || resource == mix.demand.gpu_resource;
@@ -56,7 +61,8 @@ PreparedRequest::PreparedRequest(PodRequirements requirements, ClusterState& clu
     : requirements_(std::move(requirements)),
       cluster_(cluster),
       tenant_(cluster.TenantNamed(requirements_.ns)),
-      selection_(SelectionNamed(request().select)) {
+      selection_(SelectionNamed(request().select)),
+      time_limits_(TimeLimitsOf(requirements_, *tenant_, cluster)) {
   if (selection_.weighs_congestion()) cluster.WatchCongestion();
   std::vector<Constraints> added;
   for (size_t shape = 0; shape < request().shapes.size(); ++shape) {
@@ -83,6 +89,7 @@ PreparedRequest::PreparedRequest(PodRequirements requirements, ClusterState& clu
 }
 
 bool PreparedRequest::outdated() const {
+  if (time_limits_ != TimeLimitsOf(requirements_, *tenant_, cluster_)) return true;
   return device_types_version_ && device_types_version_ != cluster_.graph().device_types_version();
 }
 
@@ -192,6 +199,8 @@ CandidatePtr PreparedRequest::MakeCandidate(MixPtr kept, int choice) const {
   auto candidate = std::make_shared<Candidate>(Candidate{std::move(kept)});
   candidate->slots = std::accumulate(mix.counts.begin(), mix.counts.end(), 0);
   candidate->choice = choice;
+  candidate->limit = LimitIn(mix, requirements_.time_limit, time_limits_);
+  candidate->duration = Least(mix.duration, Least(candidate->limit, requirements_.deadline));
   candidate->usage = UsageOf(requirements_, Deliver(requirements_, mix, {}).resources);
   candidate->demand = mix.demand;
   candidate->demand.total.RaiseTo(candidate->usage.requests);

@@ -22,6 +22,9 @@ struct Candidate {
   Demand demand;             // With the other containers, the overhead and one `pods`.
   ContainerResources usage;  // What a quota counts, on a node that withholds nothing.
   Rate lowest_rate = 0;
+  std::optional<Duration> limit;  // On its run.
+  // By when it will have ended: the least of its declared duration, its limit and its deadline.
+  std::optional<Duration> duration;
   std::shared_ptr<const Suitability> suitability;
 };
 using CandidatePtr = std::shared_ptr<const Candidate>;
@@ -53,7 +56,9 @@ class PreparedRequest {
   CandidatePtr CandidateFor(const AppliedShape& applied) const;
   // One for each type of device that would serve. Requires IsMixOf.
   std::vector<CandidatePtr> CandidatesFor(const Counts& counts) const;
-  // Whether a type of device has come since it was made, which might serve it.
+  // Its team's, as they bind it.
+  const TimeLimits& time_limits() const { return time_limits_; }
+  // Whether those have changed since it was made, or a type of device has come that might serve it.
   bool outdated() const;
 
   // `candidate` as a pod has it on a node with this supply. Empty if it would have to request a
@@ -81,6 +86,7 @@ class PreparedRequest {
   ClusterState& cluster_;
   std::shared_ptr<Tenant> tenant_;
   const Selection& selection_;
+  const TimeLimits time_limits_;
   std::vector<CandidatePtr> candidates_;
   std::vector<ShapeReach> shapes_;
   std::vector<Suitabilities::Ptr> volumes_;

@@ -12,26 +12,28 @@ size_t HashOf(std::string_view shape) { return std::hash<std::string_view>()(sha
 
 }  // namespace
 
-void RunTimes::Learn(const RunTimeKey& run_time_key, std::string_view shape, Duration took) {
+void RunTimes::Learn(const RunTimeKey& run_time_key, std::string_view shape, Duration took,
+                     double speed) {
   for (const Digest family : run_time_key) {
     if (family == 0) continue;
     if (recent_.size() == kRecentFamilies) older_ = std::exchange(recent_, {});
     recent_.insert(older_.extract(family));
     std::vector<Run>& runs = recent_[family];
     if (runs.size() == kRunsKept) runs.erase(runs.begin());
-    runs.push_back({HashOf(shape), took});
+    runs.push_back({HashOf(shape), took, speed});
   }
 }
 
-std::optional<Duration> RunTimes::Guess(const RunTimeKey& run_time_key,
-                                        std::string_view shape) const {
+std::optional<Duration> RunTimes::Guess(const RunTimeKey& run_time_key, std::string_view shape,
+                                        double speed) const {
   for (const bool any_shape : {false, true}) {
     for (const Digest family : run_time_key) {
       const std::vector<Run>* runs = Find(family);
       if (runs == nullptr) continue;
       std::vector<Duration> times;
       for (const Run& run : *runs) {
-        if (any_shape || run.shape == HashOf(shape)) times.push_back(run.took);
+        if (any_shape || run.shape == HashOf(shape))
+          times.push_back(AtSpeed(run.took, speed / run.speed));
       }
       std::sort(times.begin(), times.end());
       if (!times.empty()) return times[times.size() / 2];

@@ -12,14 +12,22 @@ namespace orslot {
 
 class RunTimes {
  public:
-  void Learn(const RunTimeKey& run_time_key, std::string_view shape, Duration took);
+  void Learn(const RunTimeKey& run_time_key, std::string_view shape, Duration took,
+             double speed = 1);
   // The median of the nearest family that has run in this shape, or failing that, in any.
-  std::optional<Duration> Guess(const RunTimeKey& run_time_key, std::string_view shape) const;
+  std::optional<Duration> Guess(const RunTimeKey& run_time_key, std::string_view shape,
+                                double speed = 1) const;
+
+  // The family of all the namespace's pods, for a guess that is better than none.
+  static RunTimeKey OfNamespace(std::string_view ns) {
+    return {static_cast<Digest>(StableHash(ns))};
+  }
 
  private:
   struct Run {
     size_t shape = 0;  // Its label's hash.
     Duration took{0};
+    double speed = 1;
   };
   using Runs = std::unordered_map<Digest, std::vector<Run>>;
 

@@ -33,7 +33,7 @@ class Ticket {
         prepared_(std::move(assignment.prepared)),
         candidate_(std::move(assignment.candidate)),
         applied_(std::move(assignment.applied)) {
-    const std::optional<Duration> duration = candidate_->mix.duration;
+    const std::optional<Duration> duration = candidate_->duration;
     booking_ = {{.node = assignment.node,
                  .priority = prepared_->requirements().priority,
                  .footprint = std::move(assignment.footprint),
@@ -41,7 +41,7 @@ class Ticket {
                  .until = duration ? cluster.now() + *duration : kNever,
                  .ticket = true},
                 prepared_->shared_tenant(),
-                {.estimate = cluster.EstimateFor(duration)}};
+                {.estimate = cluster.EstimateFor(candidate_->mix.duration)}};
     booking_.most = std::move(assignment.most);
     booking_.disruption.preemptible = prepared_->requirements().preemptible;
     booking_.disruption.overtook = assignment.overtakes;

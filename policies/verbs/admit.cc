@@ -140,6 +140,8 @@ class Admission {
     if (!may_start_ || !allocator.IsInTurn(query.key)) return false;
     if (!pending_.group.key.empty() && !keeps_) return false;
     query.spoken_for = allocator.SpokenFor();
+    query.guess =
+        context_.bound.GuessFor(observed_.prepared->requirements(), pending_.run_time_key);
     const std::optional<WorkloadRequest> request = newcomer.RequestForAll(std::move(query));
     if (!request) return false;
 

@@ -7,16 +7,41 @@
 namespace orslot::verb {
 namespace {
 
-Grant GrantOf(const QueuedPod& pod) {
+// Whether it has passed a reservation by a duration to which no limit holds it.
+bool HasBackfilled(const QueuedPod& pod, const ClusterState& cluster) {
   const Ticket& ticket = *pod.ticket();
-  return {ticket.label(),
-          ticket.booking().footprint,
-          pod.as<state::Binding>()->at,
-          ticket.candidate()->mix.duration,
-          false,
-          pod.workload().is_group() ? pod.workload().size() : 0,
-          pod.attempts().lineage.since,
-          ticket.booking().disruption.overtook};
+  const Candidate& shape = *ticket.candidate();
+  const std::optional<Duration> limit = Least(shape.limit, pod.requirements().deadline);
+  if (!shape.mix.duration || (limit && limit <= shape.mix.duration)) return false;
+  const Time ends = ticket.booking().until;
+  const Reservation* reservation = cluster.reservations().On(ticket.node());
+  if (reservation != nullptr && reservation->holder < pod.key() && reservation->ready != kNever &&
+      !reservation->Bars(ends))
+    return true;
+  return std::ranges::any_of(cluster.GuarantorsReserving(ticket.node()), [&](const TeamPtr& team) {
+    const TeamReservation& own = *team->reservations[TeamReservation::kGuarantee];
+    return pod.prepared().tenant().team().IsWithin(*team) && own.holder.IsAheadInTeam(pod.key()) &&
+           !own.Bars(ends);
+  });
+}
+
+Grant GrantOf(const QueuedPod& pod, const VerbContext& context) {
+  const Ticket& ticket = *pod.ticket();
+  const Candidate& shape = *ticket.candidate();
+  const Workload& workload = pod.workload();
+  return {.shape = ticket.label(),
+          .footprint = ticket.booking().footprint,
+          .at = context.cluster.now(),
+          .duration = shape.mix.duration,
+          .workers = workload.is_group() ? workload.size() : 0,
+          .waited_since = pod.attempts().lineage.since,
+          .overtook = ticket.booking().disruption.overtook,
+          .limit = shape.limit,
+          .limit_from = shape.limit && workload.runs()
+                            ? context.bound.limits().StartToJoin(ticket.booking())
+                            : std::nullopt,
+          .speed = shape.mix.speed,
+          .backfilled = HasBackfilled(pod, context.cluster)};
 }
 
 // Whether all that keeps the rest of its group from passing is their affinity to members, and some
@@ -93,8 +118,9 @@ BindDecision Bind(const VerbContext& context, const std::string& uid, const std:
       workload.started() + workload.tally().binding == 0) {
     context.outbox.Emit(action::ResumeBinds{});
   }
-  context.queue.Move(*pod, state::Binding{context.cluster.now()});
-  return {Kind::kBind, "", GrantOf(*pod)};
+  const auto grant = std::make_shared<const Grant>(GrantOf(*pod, context));
+  context.queue.Move(*pod, state::Binding{grant});
+  return {Kind::kBind, "", *grant};
 }
 
 void Bound(const VerbContext& context, const std::string& uid, Outcome outcome) {
@@ -107,6 +133,7 @@ void Bound(const VerbContext& context, const std::string& uid, Outcome outcome) 
   // The watch will say the same, but the next decision cannot wait for it.
   const Ticket& ticket = *pod->ticket();
   const Pending& pending = pod->pending();
+  const Grant grant = *pod->as<state::Binding>()->grant;
   std::shared_ptr<const GroupMember> member;
   if (!pending.group.key.empty()) {
     member = std::make_shared<GroupMember>(
@@ -119,9 +146,10 @@ void Bound(const VerbContext& context, const std::string& uid, Outcome outcome) 
        .has_claims = !pending.AllClaims().empty() || !context.claims.ReservedFor(uid).empty(),
        .priority = ticket.booking().priority,
        .requests = ticket.prepared()->UsageIn(ticket.applied()).requests,
-       .grant = GrantOf(*pod),
+       .deadline = pod->requirements().deadline,
+       .grant = grant,
        .member = std::move(member),
-       .disruption = pending.AsBound(pod->requirements(), GrantOf(*pod)),
+       .disruption = pending.AsBound(pod->requirements(), grant),
        .run_time_key = pending.run_time_key,
        .anti_affinity = ticket.booking().anti_affinity});
 }

@@ -26,7 +26,9 @@ Filtered JudgeEach(ClusterState& cluster, const QueuedPod& pod,
                      prefix + "the balance does not cover the node's price",
                      prefix + "no room for shape " + ticket.label(),
                      prefix + "the pod has room on one of its team's home nodes"}};
-  const SearchQuery query = AsTicketed(pod, cluster);
+  SearchQuery query = AsTicketed(pod, cluster);
+  query.avoids_maintenance =
+      !cluster.calendar().MayInterrupt(ticket.node(), cluster.now(), ticket.candidate()->duration);
   Transaction what_if(cluster);
   what_if.Evict(ticket.booking());
   Checks checks(what_if, query);

@@ -25,7 +25,7 @@ STATE = {
         COPIED: "graph reservations congestion placement tenants teams guarantees reserving_teams",
         DERIVED: "team_quotas_changed edits debts_version borrowers gangs bookings_by_priority"
         " starting throughput throughput_version pod_index lines_version reserved_teams"
-        " guarantors_on",
+        " guarantors_on calendar rules_change rules_as_of",
         FLEETING: "changes changed_accounts",
     },
     ("model/graph/graph.h", "Graph"): {
@@ -47,7 +47,8 @@ STATE = {
     },
     ("policies/state/booking.h", "Booking"): {
         "copied as Guarantees::Memory": "standing",
-        COPIED: "disruption gang uid shape run_time_key sharers doomed spared_until anti_affinity",
+        COPIED: "disruption gang uid shape run_time_key sharers doomed spared_until anti_affinity"
+        " speed",
         DERIVED: "tenant meter index name differing_requests shielded written_off fits_by_size",
         FLEETING: "holder most",
     },
@@ -55,6 +56,7 @@ STATE = {
         COPIED: "run_times",
         DERIVED: "pods roll metering terminating",
         FLEETING: "unstarted overdue marked listing past_runs",
+        "left out, since a running pod's `until` has its limit": "limits",
         "left out, since a move takes only room that no waiting pod can use": "movable",
     },
     ("policies/state/tenant.h", "Tenant"): {
@@ -97,7 +99,7 @@ STATE = {
     },
     ("policies/cycle/cycle.h", "Cycle"): {
         COPIED: "reserver team_reserver",
-        DERIVED: "enforcer marker allocator",
+        DERIVED: "enforcer marker allocator overruns",
         FLEETING: "reviewed_version review",
         UNUSED: "mover provisioner reporter safety_net",
     },

@@ -10,8 +10,12 @@ const CARDS_UP_TO_NODES = 1000;
 const freeOf = ({ capacity, allocated }, name) => (capacity[name] ?? 0) - (allocated[name] ?? 0);
 const pick = (node) => choose({ picked: node.name });
 
-const statesOf = (node) =>
-  [node.reserved && "reserved", node.unavailable && "cordoned or not ready"].filter(Boolean);
+const statesOf = ({ reserved, unavailable, maintenance }) =>
+  [
+    reserved && "reserved",
+    unavailable && "cordoned or not ready",
+    maintenance && `maintenance from ${maintenance.start} to ${maintenance.end}`,
+  ].filter(Boolean);
 
 function describe(node, load) {
   const { capacity, cards } = load;
@@ -56,7 +60,8 @@ function drawCell(status, node, withCards) {
   cell.classList.toggle("dark", used > 0.5);
   cell.classList.toggle("lacking", shares.length === 0);
   cell.classList.toggle("reserved", node.reserved);
-  cell.classList.toggle("unavailable", node.unavailable);
+  const isClosed = Date.parse(node.maintenance?.start) <= Date.parse(status.now);
+  cell.classList.toggle("unavailable", node.unavailable || isClosed);
   cell.title = cell.dataset.key = node.name;
   cell.tabIndex = -1;
   cell.setAttribute("aria-label", describe(node, load));

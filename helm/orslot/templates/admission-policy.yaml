@@ -39,19 +39,26 @@ spec:
     - name: gated
       expression: object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'orslot.io/queue')
   validations:
-    - message: only orslot may write the annotations orslot.io/ticket, shape, grant, gpus, state, replacing, wake, worker-count, evicting, cleared, reserved and reserved-in-team
+    - message: only orslot may write the annotations orslot.io/ticket, shape, grant, gpus, state, replacing, wake, worker-count, evicting, cleared, reserved, reserved-in-team and extended
       reason: Forbidden
       expression: >-
         request.operation != 'CREATE' ||
-        !variables.after.exists(k, k.matches('^orslot[.]io/(ticket|shape|grant|gpus|state|replacing|wake|worker-count|evicting|cleared|reserved|reserved-in-team)$')) ||
+        !variables.after.exists(k, k.matches('^orslot[.]io/(ticket|shape|grant|gpus|state|replacing|wake|worker-count|evicting|cleared|reserved|reserved-in-team|extended)$')) ||
         variables.trusted
     - message: or_slot and the orslot.io/ annotations are fixed once a pod exists
       reason: Forbidden
       expression: >-
         request.operation != 'UPDATE' ||
         [variables.before, variables.after].all(annotations, annotations.all(k,
-          !(k == 'or_slot' || k.startsWith('orslot.io/')) || variables.before[?k] == variables.after[?k])) ||
+          !(k == 'or_slot' || k.startsWith('orslot.io/')) || k == 'orslot.io/extended' ||
+          variables.before[?k] == variables.after[?k])) ||
         variables.trusted
+    - message: only an administrator, who may bump, can extend a time limit
+      reason: Forbidden
+      expression: >-
+        request.operation != 'UPDATE' ||
+        variables.before[?'orslot.io/extended'] == variables.after[?'orslot.io/extended'] ||
+        variables.trusted || {{ include "orslot.mayBump" . }}
     - message: a Binding may not give a pod an or_slot or orslot.io/ annotation
       reason: Forbidden
       expression: >-

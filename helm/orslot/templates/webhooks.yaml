@@ -174,7 +174,7 @@ webhooks:
       - {operations: [CREATE, UPDATE], apiGroups: [orslot.io], apiVersions: [v1alpha1], resources: [allocations]}
     matchConditions:
       - name: has-terms
-        expression: has(object.spec.guaranteed) || has(object.spec.limit)
+        expression: has(object.spec.guaranteed) || has(object.spec.limit) || has(object.spec.timeLimit)
     # A mistake that gets past it shows in the condition Valid.
     failurePolicy: Ignore
     sideEffects: None

@@ -121,6 +121,10 @@ Obstacle ObstacleOf(const Transaction& what_if, const SearchQuery& query,
     nearest.taint =
         UntoleratedTaint(query.prepared->ConstraintsOf(*candidate), graph.node(nearest_node));
   }
+  if (nearest.failure == FitFailure::kMaintenance) {
+    nearest.maintenance = cluster.calendar().NextOn(nearest_node, cluster.now());
+    nearest.has_begun = nearest.maintenance.start <= cluster.now();
+  }
   nearest.breach = search.checks().breach();
   if (nearest.failure == FitFailure::kBalance) nearest.until = search.checks().retry().at;
   return nearest;
@@ -187,6 +191,17 @@ std::string DescribeShortfall(const Obstacle& obstacle, const PodRequirements& r
   if (ever) return fmt::format("{}; the largest has {}", needs, most);
   return with_free_amounts ? fmt::format("{}; the most free is {} where it could run", needs, most)
                            : needs + "; none has that free";
+}
+
+std::string DescribeMaintenance(const Obstacle& obstacle) {
+  const auto [start, end] = obstacle.maintenance;
+  if (obstacle.has_begun)
+    return "the nodes with room are under maintenance until " + FormatTime(end);
+  const std::optional<Duration>& duration = obstacle.candidate->duration;
+  return fmt::format("the nodes with room have maintenance from {} to {}, and it {}",
+                     FormatTime(start), FormatTime(end),
+                     duration ? "may run for " + FormatDuration(*duration)
+                              : "is not preemptible and has no time limit");
 }
 
 }  // namespace
@@ -267,6 +282,13 @@ std::string Describe(const Obstacle& obstacle, const PreparedRequest& prepared,
                          obstacle.breach.object);
     case FitFailure::kBeyondMeans:
       return "costs more than the namespace's Allocation can ever hold";
+    case FitFailure::kTooLong:
+      return fmt::format(
+          "its time limit of {} is above the {} that its team's timeLimit allows",
+          FormatDuration(*std::max(obstacle.candidate->limit, prepared.requirements().time_limit)),
+          FormatDuration(*prepared.time_limits().max));
+    case FitFailure::kMaintenance:
+      return DescribeMaintenance(obstacle);
     case FitFailure::kUnavailable:
       return fmt::format("the nodes that could hold it are cordoned or not ready ({})",
                          obstacle.taint.key);
@@ -283,6 +305,7 @@ std::string Describe(const Obstacle& obstacle, const PreparedRequest& prepared,
     case FitFailure::kBeyondLimit:
     case FitFailure::kLimit:
     case FitFailure::kUnguaranteed:
+    case FitFailure::kPromised:
     case FitFailure::kStrands:
     case FitFailure::kKept:
     case FitFailure::kReservedInTeam:

@@ -19,8 +19,10 @@ struct Obstacle {
   FitFailure failure = FitFailure::kNone;  // On the node where the shape comes nearest to starting.
   std::optional<Shortfall> shortfall;      // For kTooLarge, kUnreadyDevices and kRoom.
   Breach breach;                           // For a quota or a limit.
-  Taint taint;                             // For kTainted and kUnavailable.
-  Time until = kNever;                     // For kBalance, and for kNotAllowed by its `after`.
+  Period maintenance;
+  bool has_begun = false;  // That has.
+  Taint taint;             // For kTainted and kUnavailable.
+  Time until = kNever;     // For kBalance, and for kNotAllowed by its `after`.
 
   // Only a change to the nodes, the limits or the Allocation would remove it.
   bool final() const { return failure < FitFailure::kUnreadyDevices; }

@@ -27,6 +27,12 @@ std::string_view WordsFor(FitFailure failure) {
       return "its team's Allocation is raised";
     case FitFailure::kBeyondLimit:
       return "its team's limit is raised";
+    case FitFailure::kTooLong:
+      return "it is made again with a shorter orslot.io/time-limit, or its team's is raised";
+    case FitFailure::kPromised:
+      return "it is made preemptible, or with a time limit that ends before that guarantee begins";
+    case FitFailure::kMaintenance:
+      return "the maintenance has ended, or it is made again with a time limit that ends before it";
     case FitFailure::kUnreadyDevices:
     case FitFailure::kUnavailable:
       return "the nodes that suit it are ready again";

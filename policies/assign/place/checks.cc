@@ -31,6 +31,7 @@ Checks::Checks(const Transaction& what_if, const SearchQuery& query)
       minds_neighbours_(
           query.minds_neighbours &&
           (Neighbours::MayMatter(what_if.cluster(), prepared_) || query.beside_rules)),
+      minds_calendar_(!what_if.cluster().calendar().empty() && !what_if.emptied()),
       tier_(query.tier()),
       has_team_quota_on_nodes_(HasTeamQuotaOnNodes(what_if, query)) {
   if (const Allocation* allocation = prepared_.tenant().allocation()) {
@@ -69,6 +70,9 @@ FitFailure Checks::OnPlace(const Candidate& candidate, NodeId node) const {
     return suits == Suits::kTainted ? FitFailure::kTainted : FitFailure::kUnavailable;
   }
 
+  if (minds_calendar_ && !SuitsCalendar(candidate, node, query_.starts)) [[unlikely]] {
+    return FitFailure::kMaintenance;
+  }
   if (minds_neighbours_ || !prepared_.volumes().empty()) [[unlikely]] {
     const FitFailure failure = OnSurroundings(candidate, node);
     if (failure != FitFailure::kNone) return failure;
@@ -105,6 +109,17 @@ FitFailure Checks::OnPlace(const Candidate& candidate, NodeId node) const {
   const bool bars = query_.IsBehind(reservation->holder, reservation->holder < query_.key) &&
                     reservation->Bars(BackfillEnd(what_if_.cluster(), query_, candidate));
   return bars && !MayPass(*reservation, candidate) ? FitFailure::kReserved : FitFailure::kNone;
+}
+
+bool Checks::SuitsCalendar(const Candidate& candidate, NodeId node, Time starts) const {
+  if (!minds_calendar_) return true;
+  const ClusterState& cluster = what_if_.cluster();
+  starts = std::max(starts, cluster.now());
+  if (cluster.calendar().NextOn(node, starts).start <= starts) return false;
+  if (query_.granted == node || !cluster.calendar().MayInterrupt(node, starts, candidate.duration))
+    return true;
+  const bool is_doomed = candidate.duration && !prepared_.requirements().checkpoints;
+  return !is_doomed && !tier_.non_preemptible && !query_.avoids_maintenance;
 }
 
 // A holder that has reserved within its guarantee too is sure of its room there. So it need not
@@ -178,6 +193,10 @@ FitFailure Checks::OnSupply(const Candidate& candidate, const Supply& supply) {
 }
 
 FitFailure Checks::JudgeApplied(const Candidate& candidate, const Supply& supply) {
+  if (const std::optional<Duration>& max = prepared_.time_limits().max;
+      max && std::max(candidate.limit, prepared_.requirements().time_limit) > max) {
+    return FitFailure::kTooLong;
+  }
   const std::optional<AppliedShape> applied = prepared_.Apply(candidate, supply);
   if (!applied) return FitFailure::kUndeliverable;
   const PodRequirements& requirements = prepared_.requirements();

@@ -31,6 +31,8 @@ class Checks {
   // The part of that which kube-scheduler checks too, besides selectors and taints: the pod's
   // volumes, and the pods around it.
   FitFailure OnSurroundings(const Candidate& candidate, NodeId node) const;
+  // The part of OnPlace that depends on when it starts: the node's maintenance.
+  bool SuitsCalendar(const Candidate& candidate, NodeId node, Time starts) const;
   // The same for all nodes of its kind.
   FitFailure OnKind(const Candidate& candidate, NodeId node);
   // The part of that which is the same for all kinds with this supply.
@@ -84,6 +86,7 @@ class Checks {
   const Guarantees& guarantees_;
   bool pays_ = false;
   bool minds_neighbours_ = false;
+  bool minds_calendar_ = false;
   Tier tier_;
   bool has_team_quota_on_nodes_ = false;
   mutable std::unique_ptr<Neighbours> neighbours_;  // Counted when some node first gets that far.

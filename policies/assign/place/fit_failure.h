@@ -18,13 +18,16 @@ enum class FitFailure : uint8_t {
   kUnspecified,
   kBeyondMeans,
   kBeyondLimit,
+  kTooLong,
   kUnreadyDevices,  // The first that can pass by itself.
   kUnavailable,
   kNotAllowed,
   kQuota,
   kLimit,
   kUnguaranteed,
+  kPromised,
   kRoom,
+  kMaintenance,
   kVolumeInUse,
   kPodAffinity,
   kSpread,
@@ -79,6 +82,8 @@ constexpr FailureTraits TraitsOf(FitFailure failure) {
     case kRepelled:
     case kHostPort:
       return {kUnknown, /*ends_with_pods=*/true};
+    case kMaintenance:
+      return {kByDuration};
     case kReserved:
       return {kByDuration, false, /*by_place_in_line=*/true};
     case kReservedInTeam:
@@ -91,6 +96,8 @@ constexpr FailureTraits TraitsOf(FitFailure failure) {
     case kUnspecified:
     case kBeyondMeans:
     case kBeyondLimit:
+    case kTooLong:
+    case kPromised:
     case kUnreadyDevices:
     case kVolumeInUse:
     case kPodAffinity:

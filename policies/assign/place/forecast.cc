@@ -106,16 +106,22 @@ template <typename Forecaster>
 std::optional<Prospect> SoonestOfShapes(const Transaction& what_if, const SearchQuery& query,
                                         const Outlook& outlook, Forecaster forecast_of) {
   const Search search(what_if, query);
+  const Time now = what_if.cluster().now();
   std::optional<Prospect> soonest;
   for (const CandidatePtr& candidate : search.candidates()) {
     const std::optional<Forecast> forecast = forecast_of(*candidate);
-    if (forecast && forecast->ready <= what_if.cluster().now() && !outlook) return std::nullopt;
-    if (!forecast || (soonest && forecast->ready >= soonest->ready)) continue;
+    if (!forecast) continue;
+    const Duration handicap =
+        query.prepared->selection().WorthAsWait(search.CostOn(*candidate, forecast->node));
+    if (soonest && forecast->ready + handicap >= soonest->ready + soonest->handicap) continue;
     soonest = {.nodes = {forecast->node},
                .ready = forecast->ready,
                .declared = forecast->declared,
-               .parts = {{forecast->node, candidate->demand.total}}};
+               .parts = {{forecast->node, candidate->demand.total}},
+               .handicap = handicap};
+    if (soonest->ready + handicap <= now && !outlook) break;
   }
+  if (soonest && soonest->ready <= now && !outlook) return std::nullopt;
   return soonest;
 }
 
@@ -173,8 +179,9 @@ std::optional<Forecast> SoonestFor(ClusterState& cluster, const SearchQuery& que
     ++looked_at;
     const auto forecast =
         ForecastOn(what_if, outlook, node, [&] { return checks.FitsBeside(candidate, node); });
-    if (forecast && (!soonest || std::tie(forecast->ready, forecast->endings) <
-                                     std::tie(soonest->ready, soonest->endings))) {
+    if (forecast && checks.SuitsCalendar(candidate, node, forecast->ready) &&
+        (!soonest || std::tie(forecast->ready, forecast->endings) <
+                         std::tie(soonest->ready, soonest->endings))) {
       soonest = forecast;
     }
   }
@@ -190,8 +197,10 @@ std::optional<Prospect> ProspectOn(ClusterState& cluster, const SearchQuery& que
         if (std::min(checks.Anywhere(candidate), checks.OnKind(candidate, node)) !=
             FitFailure::kNone)
           return std::nullopt;
-        return ForecastOn(what_if, outlook, node,
-                          [&] { return checks.FitsBeside(candidate, node); });
+        const auto forecast =
+            ForecastOn(what_if, outlook, node, [&] { return checks.FitsBeside(candidate, node); });
+        return forecast && checks.SuitsCalendar(candidate, node, forecast->ready) ? forecast
+                                                                                  : std::nullopt;
       });
 }
 
@@ -203,6 +212,7 @@ Task<std::optional<Prospect>> ProspectOf(ClusterState& cluster, WorkloadRequest 
   cluster.clock().CountSteps(std::ssize(ends) * kStepsPerCheck);
   for (size_t step = 1; step <= kHorizons && !ends.empty(); ++step) {
     const Time horizon = ends[(ends.size() * step - 1) / kHorizons];
+    for (Role& role : request.roles) role.query.starts = horizon;
     Transaction what_if(cluster);
     co_await CompleteUntil(what_if, outlook, horizon, now);
     WorkloadPlan plan = co_await PlanGroup(what_if, request);

@@ -45,10 +45,11 @@ struct Prospect {
   std::vector<NodeId> by_readiness;   // A group's nodes again, the first to be free first.
   bool has_free_node = false;         // Among those.
   std::map<NodeId, Resources> parts;  // What it would hold on each.
+  Duration handicap{0};               // Selection::WorthAsWait of its shape.
 };
 
-// When a lone pod could start on `node`, in any shape. Empty too if it has room now, since it then
-// waits by its own choice.
+// When a lone pod could start on `node`, in the shape that is most worth waiting for. Empty too if
+// that has room now, since a reservation is then not what it lacks.
 std::optional<Prospect> ProspectOn(ClusterState& cluster, const SearchQuery& query, NodeId node,
                                    const Outlook& outlook = {});
 // Where a workload could start soonest. A group is planned on the cluster as it is expected to be

@@ -314,7 +314,8 @@ void GroupAssigner::OrderByCost(Options& options) const {
       const int i = std::countr_zero(left);
       const Resources& held = options.candidates[i]->demand.total;
       const GroupOffer alone{RateToDouble(cluster.RateOf(held, site.node)), std::chrono::hours(1),
-                             cluster.congestion().Surcharge(held, cluster.graph().kind(site.node))};
+                             cluster.congestion().Surcharge(held, cluster.graph().kind(site.node),
+                                                            /*by_speed=*/false)};
       const double cost = by_cost_->GroupCost(alone).value_or(0);
       least[i] = std::min(least[i], cost);
       site.rank.first = std::min(site.rank.first, cost);

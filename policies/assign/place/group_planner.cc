@@ -62,7 +62,9 @@ const Selection* CostingOf(const WorkloadRequest& request) {
 }
 
 Duration DurationOf(const PreparedRequest& prepared, const Candidate& candidate) {
-  return ComparableDuration(prepared.request(), candidate.mix, /*unknown=*/Duration(0));
+  // Only the ratios count where it declares none.
+  const Duration unknown = prepared.request().has_speeds ? 1h : 0h;
+  return ComparableDuration(prepared.request(), candidate.mix, unknown);
 }
 
 // The pod sets in each way that gives a role one shape, the preferred first. Sets `all` to false if
@@ -266,8 +268,8 @@ class GroupPlanner {
       rate += cluster_.RateOf(held, assignment.node);
       offer.duration =
           std::max(offer.duration, DurationOf(*assignment.prepared, *assignment.candidate));
-      offer.surcharge +=
-          cluster_.congestion().Surcharge(held, cluster_.graph().kind(assignment.node));
+      offer.surcharge += cluster_.congestion().Surcharge(
+          held, cluster_.graph().kind(assignment.node), assignment.prepared->request().has_speeds);
     }
     offer.price = RateToDouble(rate);
     offer.surcharge /= static_cast<double>(assignments.size());

@@ -13,7 +13,7 @@ namespace {
 std::optional<Time> WorthWaitingUntil(ClusterState& cluster, const Search& search,
                                       const Assignment& best, ShapeSet& awaited) {
   Alternatives alternatives{cluster.now(), cluster.now() - search.query().key.since,
-                            cluster.config().default_duration};
+                            search.query().guess.value_or(cluster.config().default_duration)};
   std::vector<const Candidate*> others;
   for (const CandidatePtr& other : search.candidates()) {
     if (other == best.candidate || other->slots < best.candidate->slots) continue;
@@ -22,7 +22,10 @@ std::optional<Time> WorthWaitingUntil(ClusterState& cluster, const Search& searc
   }
   alternatives.opening = [&](size_t mix) -> std::optional<Alternatives::Opening> {
     const std::optional<Forecast> soonest = SoonestFor(cluster, search.query(), *others[mix]);
-    if (!soonest || !soonest->declared || soonest->ready <= cluster.now()) return std::nullopt;
+    // One that goes by a guess of its own length goes by guesses of others' too.
+    if (!soonest || (!soonest->declared && !search.query().guess) ||
+        soonest->ready <= cluster.now())
+      return std::nullopt;
     awaited |= others[mix]->mix.shapes;
     return Alternatives::Opening{soonest->ready, search.CostOn(*others[mix], soonest->node)};
   };
@@ -93,10 +96,8 @@ WorkloadPlan PlanPod(Transaction& what_if, const SearchQuery& query,
   return plan;
 }
 
-}  // namespace
-
-Task<WorkloadPlan> PlanWorkload(Transaction& what_if, const WorkloadRequest& request,
-                                std::span<const NodeId> among) {
+Task<WorkloadPlan> PlanAmong(Transaction& what_if, const WorkloadRequest& request,
+                             std::span<const NodeId> among) {
   what_if.cluster().clock().CountSteps(kStepsPerPod);
   if (among.empty()) among = what_if.cluster().graph().ids();
   if (!request.is_group()) co_return PlanPod(what_if, request.roles[0].query, among);
@@ -107,6 +108,27 @@ Task<WorkloadPlan> PlanWorkload(Transaction& what_if, const WorkloadRequest& req
     co_return HoldingOutUntil(*until, awaited);
   }
   co_return plan;
+}
+
+// Whether maintenance would cut the run of any short, as far as is known.
+bool MeetsMaintenance(const ClusterState& cluster, const std::vector<Assignment>& assignments) {
+  return std::ranges::any_of(assignments, [&](const Assignment& it) {
+    return cluster.calendar().MayInterrupt(it.node, cluster.now(), it.candidate->duration);
+  });
+}
+
+}  // namespace
+
+Task<WorkloadPlan> PlanWorkload(Transaction& what_if, const WorkloadRequest& request,
+                                std::span<const NodeId> among) {
+  WorkloadPlan plan = co_await PlanAmong(what_if, request, among);
+  if (what_if.cluster().calendar().empty() ||
+      !MeetsMaintenance(what_if.cluster(), plan.assignments))
+    co_return plan;
+  WorkloadRequest wary = request;
+  for (Role& role : wary.roles) role.query.avoids_maintenance = true;
+  WorkloadPlan elsewhere = co_await PlanAmong(what_if, wary, among);
+  co_return std::move(elsewhere.assignments.empty() ? plan : elsewhere);
 }
 
 Task<WorkloadPlan> PlanOrYield(Transaction& what_if, WorkloadRequest request) {

@@ -223,7 +223,8 @@ double Search::CostOn(const Candidate& candidate, NodeId node, Contest& contest)
   // For the whole pod. BestMix goes without, since it needs a cost that grows with duration.
   const std::pair<const Candidate&, const NodeKind&> assignment(candidate, graph_.kind(node));
   offer.surcharge = [this, &assignment] {
-    return cluster_.congestion().Surcharge(assignment.first.demand.total, assignment.second);
+    return cluster_.congestion().Surcharge(assignment.first.demand.total, assignment.second,
+                                           prepared().request().has_speeds);
   };
   const auto key = std::pair(&offer.room, offer.allowed);
   if (auto kept = contest.memos.extract(key)) offer.memo = std::move(kept.mapped());
@@ -244,7 +245,8 @@ Offer Search::OfferOn(NodeId node, const Room& room, ShapeSet allowed, Effort& e
   const auto price = [this, node](const Resources& resources) {
     return RateToDouble(cluster_.RateOf(resources, node));
   };
-  return {room, allowed, price, &effort, nullptr, cluster_.config().default_duration};
+  return {room,    allowed, price,
+          &effort, nullptr, query_.guess.value_or(cluster_.config().default_duration)};
 }
 
 }  // namespace orslot

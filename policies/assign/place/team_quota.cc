@@ -33,6 +33,7 @@ class Applicant {
       return {is_covered(/*in_turn=*/false) ? FitFailure::kReservedInTeam
                                             : FitFailure::kUnguaranteed};
     }
+    if (IsInTheWayOfALaterGuarantee(scope)) return {FitFailure::kPromised};
     const bool minds_kept =
         !what_if_.emptied() &&
         !(query_.scope && (query_.scope->takes_kept || query_.scope->basis == Basis::kNothing));
@@ -72,7 +73,7 @@ class Applicant {
     });
     if (!pools.WouldStrand(squatters)) return false;
     const bool is_counted = query_.scope || query_.granted || HasGuarantor(/*in_turn=*/true);
-    return !pools.HasRoomFor(is_counted ? std::span<const Use>() : uses_, squatters);
+    return !pools.HasRoomFor(is_counted ? std::span<const Use>() : uses_, squatters, ends_);
   }
 
   Time Overtakes() const {
@@ -85,6 +86,14 @@ class Applicant {
   }
 
  private:
+  bool IsInTheWayOfALaterGuarantee(const std::optional<GuaranteeScope>& scope) const {
+    const Pools& pools = guarantees_.pools();
+    if (!pools.has_coming() || what_if_.emptied() || !TierOf(uses_).non_preemptible) return false;
+    const Team* guarantor = scope ? scope->guarantor.get() : GuarantorOf(/*in_turn=*/true);
+    return guarantor != nullptr ? guarantees_.OutstaysCover(*guarantor, uses_, ends_)
+                                : !pools.HasRoomFor(uses_, {}, ends_);
+  }
+
   TeamQuotaVerdict JudgeLimits() const {
     const Refunds* const refunds =
         what_if_.emptied() || query_.under_limit_alone ? nullptr : &what_if_.refunds();
@@ -112,10 +121,11 @@ class Applicant {
     return guarantees_.Covers(guarantor, uses_, basis, what_if_.refunds(),
                               in_turn && IsBarred(guarantor, TeamReservation::kGuarantee));
   }
-  bool HasGuarantor(bool in_turn) const {
+  bool HasGuarantor(bool in_turn) const { return GuarantorOf(in_turn) != nullptr; }
+  const Team* GuarantorOf(bool in_turn) const {
     const Team* team = &TeamOf(query_);
     while (team != nullptr && !Covers(*team, Basis::kCovered, in_turn)) team = team->parent.get();
-    return team != nullptr;
+    return team;
   }
 
   const Transaction& what_if_;
@@ -223,9 +233,9 @@ bool BearsOnTeamQuota(const ClusterState& cluster, const Booking& booking, const
 
 Time BackfillEnd(const ClusterState& cluster, const SearchQuery& query,
                  const Candidate& candidate) {
-  const bool backfills = query.may_backfill && candidate.mix.duration &&
+  const bool backfills = query.may_backfill && candidate.duration &&
                          !query.prepared->tenant().overrunning(cluster.now());
-  return backfills ? cluster.now() + *candidate.mix.duration : kNever;
+  return backfills ? cluster.now() + *candidate.duration : kNever;
 }
 
 std::vector<Use> UsesOf(std::span<const Assignment> assignments, Line line) {
@@ -241,6 +251,8 @@ std::string Describe(const TeamQuotaVerdict& verdict) {
   switch (verdict.failure) {
     case FitFailure::kUnguaranteed:
       return "not preemptible, so it may not borrow room that is guaranteed to other teams";
+    case FitFailure::kPromised:
+      return "not preemptible, and it may still run when a dated guarantee needs the room";
     case FitFailure::kStrands:
       return "not preemptible, so it may not take the cores, memory or pod slots that other teams' "
              "guaranteed devices need";

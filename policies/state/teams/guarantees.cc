@@ -34,8 +34,8 @@ std::map<const QuotaRule*, std::map<NodeId, Amount>> AmountsByRule(const Team& g
 
 }  // namespace
 
-void Guarantees::Reset() {
-  pools_.Reset(teams_);
+void Guarantees::Reset(Time now) {
+  pools_.Reset(teams_, now);
   selectors_.clear();
   parents_.clear();
   for (const auto& [name, team] : teams_.by_name()) {
@@ -433,6 +433,19 @@ bool Guarantees::Covers(const Team& guarantor, std::span<const Use> uses, Basis 
          std::ranges::none_of(uses, takes_anothers_device);
 }
 
+bool Guarantees::OutstaysCover(const Team& guarantor, std::span<const Use> uses, Time until) const {
+  const std::vector<Amount> needs = NeedsOf(guarantor.guarantees, uses, graph_);
+  for (size_t i = 0; i < needs.size(); ++i) {
+    const QuotaRule& rule = guarantor.guarantees[i];
+    Amount beyond = rule.protects.non_preemptible() + needs[i] - rule.own;
+    for (const auto& [at, amount] : rule.losses) {
+      if (needs[i] > 0 && (beyond += amount) > 0 && !pools_.HasRoomLater(rule, beyond, {at, until}))
+        return true;
+    }
+  }
+  return false;
+}
+
 HomeNodes::Nearness Guarantees::NearnessOf(const Team& guarantor, std::span<const Use> uses,
                                            Time overtaken) const {
   HomeNodes::Nearness farthest = HomeNodes::Nearness::kOwnHome;
@@ -468,7 +481,7 @@ const QuotaRule* Guarantees::OverLimit(const Team& team, std::span<const Use> us
                                        const Refunds* refunds, bool barred) const {
   for (const QuotaRule& rule : team.limits) {
     const Amount need = PartOf(rule, uses, graph_);
-    if (need == 0) continue;
+    if (need == 0 || (rule.ends && refunds == nullptr)) continue;
     Amount taken = refunds != nullptr ? rule.used - RefundTo(rule, *refunds).used : 0;
     if (barred) {
       for (const auto& [node, part] : team.reservations[TeamReservation::kLimit]->parts)

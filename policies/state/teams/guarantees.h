@@ -40,7 +40,7 @@ class Guarantees {
   Guarantees(const Graph& graph, const Teams& teams) : graph_(graph), teams_(teams) {}
 
   // Forgets every booking. Those that are added again keep their standing if they can.
-  void Reset();
+  void Reset(Time now);
   // A booking must not change between these, nor its node's kind.
   void Add(Booking& booking);
   void Remove(Booking& booking);
@@ -61,6 +61,9 @@ class Guarantees {
   // With `barred`, they must also leave what the guarantor's TeamReservation has gathered.
   bool Covers(const Team& guarantor, std::span<const Use> uses, Basis basis = Basis::kCovered,
               const Refunds& refunds = {}, bool barred = false) const;
+  // For what can never be reclaimed, and is covered now. Whether it would lose that cover before
+  // `until`, and then be in the way of a guarantee that begins.
+  bool OutstaysCover(const Team& guarantor, std::span<const Use> uses, Time until) const;
   // As Team::Uncovered, at the best of the team and its ancestors.
   Amount Uncovered(const Team& team, std::string_view resource, Tier tier) const {
     return std::max(team.Uncovered(resource, tier),
@@ -83,7 +86,7 @@ class Guarantees {
   // Whether no rule of any team tells the two nodes apart.
   bool AreAlike(NodeId a, NodeId b) const;
   // The rule of the team's own limit that they would break: with what is in use, given `refunds`,
-  // or with null, by themselves. `barred` is as above.
+  // or with null, by themselves and for good. `barred` is as above.
   const QuotaRule* OverLimit(const Team& team, std::span<const Use> uses, const Refunds* refunds,
                              bool barred = false) const;
   void AddRefund(const Booking& booking, Refunds& refunds) const;

@@ -11,6 +11,18 @@ namespace {
 
 int DepthOf(const Team& team) { return team.parent ? 1 + DepthOf(*team.parent) : 0; }
 
+// Whether a rule of the team lies within one above it, which the pool counts in its place.
+bool IsPartOfAnAncestors(const Team& team, const Labels& selector, const QuotaRule& pool,
+                         Period period) {
+  const auto holds_it = [&](const ResourceRule& whole) {
+    return whole.resources.Has(pool.resource) && HasAll(selector, whole.node_selector) &&
+           HasAll(whole.node_selector, pool.node_selector) && whole.period.start <= period.start &&
+           period.end <= whole.period.end;
+  };
+  return team.parent && (std::ranges::any_of(team.parent->spec().team_quota.guaranteed, holds_it) ||
+                         IsPartOfAnAncestors(*team.parent, selector, pool, period));
+}
+
 std::string Describe(__int128 amount, const std::string& resource, const Labels& selector) {
   std::string words = fmt::format(
       "{} of {}",
@@ -21,12 +33,18 @@ std::string Describe(__int128 amount, const std::string& resource, const Labels&
 
 }  // namespace
 
-void Pools::Reset(const Teams& teams) {
+void Pools::Reset(const Teams& teams, Time now) {
   std::vector<const QuotaRule*> rules;
   std::set<std::pair<Labels, std::string>> distinct;
   keepers_.clear();
   squatting_.clear();
+  has_coming_ = false;
   for (const auto& [name, team] : teams.by_name()) {
+    for (const auto& [selector, resources, period] : team->spec().team_quota.guaranteed) {
+      if (period.start <= now) continue;
+      has_coming_ = true;
+      for (const auto& [resource, amount] : resources) distinct.emplace(selector, resource);
+    }
     for (const QuotaRule& rule : team->guarantees) {
       if (rule.amount == 0) continue;
       rules.push_back(&rule);
@@ -44,7 +62,45 @@ void Pools::Reset(const Teams& teams) {
       const bool counted_above = rule->within != nullptr && pool.Holds(*rule->within);
       if (pool.Holds(*rule) && !counted_above) pool.promised += rule->amount;
     }
+    if (has_coming_) Foresee(pool, teams, now);
   }
+}
+
+void Pools::Foresee(Pool& pool, const Teams& teams, Time now) {
+  std::map<Time, __int128> changes;
+  for (const auto& [name, team] : teams.by_name()) {
+    for (const auto& [selector, resources, period] : team->spec().team_quota.guaranteed) {
+      const Amount amount = HasAll(selector, pool.node_selector) ? resources[pool.resource] : 0;
+      if (amount == 0 || period.end <= now) continue;
+      if (period.start > now) pool.coming.emplace(period.start, 0);
+      if (IsPartOfAnAncestors(*team, selector, pool, period)) continue;
+      if (period.start > now) changes[period.start] += amount;
+      changes[period.end] -= amount;
+    }
+  }
+  __int128 promised = pool.promised;
+  auto change = changes.begin();
+  for (auto& [start, then] : pool.coming) {
+    for (; change != changes.end() && change->first <= start; ++change) promised += change->second;
+    then = promised;
+  }
+}
+
+std::optional<__int128> Pools::MostPromised(const Pool& pool, Period period) {
+  std::optional<__int128> most;
+  for (auto each = pool.coming.lower_bound(period.start);
+       each != pool.coming.end() && each->first < period.end; ++each)
+    most = std::max(most.value_or(0), each->second);
+  return most;
+}
+
+bool Pools::HasRoomLater(const QuotaRule& rule, Amount more, Period period) const {
+  Measure();
+  return std::ranges::all_of(pools_, [&](const Pool& pool) {
+    const std::optional<__int128> promised =
+        pool.Holds(rule) || rule.Holds(pool) ? MostPromised(pool, period) : std::nullopt;
+    return !promised || *promised + pool.non_preemptible + more <= pool.capacity;
+  });
 }
 
 void Pools::CountUse(const Use& use, int times) {
@@ -70,19 +126,24 @@ void Pools::AddRefund(const Use& use, Refunds& refunds) const {
 }
 
 bool Pools::IsGuaranteed(std::string_view resource) const {
-  return std::ranges::count(pools_, resource, &Pool::resource) > 0;
+  return std::ranges::any_of(
+      pools_, [&](const Pool& pool) { return pool.promised > 0 && pool.resource == resource; });
 }
 
 bool Pools::WouldStrand(std::span<const Use> uses) const {
   return std::ranges::any_of(pools_, [&](const Pool& pool) { return StrandedBy(pool, uses) > 0; });
 }
 
-bool Pools::HasRoomFor(std::span<const Use> uncovered, std::span<const Use> squatters) const {
+bool Pools::HasRoomFor(std::span<const Use> uncovered, std::span<const Use> squatters,
+                       Time until) const {
   Measure();
   return std::ranges::all_of(pools_, [&](const Pool& pool) {
     const Amount more =
         PartOf(pool, uncovered, graph_) + std::max<Amount>(StrandedBy(pool, squatters), 0);
-    return more == 0 || pool.promised + pool.non_preemptible + more <= pool.capacity;
+    if (more == 0) return true;
+    const __int128 promised =
+        std::max(pool.promised, MostPromised(pool, {.end = until}).value_or(0));
+    return promised == 0 || promised + pool.non_preemptible + more <= pool.capacity;
   });
 }
 
@@ -129,6 +190,16 @@ std::string Pools::Overcommitment(const Team& team) const {
       if (!pool.Holds(rule) || pool.promised <= pool.capacity) continue;
       return fmt::format("teams are guaranteed {}, and the nodes have {}",
                          Describe(pool.promised, pool.resource, pool.node_selector),
+                         Describe(pool.capacity, pool.resource, {}));
+    }
+  }
+  for (const auto& [selector, resources, period] : team.spec().team_quota.guaranteed) {
+    for (const Pool& pool : pools_) {
+      const bool counts = resources.Has(pool.resource) && HasAll(selector, pool.node_selector);
+      const __int128 promised = counts ? MostPromised(pool, period).value_or(0) : 0;
+      if (promised <= pool.capacity) continue;
+      return fmt::format("from a later date, teams are guaranteed {}, and the nodes have {}",
+                         Describe(promised, pool.resource, pool.node_selector),
                          Describe(pool.capacity, pool.resource, {}));
     }
   }

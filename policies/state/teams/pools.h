@@ -17,7 +17,7 @@ class Pools {
   explicit Pools(const Graph& graph) : graph_(graph) {}
 
   // With nothing counted. In the next three, -1 takes the count back.
-  void Reset(const Teams& teams);
+  void Reset(const Teams& teams, Time now);
   // Every booking.
   void CountUse(const Use& use, int times);
   // What can never be reclaimed and no guarantee protects.
@@ -32,7 +32,14 @@ class Pools {
   // Whether as squatters they would strand one more guaranteed device.
   bool WouldStrand(std::span<const Use> uses) const;
   // Whether every guarantee would keep its room beside these, none of which is ever reclaimed.
-  bool HasRoomFor(std::span<const Use> uncovered, std::span<const Use> squatters) const;
+  // That goes for those that begin before `until` too.
+  bool HasRoomFor(std::span<const Use> uncovered, std::span<const Use> squatters,
+                  Time until = {}) const;
+  // Whether some guarantee is still to begin.
+  bool has_coming() const { return has_coming_; }
+  // Whether those that begin in `period` would keep their room beside so much more of what `rule`
+  // selects, which is never reclaimed.
+  bool HasRoomLater(const QuotaRule& rule, Amount more, Period period) const;
   // How many of the node's devices of this rule `held` is worth, whole ones or those that it holds.
   Amount DevicesWorth(const QuotaRule& rule, NodeId node, const Resources& held) const;
 
@@ -47,7 +54,8 @@ class Pools {
  private:
   struct Pool : QuotaRule {
     __int128 promised = 0;
-    __int128 non_preemptible = 0;  // With the devices that are stranded.
+    std::map<Time, __int128> coming;  // What will be promised, each time that a guarantee begins.
+    __int128 non_preemptible = 0;     // With the devices that are stranded.
     mutable __int128 capacity = 0;
   };
   // A rule with a lending limit.
@@ -56,6 +64,9 @@ class Pools {
     const QuotaRule* rule = nullptr;
   };
 
+  static void Foresee(Pool& pool, const Teams& teams, Time now);
+  // The most that is promised as a guarantee begins in `period`; empty if none does.
+  static std::optional<__int128> MostPromised(const Pool& pool, Period period);
   Amount StrandedBy(const Pool& pool, std::span<const Use> squatters) const;
   Amount Stranded(const Pool& pool, NodeId node, const Resources& held) const;
   Amount KeptIdle(const Pool& pool, const Team& asker, const Refunds& refunds) const;
@@ -63,6 +74,7 @@ class Pools {
 
   const Graph& graph_;
   std::vector<Pool> pools_;
+  bool has_coming_ = false;
   std::vector<Keeper> keepers_;  // Children before their parents.
   std::unordered_map<NodeId, Resources> squatting_;
   mutable std::optional<uint64_t> measured_at_;  // A Graph::kinds_version.

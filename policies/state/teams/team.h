@@ -57,7 +57,8 @@ struct QuotaRule {
   Labels node_selector;
   std::string resource;
   Amount amount = 0;
-  Amount used = 0;  // By the bookings of the team and of those below it.
+  Amount used = 0;    // By the bookings of the team and of those below it.
+  bool ends = false;  // A limit that holds only until some date.
 
   // Of a guarantee.
   const QuotaRule* within = nullptr;  // The ancestor's rule of which it is a part.
@@ -68,6 +69,8 @@ struct QuotaRule {
   Amount overtook = 0;                // The part of that which has Grant::overtook.
   Amount apart = 0;                   // The part of `used` that is Booking::stays_apart.
   Amount on_home_nodes = 0;
+  // By how much `own` will shrink, and when: a part of it ends, or a child's begins.
+  std::map<Time, Amount> losses;
 
   // Whether all that `other` selects falls under this one.
   bool Holds(const QuotaRule& other) const {

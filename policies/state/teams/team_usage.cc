@@ -9,7 +9,7 @@ namespace {
 
 std::string IgnoredRule(const Graph& graph, std::string_view field,
                         const std::vector<ResourceRule>& rules,
-                        const std::vector<QuotaRule>* guarantees) {
+                        const std::vector<ResourceRule>* guarantees) {
   for (const ResourceRule& rule : rules) {
     for (const Resources::Entry& entry : rule.resources) {
       const auto has_it = [&](const auto& kind) {
@@ -18,10 +18,10 @@ std::string IgnoredRule(const Graph& graph, std::string_view field,
       const std::string_view selected = rule.node_selector.empty() ? "" : " that its rule selects";
       if (std::ranges::none_of(graph.kinds(), has_it))
         return fmt::format("{} names {}, which no node{} has", field, entry.name, selected);
-      const QuotaRule lending{rule.node_selector, entry.name};
-      if (guarantees != nullptr && std::ranges::none_of(*guarantees, [&](const QuotaRule& it) {
-            return lending.Holds(it);
-          })) {
+      const auto lies_within = [&](const ResourceRule& it) {
+        return it.resources.Has(entry.name) && HasAll(it.node_selector, rule.node_selector);
+      };
+      if (guarantees != nullptr && std::ranges::none_of(*guarantees, lies_within)) {
         return fmt::format("{} names {}, and no rule of guaranteed lies within what it selects",
                            field, entry.name);
       }
@@ -36,12 +36,16 @@ std::string IgnoredField(const ClusterState& cluster, const Team& team) {
   for (const std::string& ignored :
        {IgnoredRule(cluster.graph(), "guaranteed", quota.guaranteed, nullptr),
         IgnoredRule(cluster.graph(), "limit", quota.limit, nullptr),
-        IgnoredRule(cluster.graph(), "lendingLimit", quota.lending_limit, &team.guarantees)}) {
+        IgnoredRule(cluster.graph(), "lendingLimit", quota.lending_limit, &quota.guaranteed)}) {
     if (!ignored.empty()) return ignored;
   }
   if (!spec.has_credits && (spec.max_debt || spec.when_empty != WhenEmpty::kHold)) {
     return fmt::format("{} needs a budget: initial, rate, max, topUps or refill",
                        spec.max_debt ? "maxDebt" : "whenEmpty");
+  }
+  if (spec.rate == 0 && !spec.refill && (spec.start || spec.end != kNever)) {
+    return "start and end bound only what accrues, and it has no rate: to date a guarantee or a "
+           "limit, write them on its rule";
   }
   const bool has_budget = spec.initial > 0 || spec.rate > 0 || spec.max || !spec.top_ups.empty();
   const auto is_child = [&](const auto& other) { return other.second->parent.get() == &team; };

@@ -8,12 +8,16 @@ namespace orslot {
 namespace {
 
 // As in prices, rules with a selector are the exceptions, wherever they are listed.
-std::vector<QuotaRule> RulesOf(const std::vector<ResourceRule>& written) {
+std::vector<QuotaRule> RulesOf(const std::vector<ResourceRule>& written, Time now) {
   std::vector<QuotaRule> rules;
-  for (const auto& [selector, resources] : written) {
+  for (const auto& [selector, resources, period] : written) {
+    if (!period.Has(now)) continue;
     for (const auto& [name, amount] : resources) {
-      rules.push_back(
-          {.node_selector = selector, .resource = name, .amount = amount, .own = amount});
+      rules.push_back({.node_selector = selector,
+                       .resource = name,
+                       .amount = amount,
+                       .ends = period.end != kNever,
+                       .own = amount});
     }
   }
   std::stable_partition(rules.begin(), rules.end(),
@@ -22,9 +26,10 @@ std::vector<QuotaRule> RulesOf(const std::vector<ResourceRule>& written) {
 }
 
 // Rules of `guaranteed` that select the same add up.
-std::vector<ResourceRule> Summed(const std::vector<ResourceRule>& written) {
+std::vector<ResourceRule> Summed(const std::vector<ResourceRule>& written, Time now) {
   std::vector<ResourceRule> summed;
   for (const ResourceRule& rule : written) {
+    if (!rule.period.Has(now)) continue;
     const auto same = std::ranges::find(summed, rule.node_selector, &ResourceRule::node_selector);
     same != summed.end() ? void(same->resources += rule.resources) : summed.push_back(rule);
   }
@@ -54,6 +59,25 @@ void Nest(Team& team) {
       whole->own -= rule.amount;
       rule.within = whole;
       break;
+    }
+  }
+}
+
+void NoteLosses(Team& team, Time now) {
+  for (const auto& [selector, resources, period] : team.spec().team_quota.guaranteed) {
+    for (const auto& [name, amount] : resources) {
+      for (QuotaRule& rule : team.guarantees) {
+        if (period.Has(now) && period.end != kNever && rule.resource == name &&
+            rule.node_selector == selector)
+          rule.losses[period.end] += amount;
+      }
+      for (Team* above = team.parent.get(); above != nullptr && period.start > now;
+           above = above->parent.get()) {
+        QuotaRule* const whole = RuleFor(above->guarantees, name, selector);
+        if (whole == nullptr) continue;
+        whole->losses[period.start] += amount;
+        break;
+      }
     }
   }
 }
@@ -88,20 +112,48 @@ void Teams::Remove(const Team& team) {
   by_name_.erase(team.name());
 }
 
-void Teams::Resolve() {
+Time Teams::NextChangeAfter(Time now) const {
+  Time next = kNever;
+  for (const auto& [name, team] : by_name_) {
+    const TeamQuota& quota = team->spec().team_quota;
+    for (const auto* rules : {&quota.guaranteed, &quota.limit}) {
+      for (const ResourceRule& rule : *rules) {
+        const Time change = rule.period.start > now ? rule.period.start : rule.period.end;
+        if (change > now) next = std::min(next, change);
+      }
+    }
+  }
+  return next;
+}
+
+TimeLimits Teams::TimeLimitsOf(const Team& team) const {
+  TimeLimits limits;
+  const Team* each = &team;
+  for (int depth = 0; each != nullptr && each->allocation() != nullptr && depth <= kMostAncestors;
+       ++depth) {
+    limits = limits.Within(each->spec().team_quota.time_limits);
+    each = Find(each->spec().team_quota.parent).get();
+  }
+  return limits;
+}
+
+void Teams::Resolve(Time now) {
   for (const auto& [name, team] : by_name_) {
     const TeamQuota& team_quota = team->spec().team_quota;
     team->mistake = MistakeOfParents(*team);
     team->parent = team->mistake.empty() ? Find(team_quota.parent) : nullptr;
     if (team->mistake.empty()) team->mistake = MistakeOfNamespaces(*team);
     if (team->mistake.empty()) team->mistake = team_quota.problem;
-    team->guarantees = RulesOf(Summed(team_quota.guaranteed));
-    for (const QuotaRule& lending : RulesOf(team_quota.lending_limit))
+    team->guarantees = RulesOf(Summed(team_quota.guaranteed, now), now);
+    for (const QuotaRule& lending : RulesOf(team_quota.lending_limit, now))
       KeepBack(lending, team->guarantees);
-    team->limits = RulesOf(team_quota.limit);
+    team->limits = RulesOf(team_quota.limit, now);
     team->bounded = false;
   }
-  for (const auto& [name, team] : by_name_) Nest(*team);
+  for (const auto& [name, team] : by_name_) {
+    Nest(*team);
+    NoteLosses(*team, now);
+  }
 }
 
 std::string Teams::MistakeOfParents(const Team& team) const {

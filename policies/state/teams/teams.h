@@ -26,7 +26,11 @@ class Teams {
   void Remove(const Team& team);
 
   // Works out each team's parent, rules and mistake afresh, with nothing counted.
-  void Resolve();
+  void Resolve(Time now);
+  // When a rule begins or ends, after `now`.
+  Time NextChangeAfter(Time now) const;
+  // Up to date without Resolve.
+  TimeLimits TimeLimitsOf(const Team& team) const;
 
  private:
   std::string MistakeOfParents(const Team& team) const;

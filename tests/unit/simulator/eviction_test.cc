@@ -10,8 +10,6 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-constexpr int kHour = 3600;
-
 TEST(Eviction, LosesTheWorkSinceTheLastCheckpointOrAllOfIt) {
   const auto run_with = [](std::string_view annotations) {
     return Simulated(

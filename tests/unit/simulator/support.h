@@ -10,6 +10,8 @@
 
 namespace orslot {
 
+inline constexpr int kHour = 3600;
+
 // `name` up to its first "-" is its GPU model.
 inline std::string NodeYaml(std::string_view name, int cpu, int gpus = 0) {
   return fmt::format(

@@ -44,6 +44,7 @@ void World::Perform(const Action& action) {
       [&](const action::SaveReservation& save) {
         Deliver((save.in_team ? "in team " : "reserved ") + save.pod.uid, RequestFor(save, now_));
       },
+      [&](const action::EndRun& end) { Deliver("end " + end.pod.uid, RequestFor(end, now_)); },
       [&](const action::Wake& wake) { write(wake.pod, wake); },
       [&](const action::Nominate& nominate) { write(nominate.pod, nominate); },
       [&](const action::Report& report) { write(report.pod, report); },
