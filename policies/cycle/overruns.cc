@@ -66,7 +66,7 @@ Time Overruns::MakeWay(const QueueKey& holder, std::span<const NodeId> nodes,
   const Evictions::Cause cause{
       "Overran",
       fmt::format("it started ahead of {} on the word that it would have ended by now",
-                  workload->first().ref().ToString()),
+                  "a workload of namespace " + workload->first().ref().ns),
       /*keeps_age=*/false};
   std::set<std::string> needed;
   for (const Booking* const& booking : overrunning) {
