@@ -36,6 +36,8 @@ struct Command {
 
 Command QueueCommand();
 Command WhyCommand();
+Command RunningCommand();
+Command HistoryCommand();
 Command UsageCommand();
 Command HoldCommand();
 Command ReleaseCommand();

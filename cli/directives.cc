@@ -7,6 +7,7 @@
 #include <set>
 #include "cli/files.h"
 #include "cli/queue/published.h"
+#include "cli/queue/selector.h"
 #include "cli/queue/target.h"
 #include "codec/annotations.h"
 #include "codec/fields.h"
@@ -23,14 +24,15 @@ namespace {
 struct DirectiveOptions {
   ClusterFlags cluster;
   std::string target;
+  std::string selector;
   bool undo = false;
 };
 
 // The Holds or the Bumps of one workload.
 class Order {
  public:
-  Order(const DirectiveOptions& options, std::string kind)
-      : cluster_(options.cluster), argument_(options.target), kind_(std::move(kind)) {}
+  Order(LiveCluster& cluster, std::string argument, std::string kind)
+      : cluster_(cluster), argument_(std::move(argument)), kind_(std::move(kind)) {}
 
   // It belongs to the workload's object, and so goes with that.
   void Give(std::string_view verb) {
@@ -49,7 +51,6 @@ class Order {
       metadata.Add("annotations", JsonObject{{annotation::kAdministrators, "true"}});
     const JsonObject spec{{"kind", target_.top_owner.kind}, {"name", target_.top_owner.name}};
     cluster_.Call(ApplyRequest(path(), kind_, metadata, {{"spec", spec}}), Deed(verb));
-    if (const std::string down = cluster_.WhyOrslotSeemsDown(); !down.empty()) Warn(down);
   }
 
   // Returns whether there was one. It may have outlasted its workload, or have any name.
@@ -121,44 +122,68 @@ class Order {
                                                          : "x" + StableDigest(kind + '/' + own);
   }
 
-  LiveCluster cluster_;
+  LiveCluster& cluster_;
   const std::string argument_;
   const std::string kind_;
   Target target_;
   std::set<std::string> others_;
 };
 
-int PutOnHold(const DirectiveOptions& options) {
-  Order hold(options, "Hold");
+void PutOnHold(LiveCluster& cluster, const std::string& target, bool /*undo*/) {
+  Order hold(cluster, target, "Hold");
   hold.Give("hold");
   hold.Say("held");
-  return kExitOk;
 }
 
-int Release(const DirectiveOptions& options) {
-  Order hold(options, "Hold");
+void Release(LiveCluster& cluster, const std::string& target, bool /*undo*/) {
+  Order hold(cluster, target, "Hold");
   hold.Say(hold.Withdraw("release") ? "released" : "was not held");
   hold.WarnOfOthers();
-  return kExitOk;
 }
 
 // The latest goes first, so an earlier one must make way.
-int Bump(const DirectiveOptions& options) {
-  Order bump(options, "Bump");
+void Bump(LiveCluster& cluster, const std::string& target, bool undo) {
+  Order bump(cluster, target, "Bump");
   const bool was_bumped = bump.Withdraw("bump");
-  if (!options.undo) bump.Give("bump");
-  bump.Say(!options.undo ? "bumped" : (was_bumped ? "is back in its place" : "was not bumped"));
-  return kExitOk;
+  if (!undo) bump.Give("bump");
+  bump.Say(!undo ? "bumped" : (was_bumped ? "is back in its place" : "was not bumped"));
 }
 
-Command CommandFor(const std::string& name, std::string summary,
-                   int (*run)(const DirectiveOptions&)) {
+using Direct = void (*)(LiveCluster&, const std::string&, bool);
+
+int DirectEach(const DirectiveOptions& options, Direct direct) {
+  if (options.target.empty() == options.selector.empty())
+    throw InputError(
+        "give either a workload, such as job/train, or a selector, such as -l sweep=lr");
+  LiveCluster cluster(options.cluster);
+  int status = kExitOk;
+  if (options.selector.empty()) direct(cluster, options.target, options.undo);
+  const Selected selected(cluster, options.selector);
+  if (!options.selector.empty() && selected.subjects().empty())
+    throw InputError(
+        fmt::format("no workload has the labels {}{}", Quote(options.selector), cluster.Where()));
+  for (const TopOwner& subject : selected.subjects()) {
+    try {
+      direct(cluster, ToString(subject), options.undo);
+    } catch (const InputError& error) {  // One may have started or gone meanwhile.
+      if (std::string_view(error.what()).starts_with("no permission")) throw;
+      Warn(error.what());
+      status = kExitNo;
+    }
+  }
+  const bool gives = direct != Release && !options.undo;
+  if (const std::string down = gives ? cluster.WhyOrslotSeemsDown() : ""; !down.empty()) Warn(down);
+  return status;
+}
+
+Command CommandFor(const std::string& name, std::string summary, Direct direct) {
   const auto options = std::make_shared<DirectiveOptions>();
-  std::vector<Flag> flags = {TargetFlag(options->target)};
-  if (run == Bump) flags.push_back({"--undo", &options->undo, "", "Put it back in its place"});
+  std::vector<Flag> flags = {TargetFlag(options->target, /*required=*/false),
+                             SelectorFlag(options->selector)};
+  if (direct == Bump) flags.push_back({"--undo", &options->undo, "", "Put it back in its place"});
   return {name, std::move(summary), fmt::format("orslot {} job/train -n vision", name),
           options->cluster.With(ClusterFlags::Scope::kNamespace, std::move(flags)),
-          [options, run] { return run(*options); }};
+          [options, direct] { return DirectEach(*options, direct); }};
 }
 
 }  // namespace

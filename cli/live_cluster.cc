@@ -82,8 +82,15 @@ std::optional<Document> LiveCluster::Call(const HttpRequest& request, std::strin
   return ParseApiJson(std::move(response.body));
 }
 
-bool LiveCluster::List(const std::string& path, std::string_view deed, const Visit& visit) {
-  return Check(path, ListAll(*api_, path, kPatience, visit), deed);
+bool LiveCluster::List(const std::string& path, std::string_view deed, const Visit& visit,
+                       int page_size) {
+  return Check(path, ListAll(*api_, path, kPatience, visit, page_size), deed);
+}
+
+void LiveCluster::ListReports(std::string_view kind, std::string_view deed, const Visit& visit) {
+  List(fmt::format("{}?labelSelector={}%3D{}", PathOfOurs("reports", ns_), UrlEscape(kReportLabel),
+                   kind),
+       deed, visit);
 }
 
 bool LiveCluster::ListIfAllowed(const std::string& path, const Visit& visit) {
@@ -136,8 +143,10 @@ void LiveCluster::RequireOrslot(const std::string& path) {
   if (response.status == 404) throw InputError("no orslot: it is not installed in this cluster");
   if (!response.ok()) return;
   const Document kinds = ParseApiJson(std::move(response.body));
-  for (const char* resource : {"reports", "usagerecords", "holds", "bumps"}) {
-    if (FindEntry(kinds.root()["resources"], "name", resource)) continue;
+  for (const char* resource : {"reports", "usagerecords", "holds", "bumps", "histories"}) {
+    if (FindEntry(kinds.root()["resources"], "name", resource) ||
+        path.find(std::string("/") + resource) == std::string::npos)
+      continue;
     throw InputError(fmt::format(
         "no orslot that has this command: the CRD {}.orslot.io is not installed", resource));
   }

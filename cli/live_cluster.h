@@ -41,7 +41,10 @@ class LiveCluster {
   // `deed` follows "you may not". Each of these tells of a 404 by its result, unless that is
   // because orslot is not installed.
   std::optional<Document> Call(const HttpRequest& request, std::string_view deed);
-  bool List(const std::string& path, std::string_view deed, const Visit& visit);
+  bool List(const std::string& path, std::string_view deed, const Visit& visit,
+            int page_size = 500);
+  // The pages of the Reports of this kind.
+  void ListReports(std::string_view kind, std::string_view deed, const Visit& visit);
   // As List, for what a command can do without. Returns false if it is not allowed.
   bool ListIfAllowed(const std::string& path, const Visit& visit);
 

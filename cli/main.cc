@@ -48,11 +48,11 @@ void MoveFlagsBehindCommand(std::vector<std::string>& words) {
 }
 
 int Main(int argc, char** argv) {
-  std::vector<Command> commands = {QueueCommand(),     WhyCommand(),      UsageCommand(),
-                                   HoldCommand(),      ReleaseCommand(),  BumpCommand(),
-                                   ExtendCommand(),    MatchCommand(),    AllocationCheckCommand(),
-                                   RecordCommand(),    SimulateCommand(), ServeCommand(),
-                                   UninstallCommand(), UngateCommand()};
+  std::vector<Command> commands = {
+      QueueCommand(),    WhyCommand(),   RunningCommand(),         HistoryCommand(),
+      UsageCommand(),    HoldCommand(),  ReleaseCommand(),         BumpCommand(),
+      ExtendCommand(),   MatchCommand(), AllocationCheckCommand(), RecordCommand(),
+      SimulateCommand(), ServeCommand(), UninstallCommand(),       UngateCommand()};
   commands.push_back(CompletionCommand(commands));
 
   // kubectl finds a plugin, and its completion, by these names, which are links to this program.

@@ -4,6 +4,7 @@
 #include <memory>
 #include "cli/files.h"
 #include "cli/queue/published.h"
+#include "cli/queue/selector.h"
 #include "cli/table.h"
 
 namespace orslot {
@@ -11,6 +12,7 @@ namespace {
 
 struct QueueOptions {
   ClusterFlags cluster;
+  std::string selector;
   std::string output = "table";
 };
 
@@ -37,7 +39,11 @@ std::vector<TextRow> RowsOf(const std::vector<QueueEntry>& entries, const QueueO
 
 int ShowQueue(const QueueOptions& options) {
   LiveCluster cluster(options.cluster);
-  const std::vector<QueueEntry> entries = ReadQueue(cluster);
+  std::vector<QueueEntry> entries = ReadQueue(cluster);
+  const Selected selected(cluster, options.selector);
+  std::erase_if(entries, [&](const QueueEntry& it) {
+    return !selected.Has(it.workload.ns, NameOf(it.workload), it.workload.pods[0].name, it.pods);
+  });
   if (options.output == "json") {
     JsonArray workloads;
     for (const QueueEntry& entry : entries) workloads.Add(ToJson(entry));
@@ -57,7 +63,8 @@ Command QueueCommand() {
   return {
       "queue", "List the waiting workloads, with their places and expected starts",
       "orslot queue -n vision",
-      options->cluster.With(ClusterFlags::Scope::kNamespaceOrAll, {{"-o,--output",
+      options->cluster.With(ClusterFlags::Scope::kNamespaceOrAll, {SelectorFlag(options->selector),
+                                                                   {"-o,--output",
                                                                     &options->output,
                                                                     "FORMAT",
                                                                     "wide adds the obstacles",

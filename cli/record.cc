@@ -80,9 +80,16 @@ class Recorder {
                                          Locked()->EndPodList(WallClock());
                                          has_pods_ = true;
                                        }});
+    FollowWaits(cluster, "/apis/batch/v1/jobs", &Suspensions::SetJob, jobs_);
+    for (const std::string version : {"v1beta2", "v1beta1"}) {
+      if (FollowWaits(cluster, "/apis/kueue.x-k8s.io/" + version + "/workloads",
+                      &Suspensions::SetWorkload, workloads_))
+        break;
+    }
   }
 
-  bool loaded() const { return has_nodes_ && has_pods_; }
+  bool loaded() const { return has_nodes_ && has_pods_ && unlisted_ == 0; }
+  bool sees_jobs() const { return jobs_.has_value(); }
   bool full() { return Locked()->full(); }
 
   Recording::Files Save(const RecordOptions& options) {
@@ -100,17 +107,37 @@ class Recorder {
   };
   Access Locked() { return {std::unique_lock(mutex_), &recording_}; }
 
+  // Returns false if there is no such kind, or it may not be listed.
+  bool FollowWaits(LiveCluster& cluster, const std::string& path,
+                   void (Suspensions::*set)(Value, Time), std::optional<Reflector>& reflector) {
+    if (!cluster.api().Call({.path = path + "?limit=1"}).ok()) return false;
+    ++unlisted_;
+    reflector.emplace(cluster.api(), Reflector::Options{path},
+                      Reflector::Callbacks{[] {},
+                                           [this, set](Change /*change*/, Value object) {
+                                             (Locked()->suspensions().*set)(object, WallClock());
+                                           },
+                                           [this, is_first = true]() mutable {
+                                             unlisted_ -= std::exchange(is_first, false) ? 1 : 0;
+                                           }});
+    return true;
+  }
+
   std::mutex mutex_;
   Recording recording_;
   std::atomic<bool> has_nodes_ = false;
   std::atomic<bool> has_pods_ = false;
+  std::atomic<int> unlisted_ = 0;
   std::optional<Reflector> nodes_;
   std::optional<Reflector> pods_;
+  std::optional<Reflector> jobs_;
+  std::optional<Reflector> workloads_;
 };
 
 void Summarize(const Recording::Files& files, const RecordOptions& options) {
   Print(fmt::format("Wrote {} nodes to {}, and {} jobs to {}.\n", files.nodes, options.cluster,
                     files.jobs, options.workload));
+  if (files.groups > 0) Print(fmt::format("Groups that start together: {}.\n", files.groups));
   if (files.unfinished > 0)
     Print(fmt::format("Still running, and taken to end now: {}.\n", files.unfinished));
   if (files.unstarted > 0)
@@ -147,6 +174,8 @@ int Record(const RecordOptions& options) {
   }
   const Time end = WallClock() + length;
   fmt::print(stderr, "Recording. Press Ctrl-C to stop.\n");
+  if (!recorder.sees_jobs())
+    Warn("you may not list Jobs, so the time that they are suspended is left out of their waits");
   for (Time saved; WallClock() < end && !recorder.full() && !is_stopped();) {
     if (WallClock() < saved + kBetweenSaves) continue;
     recorder.Save(options);

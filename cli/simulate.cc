@@ -27,6 +27,7 @@ struct SimulateOptions {
   std::string workload;
   std::string config;
   std::string profiles;
+  std::string allocations;
   std::string start;
   std::string select;
   std::string set;
@@ -69,8 +70,8 @@ class ProgressLine {
 // Before the run, which may be long.
 void CheckOutputs(const SimulateOptions& options) {
   for (const std::string& output : {options.log, options.report}) {
-    for (const std::string& input :
-         {options.cluster, options.workload, options.config, options.profiles}) {
+    for (const std::string& input : {options.cluster, options.workload, options.config,
+                                     options.profiles, options.allocations}) {
       std::error_code absent;
       if (std::filesystem::equivalent(output, input, absent)) {
         throw InputError(output + " is an input, and would be overwritten");
@@ -129,14 +130,15 @@ auto RunEach(const std::vector<Setting>& settings, Run run) {
 }
 
 template <typename Result>
-void Present(const std::vector<Result>& results, std::string subject,
-             const SimulateOptions& options) {
-  Report report = ReportOf(results);
-  report.subject = std::move(subject);
+void Present(std::vector<Result> results, std::string subject, const SimulateOptions& options,
+             std::optional<Result> recorded = {}) {
   JsonArray runs;
   for (const Result& result : results) runs.Add(JsonOf(result));
-  fmt::print("{}",
-             options.output == "json" ? JsonObject{{"runs", runs}}.text() + '\n' : ToText(report));
+  JsonObject json{{"runs", runs}};
+  if (recorded) json.Add("asRecorded", JsonOf(results.emplace_back(std::move(*recorded))));
+  Report report = ReportOf(results);
+  report.subject = std::move(subject);
+  fmt::print("{}", options.output == "json" ? json.text() + '\n' : ToText(report));
   WriteFile(options.report, ToHtml(report));
 }
 
@@ -153,6 +155,11 @@ int Simulate(const SimulateOptions& options) {
   if (!options.profiles.empty()) {
     read(options.profiles, [&](std::string_view bytes, const SchedulerConfig& config) {
       AddProfiles(bytes, config.gpu_resource, cluster);
+    });
+  }
+  if (!options.allocations.empty()) {
+    read(options.allocations, [&](std::string_view bytes, const SchedulerConfig& config) {
+      AddAllocations(bytes, config.gpu_resource, cluster);
     });
   }
   WarnOfIgnoredSettings(cluster);
@@ -187,8 +194,10 @@ int Simulate(const SimulateOptions& options) {
       return RunReplay(cluster, workload, setting, progress);
     });
     CompareSharing(replays);
-    Present(replays, subject, options);
-    WriteFile(options.log, LogOf(replays[0]));
+    const std::string log = options.log.empty() ? "" : LogOf(replays[0]);
+    Present(std::move(replays), subject, options,
+            AsRecorded(cluster, workload, settings[0].config));
+    WriteFile(options.log, log);
   }
   return kExitOk;
 }
@@ -208,6 +217,8 @@ Command SimulateCommand() {
        {"--config", &options->config, "FILE", "The configuration file"},
        {"--profiles", &options->profiles, "FILE",
         "ShapeProfiles, besides those in the cluster file"},
+       {"--allocations", &options->allocations, "FILE",
+        "Allocations, besides those in the cluster file or in their place"},
        {"--start", &options->start, "TIME",
         "When the simulation begins; by default, at the dump's latest timestamp"},
        {"--forecast", &options->forecast, "",

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <algorithm>
+#include <span>
 #include "model/text/text.h"
 
 namespace orslot {
@@ -52,6 +53,15 @@ std::string AsCsv(const std::vector<TextRow>& rows) {
   }
   return text;
 }
+
+std::string FirstFew(const std::vector<std::string>& names) {
+  constexpr size_t kNamed = 2;
+  const size_t named = std::min(names.size(), kNamed);
+  return fmt::format("{}{}", fmt::join(std::span(names).first(named), ","),
+                     names.size() > named ? fmt::format(" +{}", names.size() - named) : "");
+}
+
+std::string Rounded(Credits credits) { return fmt::format("{:.2f}", CreditsToDouble(credits)); }
 
 std::string Roughly(Duration duration) {
   using namespace std::chrono;

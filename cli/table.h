@@ -16,6 +16,10 @@ std::string AsColumns(const std::vector<TextRow>& rows);
 // RFC 4180. No cell can be taken for a formula.
 std::string AsCsv(const std::vector<TextRow>& rows);
 
+// For a cell: the first few, and how many more there are.
+std::string FirstFew(const std::vector<std::string>& names);
+// To two decimals.
+std::string Rounded(Credits credits);
 // To two units, as "2h5m".
 std::string Roughly(Duration duration);
 // "2030-01-31T12:00:00Z (in 2h5m, a guess)", or "unknown".

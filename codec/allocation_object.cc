@@ -117,9 +117,7 @@ AllocationSpec ReadAllocationSpec(Value spec) {
                       ReadStrings(spec["keywords"]),
                       ReadTopUps(spec["topUps"])};
   if (const Value refill = spec["refill"]) {
-    refill.ExpectFields({"credits", "every"});
-    read.refill = {ReadCredits(refill.Require("credits")),
-                   Refill::Every(ReadChoice(refill.Require("every"), {"day", "week", "month"}))};
+    read.refill = ReadRefill(refill);
     if (!spec["initial"]) read.initial = read.refill->credits;
   }
   if (spec["maxDebt"]) read.max_debt = ReadCredits(spec["maxDebt"]);
@@ -152,6 +150,13 @@ JsonObject ToJson(const Finding& finding, std::string_view type, std::string_vie
            FormatTime(std::chrono::floor<std::chrono::seconds>(finding.changed))}};
 }
 
+// For a column of kubectl's, which cannot wrap.
+std::string Briefly(const std::vector<std::string>& entries) {
+  constexpr size_t kWidest = 34;
+  const std::string all = fmt::to_string(fmt::join(entries, ", "));
+  return all.size() <= kWidest ? all : all.substr(0, kWidest - 3) + "...";
+}
+
 AllocationStatus ReadAllocationStatus(Value status) {
   std::map<std::string, double> recent_use_by;
   for (const Value user : status["recentUseBy"])
@@ -170,7 +175,8 @@ AllocationStatus ReadAllocationStatus(Value status) {
           ReadResources(status["borrowed"]),
           ReadFinding(status, "Effective"),
           ReadFinding(status, "GuaranteeKept"),
-          std::move(recent_use_by)};
+          std::move(recent_use_by),
+          ReadRoomInWords(status["shown"])};
 }
 
 }  // namespace
@@ -181,6 +187,24 @@ Credits ReadTotal(Value value) {
   const double credits = value.AsNumber(-1e22, 1e22);
   return std::abs(credits) < kLimit ? value.As(ParseCredits)
                                     : static_cast<Credits>(credits) * kCredit;
+}
+
+Refill ReadRefill(Value refill) {
+  refill.ExpectFields({"credits", "every"});
+  return {ReadCredits(refill.Require("credits")),
+          Refill::Every(ReadChoice(refill.Require("every"), {"day", "week", "month"}))};
+}
+
+RoomInWords ReadRoomInWords(Value shown) {
+  return {ReadStrings(shown["guaranteed"]), ReadStrings(shown["limit"]),
+          ReadStrings(shown["inUse"]), ReadStrings(shown["borrowed"])};
+}
+
+JsonObject ToJson(const RoomInWords& words) {
+  return {{"guaranteed", JsonArray::Of(words.guaranteed)},
+          {"limit", JsonArray::Of(words.limit)},
+          {"inUse", JsonArray::Of(words.in_use)},
+          {"borrowed", JsonArray::Of(words.borrowed)}};
 }
 
 Allocation ReadAllocation(Value object) {
@@ -218,6 +242,10 @@ JsonObject ToJson(const AllocationStatus& status) {
                     {"asOf", FormatTime(status.as_of.value_or(Time()))},
                     {"inUse", ToJson(status.in_use)},
                     {"borrowed", ToJson(status.borrowed)},
+                    {"shown", ToJson(status.words)},
+                    {"brief", JsonObject{{"guaranteed", Briefly(status.words.guaranteed)},
+                                         {"limit", Briefly(status.words.limit)},
+                                         {"borrowed", Briefly(status.words.borrowed)}}},
                     {"conditions", conditions}};
   if (!status.recent_use_by.empty())
     object.Add("recentUseBy", JsonObject::Of(status.recent_use_by));

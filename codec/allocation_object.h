@@ -17,4 +17,8 @@ JsonObject ToJson(const AllocationStatus& status);
 Credits ReadTotal(Value value);
 inline Json AsNumber(Credits credits) { return Json::Raw(FormatCredits(credits)); }
 
+Refill ReadRefill(Value refill);
+JsonObject ToJson(const RoomInWords& words);
+RoomInWords ReadRoomInWords(Value shown);
+
 }  // namespace orslot

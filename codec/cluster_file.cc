@@ -137,6 +137,15 @@ void AddProfiles(std::string_view text, const std::string& gpu_resource, Cluster
   }
 }
 
+void AddAllocations(std::string_view text, const std::string& gpu_resource, Cluster& cluster) {
+  Cluster more = ClusterReader(gpu_resource).ReadAll(text);
+  if (more.allocations.empty()) throw InputError("it has no Allocation");
+  std::set<std::string> given;
+  for (const Allocation& allocation : more.allocations) given.insert(allocation.name);
+  std::erase_if(cluster.allocations, [&](const Allocation& it) { return given.contains(it.name); });
+  std::ranges::move(more.allocations, std::back_inserter(cluster.allocations));
+}
+
 void Load(const Cluster& cluster, Scheduler& scheduler) {
   for (const auto& [node, sockets] : cluster.topologies) scheduler.SetTopology(node, sockets);
   for (const NodeSpec& node : cluster.nodes) scheduler.SetNode(node);

@@ -51,6 +51,8 @@ Cluster GatherCluster(const std::function<void(const ObjectSink&)>& list,
 
 // Adds the ShapeProfiles of another such text. Throws InputError, also if one cannot be used.
 void AddProfiles(std::string_view text, const std::string& gpu_resource, Cluster& cluster);
+// The same for Allocations. Each takes the place of any of its name.
+void AddAllocations(std::string_view text, const std::string& gpu_resource, Cluster& cluster);
 
 // Tells `scheduler`, whose time must be set, all of it, and starts it.
 void Load(const Cluster& cluster, Scheduler& scheduler);

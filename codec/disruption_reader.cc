@@ -1,11 +1,15 @@
 #include "codec/disruption_reader.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include "codec/annotations.h"
 #include "codec/fields.h"
+#include "codec/mark_patches.h"
 #include "codec/owners.h"
 #include "codec/pod_rules_reader.h"
 #include "model/text/error.h"
+#include "policies/actions.h"
 
 namespace orslot {
 
@@ -42,6 +46,31 @@ Health ReadHealth(Value pod) {
 bool AsksToMove(Value annotations, const Owner& owner) {
   const Value said = annotations[annotation::kMove];
   return said && said.AsBool() && owner.kind != Owner::Kind::kNone;
+}
+
+std::shared_ptr<const RunEnding> ReadEnding(Value pod, const Pod& read) {
+  const auto ending = [](std::string reason, std::string message = "") {
+    return std::make_shared<RunEnding>(RunEnding{std::move(reason), std::move(message)});
+  };
+  const Value status = pod["status"];
+  if (read.phase == Pod::Phase::kSucceeded && !read.deleting) return ending("Succeeded");
+  if (const Value mark = AnnotationsOf(pod)[annotation::kEvicting]) {
+    auto [reason, message] = ReadMark(mark).cause;
+    return ending(reason.empty() ? "Evicted" : std::move(reason), std::move(message));
+  }
+  if (read.deadline == action::EndRun::kDeadline || status["reason"].text() == "DeadlineExceeded")
+    return ending("TimeLimit");
+  if (read.deleting)
+    return ending("Deleted",
+                  FindEntry(status["conditions"], "type", "DisruptionTarget")["message"].str());
+  if (read.phase == Pod::Phase::kLive) return nullptr;
+  for (const Value container : status["containerStatuses"]) {
+    const Value end = container["state"]["terminated"];
+    if (status["message"] || !end || end["exitCode"].text() == "0") continue;
+    return ending("Failed", fmt::format("{}: {}, exit code {}", container["name"].text(),
+                                        end["reason"].text(), end["exitCode"].text()));
+  }
+  return ending("Failed", status["message"].str());
 }
 
 Disruption ReadDisruption(const OwnedPod& owned, const Pod& read, const PodOptions& options) {

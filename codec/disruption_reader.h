@@ -28,4 +28,7 @@ Disruption ReadDisruption(const OwnedPod& owned, const Pod& read, const PodOptio
 
 DisruptionBudget ReadDisruptionBudget(Value budget);
 
+// Pod::ending. Requires the phase, `deleting` and the deadline in `read`.
+std::shared_ptr<const RunEnding> ReadEnding(Value pod, const Pod& read);
+
 }  // namespace orslot

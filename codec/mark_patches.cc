@@ -31,7 +31,8 @@ void SetControlled(JsonPatch& patch, bool controlled) {
   }
 }
 
-// One that cannot be read must come off all the same.
+}  // namespace
+
 Mark ReadMark(Value stored) {
   try {
     return DecodeMark(stored.text());
@@ -40,14 +41,13 @@ Mark ReadMark(Value stored) {
   }
 }
 
-}  // namespace
-
-JsonPatch MarkPatch(Value pod, const Lineage& lineage, std::string_view mark, Value job) {
+JsonPatch MarkPatch(Value pod, const Lineage& lineage, std::string_view mark, Value job,
+                    RunEnding cause) {
   JsonPatch patch(pod);
   const JsonPatch::Place metadata = patch.root()["metadata"];
   patch.Require(metadata["uid"]);
   patch.Require(metadata["resourceVersion"]);
-  Mark done{lineage, /*untracked=*/false};
+  Mark done{lineage, /*untracked=*/false, {}, std::move(cause)};
   for (const JsonPatch::Place& finalizer : metadata["finalizers"].ItemsBackwards()) {
     if (finalizer.value.text() != kJobFinalizer) continue;
     patch.Remove(finalizer);

@@ -266,9 +266,8 @@ Pod PodReader::Read(Value object) {
     if (pending) return ReadPending(owned, pod, Stage::kStored);
     pod.member = ReadMember(owned, pod);
     pod.extension = ReadExtension(annotations);
-    // One whose time is up has had its turn.
-    const bool is_up =
-        pod.deadline == action::EndRun::kDeadline || status["reason"].text() == "DeadlineExceeded";
+    pod.ending = ReadEnding(object, pod);
+    const bool is_up = pod.ending && pod.ending->reason == "TimeLimit";  // It has had its turn.
     if (pod.member && !is_up && (pod.deleting || pod.phase == Pod::Phase::kFailed)) {
       pod.lost = ReadAsWaiting(owned, pod);
     } else if (!pod.member && pod.phase == Pod::Phase::kLive &&
@@ -289,6 +288,8 @@ Pod PodReader::Read(Value object) {
     pod.cleared = ReadCleared(annotations);
     pod.run_time_key = RunTimeKeyOf(owned);
     pod.usage_labels = ReadUsageLabels(metadata["labels"]);
+    pod.workload_name = ReadWorkloadName(owned, pod);
+    if (!pod.ending) pod.ending = ReadEnding(object, pod);  // Whatever its `problem`.
   }
   return pod;
 }
@@ -345,6 +346,15 @@ std::shared_ptr<const Pod> PodReader::ReadAsWaiting(const OwnedPod& owned, const
 }
 
 // Most pods have the same as many others, and share them.
+// A list has a workload's pods one after another, so they share the name.
+std::shared_ptr<const TopOwner> PodReader::ReadWorkloadName(const OwnedPod& owned, const Pod& pod) {
+  TopOwner name = TopOwnerOf(owned);
+  if (pod.member) name = NameOfWorkload(name, GroupNameOf(owned.pod, ReadPodGroup(owned)));
+  if (name.kind == "Pod" && name.name == pod.ref.name) return nullptr;
+  if (!last_name_ || *last_name_ != name) last_name_ = std::make_shared<TopOwner>(std::move(name));
+  return last_name_;
+}
+
 std::shared_ptr<const Labels> PodReader::ReadUsageLabels(Value all) {
   Labels labels;
   for (const std::string& key : options_.usage_labels) {

@@ -39,6 +39,7 @@ class PodReader {
   Pod ReadPending(const OwnedPod& owned, Pod pod, Stage stage);
   std::shared_ptr<const GroupMember> ReadMember(const OwnedPod& owned, const Pod& pod);
   std::shared_ptr<const Pod> ReadAsWaiting(const OwnedPod& owned, const Pod& pod);
+  std::shared_ptr<const TopOwner> ReadWorkloadName(const OwnedPod& owned, const Pod& pod);
   std::shared_ptr<const Labels> ReadUsageLabels(Value all);
   void Tolerate(Stage stage, PodRequirements& requirements) const;
   std::shared_ptr<const Request> RequestOf(Value annotations, std::string& source);
@@ -47,6 +48,7 @@ class PodReader {
   std::unordered_map<std::string, std::shared_ptr<const Request>> requests_;
   size_t remembered_bytes_ = 0;
   std::map<Labels, std::shared_ptr<const Labels>> usage_labels_;
+  std::shared_ptr<const TopOwner> last_name_;
 };
 
 // As PodRequirements::source.

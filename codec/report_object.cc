@@ -1,11 +1,11 @@
 #include "codec/report_object.h"
 
 #include <fmt/format.h>
-#include <array>
-#include <charconv>
+#include <algorithm>
 #include <map>
 #include "codec/allocation_object.h"
 #include "codec/fields.h"
+#include "codec/text_page.h"
 #include "codec/usage_object.h"
 #include "model/text/error.h"
 #include "model/text/text.h"
@@ -15,38 +15,7 @@ namespace {
 
 // etcd takes 1.5 MB, and escapes may double the text.
 constexpr size_t kPageBytes = size_t{512} << 10;
-constexpr size_t kLongestCell = 253;  // As the longest name of an object.
 constexpr size_t kLongestMessage = 16'000;
-
-// The API server would take seconds over 50,000 small objects, so a page is text, with a line for
-// each workload and these cells between tabs.
-enum Cell : uint8_t {
-  kPosition,
-  kKind,
-  kName,
-  kGroupKind,
-  kGroupName,
-  kPod,
-  kPodCount,
-  kPriority,
-  kSince,
-  kBumped,
-  kAnswer,
-  kStart,
-  kGuess,
-  kCells
-};
-
-std::string Cut(std::string_view text, size_t most) {
-  while (most < text.size() && (static_cast<unsigned char>(text[most]) & 0xC0) == 0x80) --most;
-  return Printable(text.substr(0, most));
-}
-
-// Empty for the epoch and for kNever.
-std::string Stamp(Time time) {
-  if (time == Time() || time == kNever) return "";
-  return std::to_string(std::chrono::floor<std::chrono::seconds>(time).time_since_epoch().count());
-}
 
 class Page {
  public:
@@ -93,33 +62,6 @@ WaitReason ReadReason(Value name) {
   return kCapacity;
 }
 
-class Row {
- public:
-  // A later release may add cells.
-  explicit Row(std::string_view text) {
-    for (std::string_view& cell : cells_) {
-      cell = text.substr(0, text.find('\t'));
-      text.remove_prefix(std::min(cell.size() + 1, text.size()));
-    }
-  }
-
-  std::string Text(Cell cell) const { return std::string(cells_[cell]); }
-  template <typename Integer>
-  Integer Number(Cell cell) const {
-    Integer number = 0;
-    if (std::from_chars(cells_[cell].begin(), cells_[cell].end(), number).ec != std::errc()) {
-      throw InputError("a report has " + Quote(cells_[cell]) + " in place of a number");
-    }
-    return number;
-  }
-  Time Stamp(Cell cell, Time if_empty) const {
-    return cells_[cell].empty() ? if_empty : Time(std::chrono::seconds(Number<uint32_t>(cell)));
-  }
-
- private:
-  std::array<std::string_view, kCells> cells_;
-};
-
 BalanceView ReadBalance(Value balance) {
   return {.ns = balance["name"].str(),
           .balance = ReadTotal(balance["balance"]),
@@ -135,7 +77,9 @@ BalanceView ReadBalance(Value balance) {
           .namespaces = ReadStrings(balance["namespaces"]),
           .parent = balance["parent"].str(),
           .start = ReadTime(balance["start"]).value_or(Time()),
-          .end = ReadTime(balance["end"]).value_or(kNever)};
+          .end = ReadTime(balance["end"]).value_or(kNever),
+          .refill = balance["refill"] ? std::optional(ReadRefill(balance["refill"])) : std::nullopt,
+          .words = ReadRoomInWords(balance["shown"])};
 }
 
 }  // namespace
@@ -159,23 +103,74 @@ void ReadQueuePage(Value report, std::vector<QueueEntry>& entries) {
         ReadReason(answer["reason"]), answer["message"].str(), answer["remedy"].str()}));
   }
   for (const std::string_view text : Split(report["queue"]["workloads"].text(), '\n')) {
-    const Row line(text);
-    const auto answer = line.Number<size_t>(kAnswer);
+    Cells line(text);
+    QueueEntry& entry = entries.emplace_back(QueueEntry{line.Number<size_t>()});
+    WaitingWorkload& workload = entry.workload;
+    workload = {ns, {line.Text(), line.Text()}, {line.Text(), line.Text()}, {{line.Text()}}};
+    entry.pods = line.Number<size_t>();
+    workload.key.priority = line.Number<int32_t>();
+    workload.key.since = workload.pods[0].since = line.Stamp(Time());
+    workload.key.bumped = line.Stamp(Time());
+    const auto answer = line.Number<size_t>();
     if (answer >= answers.size()) throw InputError("a report lacks one of its answers");
-    const Time since = line.Stamp(kSince, Time());
-    entries.push_back({line.Number<size_t>(kPosition),
-                       {.ns = ns,
-                        .top_owner = {line.Text(kKind), line.Text(kName)},
-                        .group_name = {line.Text(kGroupKind), line.Text(kGroupName)},
-                        .pods = {{line.Text(kPod), since}},
-                        .key = {.priority = line.Number<int32_t>(kPriority),
-                                .since = since,
-                                .bumped = line.Stamp(kBumped, Time())},
-                        .reason = answers[answer]->reason,
-                        .explanation = answers[answer],
-                        .start = {line.Stamp(kStart, kNever), !line.Text(kGuess).empty()}},
-                       line.Number<size_t>(kPodCount)});
+    workload.explanation = answers[answer];
+    workload.reason = answers[answer]->reason;
+    workload.start = {line.Stamp(kNever), !line.Next().empty()};
   }
+}
+
+std::vector<std::string> RunningPages(std::span<const RunningWorkload> workloads) {
+  std::vector<std::string> pages;
+  std::string lines;
+  for (const RunningWorkload& it : workloads) {
+    fmt::format_to(std::back_inserter(lines), "{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\n",
+                   Cut(it.name.kind), Cut(it.name.name), Cut(it.pod), it.pods, Cut(it.shape),
+                   fmt::join(it.nodes, ","), it.covered ? "covered" : "", Stamp(it.since),
+                   Stamp(it.end));
+    if (lines.size() >= kPageBytes || &it == &workloads.back())
+      pages.push_back(JsonObject{{"workloads", std::exchange(lines, {})}}.text());
+  }
+  return pages;
+}
+
+void ReadRunningPage(Value report, std::vector<RunningWorkload>& workloads) {
+  const std::string ns = ReadNamespace(report);
+  for (const std::string_view text : Split(report["running"]["workloads"].text(), '\n')) {
+    Cells line(text);
+    workloads.push_back({.ns = ns,
+                         .name = {line.Text(), line.Text()},
+                         .pod = line.Text(),
+                         .pods = line.Number<size_t>(),
+                         .shape = line.Text(),
+                         .nodes = line.List(),
+                         .covered = !line.Next().empty(),
+                         .since = line.Stamp(Time()),
+                         .end = line.Stamp(kNever)});
+  }
+}
+
+void SortRunning(std::vector<RunningWorkload>& workloads) {
+  const auto key = [](const RunningWorkload& it) { return std::tie(it.ns, it.name, it.pod); };
+  if (!std::ranges::is_sorted(workloads, {}, key)) std::ranges::sort(workloads, {}, key);
+  workloads.erase(std::ranges::unique(workloads, {}, key).begin(), workloads.end());
+}
+
+JsonObject ToJson(const RunningWorkload& workload) {
+  return {{"namespace", workload.ns},
+          {"kind", workload.name.kind},
+          {"name", workload.name.name},
+          {"pod", workload.pod},
+          {"pods", workload.pods},
+          {"shape", workload.shape},
+          {"nodes", JsonArray::Of(workload.nodes)},
+          {"standing", StandingOf(workload)},
+          {"since", FormatTime(workload.since)},
+          {"end", TimeOrNull(workload.end)}};
+}
+
+Json ToJson(const std::optional<Refill>& refill) {
+  if (!refill) return {};
+  return JsonObject{{"credits", AsNumber(refill->credits)}, {"every", refill->period_name()}};
 }
 
 JsonObject ToJson(const BalanceView& balance) {
@@ -193,22 +188,47 @@ JsonObject ToJson(const BalanceView& balance) {
           {"guaranteed", ToJson(balance.guaranteed)},
           {"limit", ToJson(balance.limit)},
           {"inUse", ToJson(balance.in_use)},
-          {"borrowed", ToJson(balance.borrowed)}};
+          {"borrowed", ToJson(balance.borrowed)},
+          {"refill", ToJson(balance.refill)},
+          {"shown", ToJson(balance.words)}};
 }
 
-JsonObject ToJson(const Statement& statement) {
+// A month with the most keys and the longest labels is larger than a page, and still fits an
+// object.
+std::vector<std::string> StatementPages(const Statement& statement) {
+  std::vector<std::string> pages;
   JsonArray months;
-  for (const UsageRecord& record : statement.usage) months.Add(ToJson(record));
-  return {{"allocation", statement.balance ? ToJson(*statement.balance) : Json()},
-          {"months", months}};
+  size_t bytes = 0;
+  const auto turn_page = [&] {
+    JsonObject page{{"months", std::exchange(months, {})}};
+    if (pages.empty()) {
+      page.Add("allocation", statement.balance ? ToJson(*statement.balance) : Json());
+      page.Add("labels", JsonArray::Of(statement.labels));
+    }
+    pages.push_back(page.text());
+    bytes = 0;
+  };
+  for (const UsageRecord& record : statement.usage) {
+    const JsonObject month = ToJson(record);
+    if (bytes > 0 && bytes + month.text().size() > kPageBytes) turn_page();
+    months.Add(month);
+    bytes += month.text().size();
+  }
+  turn_page();
+  return pages;
 }
 
-Statement ReadStatement(Value report) {
-  Statement statement{report.Require("asOf").As(ParseTime)};
-  if (const Value balance = report["usage"]["allocation"]) statement.balance = ReadBalance(balance);
-  for (const Value month : report["usage"]["months"])
-    statement.usage.push_back(ReadUsageRecord(month, statement.now));
-  return statement;
+void ReadStatementPage(Value report, Statement& statement) {
+  const Value page = report["usage"];
+  statement.now = std::max(statement.now, report.Require("asOf").As(ParseTime));
+  if (page["allocation"]) statement.balance = ReadBalance(page["allocation"]);
+  if (page["labels"]) statement.labels = ReadStrings(page["labels"]);
+  for (const Value month : page["months"]) {
+    UsageRecord record = ReadUsageRecord(month, statement.now);
+    // While the pages are being rewritten, a month can be on two.
+    if (std::ranges::count(statement.usage, record.month, &UsageRecord::month) == 0)
+      statement.usage.push_back(std::move(record));
+  }
 }
 
 }  // namespace orslot

@@ -51,6 +51,11 @@ void AddUnlessEmpty(JsonObject& object, std::string_view key, const Container& v
   if (!value.empty()) object.Add(key, value);
 }
 
+// All that a pod has waited, unless it is a victim's successor.
+Duration AgeAtBind(const Grant& grant) {
+  return std::max(grant.at - grant.waited_since.value_or(grant.at), Duration(0));
+}
+
 }  // namespace
 
 std::string DigestOf(const PodRequirements& requirements) {
@@ -116,6 +121,8 @@ std::string EncodeMark(const Mark& mark) {
   JsonObject object = LineageToJson(mark.lineage);
   if (mark.untracked) object.Add("untracked", *mark.untracked);
   AddUnlessEmpty(object, "unlabelled", JsonObject::Of(mark.unlabelled));
+  if (!mark.cause.reason.empty())
+    object.Add("reason", mark.cause.reason).Add("message", mark.cause.message);
   return object.text();
 }
 
@@ -124,8 +131,10 @@ Mark DecodeMark(std::string_view text) {
   const Value root = document.root();
   CheckVersion(root, annotation::kReplacing);
   const Value untracked = root["untracked"];
-  return {ReadLineage(root), untracked ? std::optional(untracked.AsBool()) : std::nullopt,
-          ReadLabels(root["unlabelled"])};
+  return {ReadLineage(root),
+          untracked ? std::optional(untracked.AsBool()) : std::nullopt,
+          ReadLabels(root["unlabelled"]),
+          {root["reason"].str(), root["message"].str()}};
 }
 
 std::string EncodeCleared(const Cleared& cleared) {
@@ -168,6 +177,8 @@ std::string EncodeGrant(const Grant& grant, std::string_view uid) {
   if (grant.limit_from) object.Add("limitFrom", FormatTime(*grant.limit_from));
   if (grant.speed != 1) object.Add("speed", grant.speed);
   if (grant.backfilled) object.Add("backfilled", true);
+  if (grant.waited != AgeAtBind(grant))
+    object.Add("waited", FormatDuration(std::min(grant.waited, kMaxDuration)));
   JsonArray sockets;
   for (const Footprint::SocketShare& share : footprint.sockets) {
     JsonObject socket{{"socket", share.socket}, {"resources", ToJson(share.resources)}};
@@ -200,6 +211,7 @@ std::optional<Grant> DecodeGrant(std::string_view text, std::string_view uid) {
   grant.limit_from = ReadTime(root["limitFrom"]);
   if (const Value speed = root["speed"]) grant.speed = speed.AsNumber(DBL_MIN, DBL_MAX);
   grant.backfilled = ReadFlag(root["backfilled"]);
+  grant.waited = ReadDuration(root["waited"]).value_or(AgeAtBind(grant));
   for (const Value share : root["sockets"]) {
     grant.footprint.sockets.push_back(
         {ReadIndex(share["socket"]), ReadResources(share["resources"]), ReadFlag(share["whole"])});

@@ -52,6 +52,7 @@ struct Mark {
   Lineage lineage;
   std::optional<bool> untracked;  // Whether its Job's finalizer was removed. Empty if unknown.
   Labels unlabelled;              // What was removed to take it from its Job, if that was done.
+  RunEnding cause;                // Of an eviction.
 };
 std::string EncodeMark(const Mark& mark);
 Mark DecodeMark(std::string_view text);

@@ -62,7 +62,7 @@ TopOwner GroupNameOf(Value pod, const GroupSource& source) {
 RunTimeKey RunTimeKeyOf(const OwnedPod& pod) {
   const auto digest = [&](char family, std::string_view name) -> Digest {
     if (name.empty()) return 0;
-    return static_cast<Digest>(std::hash<std::string>()(pod.ns + '/' + family + std::string(name)));
+    return static_cast<Digest>(StableHash(pod.ns + '/' + family + std::string(name)));
   };
   return {digest('o', pod.controller.uid), digest('c', CronJobOf(pod.controller)),
           digest('p', AnnotationsOf(pod.pod)[annotation::kProfile].text())};

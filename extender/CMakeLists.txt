@@ -29,8 +29,8 @@ foreach(file ${page_files})
 endforeach()
 configure_file(status/files.cc.in status_files.cc @ONLY)
 
-file(GLOB server_sources CONFIGURE_DEPENDS reports/*.cc server/*.cc status/*.cc uninstall/*.cc
-     writes/*.cc)
+file(GLOB server_sources CONFIGURE_DEPENDS history/*.cc reports/*.cc server/*.cc status/*.cc
+     uninstall/*.cc writes/*.cc)
 add_library(orslot_server STATIC ${server_sources} ${CMAKE_CURRENT_BINARY_DIR}/status_files.cc)
 orslot_units(orslot_server APART server)
 target_link_libraries(orslot_server PUBLIC orslot_codec orslot_transport

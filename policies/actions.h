@@ -10,6 +10,7 @@
 #include "model/pod/pod.h"
 #include "policies/balances/allocation.h"
 #include "policies/balances/usage.h"
+#include "policies/history/run_record.h"
 
 namespace orslot {
 
@@ -229,6 +230,12 @@ struct Charged {
   Resources held;
 };
 
+// A bound pod has given up its room.
+struct Ended {
+  std::shared_ptr<const RunRecord> run;
+  bool found = false;  // It had ended before this Scheduler began, so another may have told of it.
+};
+
 struct Note {
   PodRef pod;
   std::string text;
@@ -239,6 +246,7 @@ struct Evicted {
   PodRef pod;
   std::string reason;
   Duration lost{0};  // Of its run, since it last saved its work.
+  std::string message;
 };
 
 // Its claim has been allocated a device that another claim has.
@@ -253,13 +261,12 @@ struct MissedWakeup {
 
 }  // namespace action
 
-using Action =
-    std::variant<action::Ungate, action::Replace, action::Fail, action::Resize, action::Evict,
-                 action::EndRun, action::CallOff, action::ChangeClaim, action::Guard,
-                 action::SaveReservation, action::Wake, action::Nominate, action::Report,
-                 action::Notice, action::SaveAllocation, action::SaveUsage, action::DeleteUsage,
-                 action::Manage, action::ResumeBinds, action::Granted, action::Charged,
-                 action::Evicted, action::Note, action::DeviceConflict, action::MissedWakeup>;
+using Action = std::variant<
+    action::Ungate, action::Replace, action::Fail, action::Resize, action::Evict, action::EndRun,
+    action::CallOff, action::ChangeClaim, action::Guard, action::SaveReservation, action::Wake,
+    action::Nominate, action::Report, action::Notice, action::SaveAllocation, action::SaveUsage,
+    action::DeleteUsage, action::Manage, action::ResumeBinds, action::Granted, action::Charged,
+    action::Ended, action::Evicted, action::Note, action::DeviceConflict, action::MissedWakeup>;
 
 // A handler that does nothing for these kinds of action.
 template <typename... Kinds>
@@ -267,8 +274,8 @@ struct Ignore {
   template <typename Kind>
   requires(std::same_as<Kind, Kinds> || ...) void operator()(const Kind& /*action*/) const {}
 };
-inline constexpr Ignore<action::Granted, action::Charged, action::Evicted, action::Note,
-                        action::DeviceConflict, action::MissedWakeup>
+inline constexpr Ignore<action::Granted, action::Charged, action::Ended, action::Evicted,
+                        action::Note, action::DeviceConflict, action::MissedWakeup>
     kIgnoreNews;
 
 template <typename... Handlers>

@@ -229,6 +229,10 @@ void Scheduler::RemoveAllocation(const std::string& name) {
 
 void Scheduler::SetUsage(UsageRecord record) { parts_->usage.Load(std::move(record)); }
 
+void Scheduler::Learn(std::span<const RunRecord> runs) {
+  for (const RunRecord& run : runs) parts_->bound.Learn(run);
+}
+
 void Scheduler::SetDirective(const Directive& directive) {
   parts_->queue.directives().Set(directive);
 }
@@ -343,6 +347,22 @@ uint64_t Scheduler::listing_version() const {
 
 uint64_t Scheduler::snapshot_version() const {
   return parts_->queue.version() + parts_->cluster.version();
+}
+
+std::vector<std::string> Scheduler::BusyNamespaces() const {
+  std::vector<std::string> names;
+  for (const auto& [ns, tenant] : parts_->cluster.tenants()) {
+    if (!tenant->bookings().empty()) names.push_back(ns);
+  }
+  return names;
+}
+
+RunningSlice Scheduler::Running(const std::string& ns, size_t left) const {
+  return view::Running(parts_->cluster, ns, left);
+}
+
+uint64_t Scheduler::running_version() const {
+  return parts_->cluster.version() + parts_->bound.version();
 }
 
 std::optional<NodeView> Scheduler::NodeNamed(std::string_view name) const {

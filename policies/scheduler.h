@@ -88,6 +88,8 @@ class Scheduler {
   void SetAllocation(const Allocation& allocation);
   void RemoveAllocation(const std::string& name);
   void SetUsage(UsageRecord record);
+  // From the record of runs, for guesses of durations.
+  void Learn(std::span<const RunRecord> runs);
   void SetDirective(const Directive& directive);
   void RemoveDirective(Directive::Kind kind, const std::string& ns, const std::string& name);
   // What a PodGroup or a controller says of the group with this key, or no longer does.
@@ -138,6 +140,10 @@ class Scheduler {
   // Grow when what those would return may have changed.
   uint64_t listing_version() const;
   uint64_t snapshot_version() const;
+  // Those that hold room.
+  std::vector<std::string> BusyNamespaces() const;
+  RunningSlice Running(const std::string& ns, size_t left = SIZE_MAX) const;
+  uint64_t running_version() const;
   std::optional<NodeView> NodeNamed(std::string_view name) const;
   NodesView Nodes() const;
   std::vector<ResourceTotal> Totals() const;

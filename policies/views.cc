@@ -68,7 +68,9 @@ BalanceView BalanceView::Of(const Allocation& allocation, const AllocationStatus
           .namespaces = allocation.namespaces(),
           .parent = spec.team_quota.parent,
           .start = spec.start.value_or(Time()),
-          .end = spec.end};
+          .end = spec.end,
+          .refill = spec.refill,
+          .words = status.words};
 }
 
 }  // namespace orslot

@@ -91,6 +91,31 @@ struct WaitingWorkload {
   std::string team;  // Its Allocation's name, or else its namespace's.
 };
 
+inline const TopOwner& NameOf(const WaitingWorkload& workload) {
+  return NameOfWorkload(workload.top_owner, workload.group_name);
+}
+
+// A lone pod or a group.
+struct RunningWorkload {
+  std::string ns;
+  TopOwner name;
+  std::string pod;  // The first.
+  uint64_t id = 0;  // As RunRecord::IdOf that.
+  size_t pods = 0;
+  std::string shape;
+  std::vector<std::string> nodes;
+  bool covered = false;
+  Time since;
+  Time end = kNever;  // By its duration or its limit.
+  Duration waited{0};
+};
+
+// A namespace's running work is copied in parts, so that no verb waits for all of it.
+struct RunningSlice {
+  std::vector<RunningWorkload> workloads;
+  size_t left = 0;  // Pass it on for the next part; 0 after the last.
+};
+
 struct QueueListing {
   Time now;
   std::vector<WaitingWorkload> workloads;
@@ -145,6 +170,8 @@ struct BalanceView {
   std::string parent;
   Time start;  // Of accrual.
   Time end = kNever;
+  std::optional<Refill> refill;
+  RoomInWords words;
 
   // All that the object itself tells.
   static BalanceView Of(const Allocation& allocation, const AllocationStatus& status, Time now);
@@ -155,6 +182,7 @@ struct Statement {
   Time now;
   std::optional<BalanceView> balance;  // Of its team.
   std::vector<UsageRecord> usage;
+  std::vector<std::string> labels;  // By which usage is kept.
 };
 
 // Since this Scheduler began. It never falls.

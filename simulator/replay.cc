@@ -116,6 +116,15 @@ void MeasureForecasts(Replay& replay) {
   std::sort(replay.forecast_errors.begin(), replay.forecast_errors.end());
 }
 
+void Measure(Replay& replay) {
+  MeasureJobs(replay);
+  MeasureUse(replay);
+  MeasureRuns(replay);
+  MeasureWaits(replay);
+  MeasureDelays(replay);
+  MeasureForecasts(replay);
+}
+
 std::vector<Fate> RunJobs(Simulation& simulation, std::span<const Job* const> jobs,
                           const Setting& setting, const std::function<void()>& report) {
   std::vector<std::optional<Duration>> expected_starts;
@@ -173,12 +182,33 @@ Replay RunReplay(const Cluster& cluster, const Workload& workload, const Setting
   }
   if (!setting.sharing) replay.capacity = Simulation(cluster, setting.config).Capacity();
 
-  MeasureJobs(replay);
-  MeasureUse(replay);
-  MeasureRuns(replay);
-  MeasureWaits(replay);
-  MeasureDelays(replay);
-  MeasureForecasts(replay);
+  Measure(replay);
+  return replay;
+}
+
+std::optional<Replay> AsRecorded(const Cluster& cluster, const Workload& workload,
+                                 const SchedulerConfig& config) {
+  if (!std::ranges::all_of(workload, [](const Job& job) { return job.waited.has_value(); }))
+    return std::nullopt;
+  const Duration first = workload.front().arrival;
+  Replay replay{"as recorded", {}, Simulation(cluster, config).Capacity(), first, first};
+  for (const Job& job : workload) {
+    const PodRequirements& pod = *(job.plain ? *job.plain : job.pod).requirements;
+    const Shape& shape = pod.request->shapes[0];
+    Resources held = shape.resources;
+    held.RaiseTo(pod.sizing.Effective(pod.sizing.container.requests));
+    const Duration start = job.arrival + *job.waited;
+    const Fate::Run run{shape.label,
+                        "",
+                        start,
+                        start + job.ran,
+                        1,
+                        held,
+                        RateToDouble(config.prices.RateOf(held, pod.constraints.selector))};
+    replay.fates.push_back(
+        {.job = &job, .stage = Fate::Stage::kFinished, .runs = {run}, .end = run.end});
+  }
+  Measure(replay);
   return replay;
 }
 

@@ -70,6 +70,10 @@ struct Replay {
 // Sets the Harm of each that shares, by the first that does not, if there is one.
 void CompareSharing(std::span<Replay> replays);
 
+// What really happened, if every job says how long it waited.
+std::optional<Replay> AsRecorded(const Cluster& cluster, const Workload& workload,
+                                 const SchedulerConfig& config);
+
 // Requires RequireRunTimes.
 Replay RunReplay(
     const Cluster& cluster, const Workload& workload, const Setting& setting,

@@ -95,7 +95,7 @@ void ReadJobLine(std::string_view text, int line, PodReader& reader, const Clust
   const Value entry = document.root().ExpectFields(
       {"name", "namespace", "arrival", "or_slot", "requests", "labels", "nodeSelector", "affinity",
        "tolerations", "topologySpreadConstraints", "ports", "volumes", "runFraction", "runTime",
-       "priority", "annotations"});
+       "priority", "annotations", "waited"});
   const std::string name = entry.Require("name").AsString();
   if (name.empty()) entry["name"].Fail("is empty");
   const std::string ns = entry["namespace"] ? entry["namespace"].As(ParseNamespace) : "default";
@@ -117,6 +117,11 @@ void ReadJobLine(std::string_view text, int line, PodReader& reader, const Clust
     job.run_fraction = fraction.AsNumber(0, kLongestOverrun);
   }
 
+  if (const Value waited = entry["waited"]) {
+    if (!job.run_time) waited.Fail("needs a runTime");
+    job.waited = waited.As(ParseDuration);
+    job.ran = *job.run_time;
+  }
   if (job.plain) ScaleToProfile(job);
   // Workers that name their group have a line each; otherwise the line stands for all of them.
   const int pods = entry["annotations"][annotation::kGroup] ? 1 : job.pod.pending->group.workers;

@@ -26,6 +26,8 @@ struct Job {
   double run_fraction = 1;                  // Of the granted shape's declared duration.
   std::map<std::string, Duration> guesses;  // As in Snapshot::Waiting, where it declares none.
   std::shared_ptr<const Pod> plain;  // As it would be without its ShapeProfile, if it has one.
+  std::optional<Duration> waited;    // In the recording that it is from.
+  Duration ran{0};                   // There.
 
   const Request& request() const { return *pod.requirements->request; }
   // Empty if nothing says when it ends.

@@ -21,10 +21,7 @@ constexpr Duration kOld = std::chrono::minutes(3);
 std::vector<QueueEntry> ReadQueue(LiveCluster& cluster) {
   std::vector<QueueEntry> entries;
   Time oldest = kNever;
-  const std::string path =
-      fmt::format("{}?labelSelector={}%3D{}", PathOfOurs("reports", cluster.ns()),
-                  UrlEscape(kReportLabel), kQueueReport);
-  cluster.List(path, "see the queue" + cluster.Where(), [&](Value report) {
+  cluster.ListReports(kQueueReport, "see the queue" + cluster.Where(), [&](Value report) {
     ReadQueuePage(report, entries);
     if (ReadName(report) == kQueueReport)
       oldest = std::min(oldest, ReadTime(report["asOf"]).value_or(kNever));
@@ -41,15 +38,6 @@ std::vector<QueueEntry> ReadQueue(LiveCluster& cluster) {
   });
   std::ranges::stable_sort(entries, {}, &QueueEntry::position);
   return entries;
-}
-
-const TopOwner& NameOf(const WaitingWorkload& workload) {
-  return workload.top_owner.kind == "Pod" && !workload.group_name.kind.empty() ? workload.group_name
-                                                                               : workload.top_owner;
-}
-
-std::string ToString(const TopOwner& top_owner) {
-  return ToLower(top_owner.kind) + '/' + top_owner.name;
 }
 
 JsonObject ToJson(const QueueEntry& entry) {

@@ -12,10 +12,6 @@ namespace orslot {
 // Of the cluster's namespace, by position. Warns if it is old.
 std::vector<QueueEntry> ReadQueue(LiveCluster& cluster);
 
-// A group of pods without a controller goes by its group's name.
-const TopOwner& NameOf(const WaitingWorkload& workload);
-// "job/train"
-std::string ToString(const TopOwner& top_owner);
 JsonObject ToJson(const QueueEntry& entry);
 
 }  // namespace orslot

@@ -26,8 +26,8 @@ TopOwner ParseTarget(std::string_view argument);
 // Also if there is no such object.
 Target FindTarget(LiveCluster& cluster, std::string_view argument);
 
-inline Flag TargetFlag(std::string& argument) {
-  return {"WORKLOAD", &argument, "KIND/NAME", "Such as job/train or pod/render", true};
+inline Flag TargetFlag(std::string& argument, bool required = true) {
+  return {"WORKLOAD", &argument, "KIND/NAME", "Such as job/train or pod/render", required};
 }
 
 }  // namespace orslot

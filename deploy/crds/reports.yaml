@@ -14,10 +14,11 @@ spec:
         - {name: As-Of, type: date, jsonPath: .asOf}
       schema:
         openAPIV3Schema:
-          description: What orslot shows a namespace of its own queue and usage. Read it with `orslot queue`, `why` and `usage`.
+          description: What orslot shows a namespace of its own work and usage. Read it with `orslot queue`, `why`, `running` and `usage`.
           type: object
           properties:
             asOf: {type: string, format: date-time}
             queue: {type: object, x-kubernetes-map-type: atomic, x-kubernetes-preserve-unknown-fields: true}
+            running: {type: object, x-kubernetes-map-type: atomic, x-kubernetes-preserve-unknown-fields: true}
             usage: {type: object, x-kubernetes-map-type: atomic, x-kubernetes-preserve-unknown-fields: true}
             heartbeat: {type: boolean}

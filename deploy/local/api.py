@@ -24,7 +24,7 @@ _KINDS_BY_GROUP = {
     "coordination.k8s.io/v1": "Lease",
     "networking.k8s.io/v1": "NetworkPolicy",
     "node.k8s.io/v1": "RuntimeClass",
-    "orslot.io/v1alpha1": "Allocation Bump Hold Report ShapeProfile UsageRecord",
+    "orslot.io/v1alpha1": "Allocation Bump History Hold Report ShapeProfile UsageRecord",
     "policy/v1": "PodDisruptionBudget",
     "rbac.authorization.k8s.io/v1": "ClusterRole ClusterRoleBinding Role RoleBinding",
     "resource.k8s.io/v1alpha3": "DeviceTaintRule",

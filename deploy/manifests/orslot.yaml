@@ -128,6 +128,7 @@ rules:
     verbs: [list, watch]
   - {apiGroups: [orslot.io], resources: [allocations, holds, bumps], verbs: [list, watch]}
   - {apiGroups: [orslot.io], resources: [usagerecords, reports], verbs: [list, watch, create, patch, delete]}
+  - {apiGroups: [orslot.io], resources: [histories], verbs: [get, list, create, patch, delete]}
   - {apiGroups: [orslot.io], resources: [shapeprofiles], verbs: [get, list, watch]}
   - {apiGroups: [orslot.io], resources: [allocations/status, shapeprofiles/status], verbs: [patch]}
   - {apiGroups: [topology.node.k8s.io], resources: [noderesourcetopologies], verbs: [list, watch]}
@@ -143,7 +144,7 @@ metadata:
     app.kubernetes.io/version: 0.1.0
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
-  - {apiGroups: [orslot.io], resources: [reports, holds, bumps], verbs: [get, list, watch]}
+  - {apiGroups: [orslot.io], resources: [reports, histories, holds, bumps], verbs: [get, list, watch]}
 ---
 # Source: orslot/templates/user-roles.yaml
 apiVersion: rbac.authorization.k8s.io/v1

@@ -31,8 +31,9 @@ std::string ContinueToken(const std::string& page) {
 }
 
 HttpResponse ListAll(KubeApi& api, const std::string& path, const CallOptions& options,
-                     const std::function<void(Value)>& visit) {
-  const std::string first = path + (path.find('?') == std::string::npos ? '?' : '&') + "limit=500";
+                     const std::function<void(Value)>& visit, int page_size) {
+  const std::string first = path + (path.find('?') == std::string::npos ? '?' : '&') +
+                            "limit=" + std::to_string(page_size);
   for (std::string token;;) {
     HttpResponse page = api.Call(
         {.path = token.empty() ? first : first + "&continue=" + UrlEscape(token)}, options);

@@ -21,6 +21,6 @@ std::string ContinueToken(const std::string& page);
 // Calls `visit` with each object of a collection, a page at a time. `path` may have a query.
 // Returns the last answer, which is the failure if there was one.
 HttpResponse ListAll(KubeApi& api, const std::string& path, const CallOptions& options,
-                     const std::function<void(Value)>& visit);
+                     const std::function<void(Value)>& visit, int page_size = 500);
 
 }  // namespace orslot

@@ -120,9 +120,11 @@ Reflector::Step Reflector::List(const std::stop_token& stop) {
 
 Reflector::Step Reflector::Watch(const std::stop_token& stop) {
   // The server ends a healthy watch before our deadline, so a quiet one differs from a dead one.
+  // After a silence it is to end at once, which shows that the server is back.
+  const Duration wanted =
+      age() > options_.watch_timeout ? Duration(0) : Jitter(options_.watch_timeout * 9 / 10);
   const auto lifetime =
-      std::max(std::chrono::floor<std::chrono::seconds>(Jitter(options_.watch_timeout * 9 / 10)),
-               std::chrono::seconds(1));
+      std::max(std::chrono::floor<std::chrono::seconds>(wanted), std::chrono::seconds(1));
   const std::string path = PathWith(
       fmt::format("watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
                   lifetime.count(), UrlEscape(version_)));

@@ -6,6 +6,7 @@
 #include "extender/kube/page.h"
 #include "extender/kube/pause.h"
 #include "extender/reports/queue_reports.h"
+#include "extender/reports/running_reports.h"
 #include "extender/reports/usage_reports.h"
 #include "extender/writes/bodies.h"
 #include "model/text/error.h"
@@ -31,11 +32,13 @@ void Publisher::Run(const std::stop_token& stop) {
 bool Publisher::ServeTerm(const std::stop_token& stop) {
   ReportWriter writer(api_, stop);
   QueueReports queues(listings_, writer);
+  RunningReports running(engine_, writer);
   UsageReports usages(engine_, writer);
   const auto inherit = [&](Value report) {
     const std::string_view kind = report["metadata"]["labels"][kReportLabel].text();
     if (kind == kQueueReport) queues.Inherit(ReadNamespace(report), ReadName(report));
-    if (kind == kUsageReport) usages.Inherit(ReadNamespace(report));
+    if (kind == kRunningReport) running.Inherit(ReadNamespace(report), ReadName(report));
+    if (kind == kUsageReport) usages.Inherit(ReadNamespace(report), ReadName(report));
   };
   try {
     const HttpResponse listed = ListAll(api_, PathOfOurs("reports"), {.stop = stop}, inherit);
@@ -49,6 +52,7 @@ bool Publisher::ServeTerm(const std::stop_token& stop) {
   Time next_heartbeat;
   for (std::optional<Time> now = Now(); now; now = PauseFor(kTick, stop) ? Now() : std::nullopt) {
     queues.Run(*now);
+    running.Run(*now);
     usages.Run(*now);
     if (next_heartbeat > *now) continue;
     const bool written =
@@ -57,13 +61,6 @@ bool Publisher::ServeTerm(const std::stop_token& stop) {
     next_heartbeat = *now + (written ? kBetweenHeartbeats : kAfterFailure);
   }
   return true;
-}
-
-std::optional<Time> Publisher::Now() {
-  if (!leadership_.leading()) return std::nullopt;
-  return engine_.Ask([](Scheduler& scheduler) {
-    return scheduler.granting() ? std::optional(scheduler.now()) : std::nullopt;
-  });
 }
 
 }  // namespace orslot

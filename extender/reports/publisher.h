@@ -22,8 +22,7 @@ class Publisher {
   void Run(const std::stop_token& stop);
   // Returns false if it could not begin.
   bool ServeTerm(const std::stop_token& stop);
-  // Empty unless this replica grants.
-  std::optional<Time> Now();
+  std::optional<Time> Now() { return TimeIfGranting(engine_, leadership_); }
 
   KubeApi& api_;
   Engine& engine_;

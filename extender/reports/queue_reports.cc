@@ -1,6 +1,5 @@
 #include "extender/reports/queue_reports.h"
 
-#include <fmt/format.h>
 #include "codec/report_object.h"
 
 namespace orslot {
@@ -14,10 +13,6 @@ constexpr int kWritesAtOnce = 20;
 constexpr Duration kRenewal = 1min;
 // A listing takes about three microseconds a workload, so this keeps it near a hundredth of a core.
 constexpr size_t kWorkloadsPerMillisecondOfRest = 4;
-
-std::string NameOfPage(size_t page) {
-  return page == 0 ? std::string(kQueueReport) : fmt::format("{}-{}", kQueueReport, page);
-}
 
 }  // namespace
 
@@ -57,30 +52,15 @@ void QueueReports::Follow(std::shared_ptr<const QueueListing> listing) {
   }
 }
 
-// All of its pages at once, so that they agree.
 void QueueReports::Publish(const std::string& ns, Published& published, Time now) {
-  const bool renews = published.at + kRenewal <= now;
-  const auto attempted = [&](bool done, int64_t weight) {
-    pace_.Spend(now);
-    published.next = std::max(published.next, now - kBetweenWrites) + kBetweenWrites * weight;
-    published.at = now;
-    published.current &= done;
-    return done;
-  };
-
-  published.current = true;
-  std::map<std::string, size_t> before = std::exchange(published.pages, {});
-  for (std::string& page : QueuePages(*listing_, published.indexes)) {
-    const std::string name = NameOfPage(published.pages.size());
-    const auto known = before.extract(name);
-    size_t& hash = published.pages[name] = std::hash<std::string>()(page);
-    if (known && known.mapped() == hash && !(renews && name == kQueueReport)) continue;
-    const int64_t weight = ReportWriter::WeightOf(page);
-    if (!attempted(writer_.Write(ns, name, kQueueReport, std::move(page), now), weight)) hash = 0;
-  }
-  for (const auto& [name, hash] : before) {
-    if (!attempted(writer_.Delete(ns, name), 1)) published.pages[name] = 0;
-  }
+  const PagedReport::Cost cost =
+      published.pages.Publish(writer_, ns, kQueueReport, QueuePages(*listing_, published.indexes),
+                              now, published.at + kRenewal <= now);
+  published.current = cost.done;
+  if (cost.writes == 0) return;
+  pace_.Spend(now, cost.writes);
+  published.next = std::max(published.next, now - kBetweenWrites) + kBetweenWrites * cost.weight;
+  published.at = now;
 }
 
 }  // namespace orslot

@@ -7,7 +7,7 @@
 #include <memory>
 #include <set>
 #include <string>
-#include "extender/reports/report_writer.h"
+#include "extender/reports/paged_report.h"
 #include "extender/server/listings.h"
 #include "model/api/pace.h"
 
@@ -18,14 +18,16 @@ class QueueReports {
   QueueReports(Listings& listings, ReportWriter& writer);
 
   // A page that an earlier leader has left.
-  void Inherit(const std::string& ns, const std::string& name) { published_[ns].pages[name] = 0; }
+  void Inherit(const std::string& ns, const std::string& name) {
+    published_[ns].pages.Inherit(name);
+  }
   void Run(Time now);
 
  private:
   struct Published {
-    std::map<std::string, size_t> pages;  // The hash of each, by name.
-    std::vector<size_t> indexes;          // Of its workloads in `listing_`.
-    bool current = false;                 // It has been compared with those.
+    PagedReport pages;
+    std::vector<size_t> indexes;  // Of its workloads in `listing_`.
+    bool current = false;         // It has been compared with those.
     Time at;
     Time next;  // Large pages are paid for by their own namespace's waiting.
   };

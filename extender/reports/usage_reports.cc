@@ -31,11 +31,13 @@ void UsageReports::Run(Time now) {
   });
   if (!revisions) return;
 
-  std::erase_if(published_, [&](const auto& published) {
-    if (revisions->contains(published.first) || pace_.next() > now) return false;
-    pace_.Spend(now);
-    return writer_.Delete(published.first, std::string(kUsageReport));
-  });
+  for (auto each = published_.begin(); each != published_.end();) {
+    auto& [ns, published] = *each;
+    const bool has_gone = !revisions->contains(ns) && pace_.next() <= now;
+    if (has_gone)
+      pace_.Spend(now, published.pages.Publish(writer_, ns, kUsageReport, {}, now, false).writes);
+    each = has_gone && published.pages.empty() ? published_.erase(each) : std::next(each);
+  }
 
   std::multimap<Time, std::string_view> due;
   for (const auto& [ns, revision] : *revisions) {
@@ -58,18 +60,14 @@ void UsageReports::Publish(const std::string& ns, uint64_t revision, Time now) {
     return scheduler.granting() ? std::optional(scheduler.StatementOf(ns)) : std::nullopt;
   });
   if (!statement) return;
-  std::string content = ToJson(*statement).text();
-  const size_t hash = std::hash<std::string>()(content);
   Published& published = published_[ns];
   published.compared_at = now;
-  if (hash != published.hash || published.written_at + kStatementRenewal <= now) {
-    pace_.Spend(now, ReportWriter::WeightOf(content));
-    if (!writer_.Write(ns, std::string(kUsageReport), kUsageReport, std::move(content),
-                       statement->now))
-      return;
-    published.written_at = now;
-  }
-  published.hash = hash;
+  const PagedReport::Cost cost =
+      published.pages.Publish(writer_, ns, kUsageReport, StatementPages(*statement), statement->now,
+                              published.written_at + kStatementRenewal <= now);
+  if (cost.writes > 0) pace_.Spend(now, cost.weight);
+  if (!cost.done) return;
+  if (cost.writes > 0) published.written_at = now;
   published.revision = revision;
 }
 

@@ -5,7 +5,7 @@
 
 #include <map>
 #include <string>
-#include "extender/reports/report_writer.h"
+#include "extender/reports/paged_report.h"
 #include "extender/server/engine.h"
 #include "model/api/pace.h"
 
@@ -15,14 +15,15 @@ class UsageReports {
  public:
   UsageReports(Engine& engine, ReportWriter& writer);
 
-  // One that an earlier leader has left.
-  void Inherit(const std::string& ns) { published_.try_emplace(ns); }
+  void Inherit(const std::string& ns, const std::string& name) {
+    published_[ns].pages.Inherit(name);
+  }
   void Run(Time now);
 
  private:
   struct Published {
     std::optional<uint64_t> revision;  // As Scheduler::Statements.
-    size_t hash = 0;
+    PagedReport pages;
     Time compared_at;
     Time written_at;
   };

@@ -24,6 +24,11 @@ void LogDecision(const PodRef& pod, std::string_view what) {
   Log(spdlog::level::info, fmt::format("pod {}: {}", pod.ToString(), what));
 }
 
+void LogJson(std::string_view json) {
+  if (spdlog::should_log(spdlog::level::info))
+    std::fputs(fmt::format("{}\n", json).c_str(), stderr);
+}
+
 void LogAction(const Action& action) {
   Dispatch(
       action,
@@ -57,7 +62,9 @@ void LogAction(const Action& action) {
       [&](const action::Evict& evict) {
         for (const action::Evict::Victim& pod : evict.pods) {
           if (!pod.reason.empty())
-            LogDecision(pod, fmt::format("evicting it ({}), because {}", pod.reason, pod.message));
+            LogDecision(
+                pod, fmt::format("evicting it ({}), because {}{}", pod.reason, pod.message,
+                                 evict.taker ? " (pod " + evict.taker->pod.ToString() + ")" : ""));
         }
       },
       [&](const action::Nominate& nominate) {
@@ -79,7 +86,7 @@ void LogAction(const Action& action) {
       Ignore<action::EndRun, action::Replace, action::Fail, action::CallOff, action::ChangeClaim,
              action::Guard, action::DeviceConflict, action::SaveReservation, action::Wake,
              action::SaveAllocation, action::SaveUsage, action::DeleteUsage, action::Manage,
-             action::ResumeBinds, action::Evicted>());
+             action::ResumeBinds, action::Evicted, action::Ended>());
 }
 
 }  // namespace orslot

@@ -71,4 +71,11 @@ void Leadership::StepDown() {
   flush_();
 }
 
+std::optional<Time> TimeIfGranting(Engine& engine, const Leadership& leadership) {
+  if (!leadership.leading()) return std::nullopt;
+  return engine.Ask([](Scheduler& scheduler) {
+    return scheduler.granting() ? std::optional(scheduler.now()) : std::nullopt;
+  });
+}
+
 }  // namespace orslot

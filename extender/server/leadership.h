@@ -52,4 +52,7 @@ class Leadership {
   std::unique_ptr<Elector> elector_;  // Set once, by Start.
 };
 
+// The Scheduler's time, if this replica grants.
+std::optional<Time> TimeIfGranting(Engine& engine, const Leadership& leadership);
+
 }  // namespace orslot

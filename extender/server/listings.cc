@@ -1,5 +1,6 @@
 #include "extender/server/listings.h"
 #include <utility>
+#include "codec/report_object.h"
 
 namespace orslot {
 
@@ -17,6 +18,21 @@ std::shared_ptr<const QueueListing> Listings::Current() {
     latest_ = std::make_shared<QueueListing>(std::move(*listing));
   }
   return latest_;
+}
+
+std::optional<std::vector<RunningWorkload>> ListRunning(Engine& engine, const std::string& ns,
+                                                        size_t most) {
+  std::vector<RunningWorkload> all;
+  for (size_t left = SIZE_MAX; left > 0 && all.size() <= most;) {
+    std::optional<RunningSlice> slice = engine.Ask([&](Scheduler& scheduler) {
+      return scheduler.granting() ? std::optional(scheduler.Running(ns, left)) : std::nullopt;
+    });
+    if (!slice) return std::nullopt;
+    std::ranges::move(slice->workloads, std::back_inserter(all));
+    left = slice->left;
+  }
+  SortRunning(all);
+  return all;
 }
 
 }  // namespace orslot

@@ -1,4 +1,4 @@
-// The latest listing of the queue, which the status page and the reports share.
+// The listings of waiting and running work, which the status page and the reports share.
 
 #pragma once
 
@@ -22,5 +22,10 @@ class Listings {
   uint64_t version_ = 0;
   std::shared_ptr<const QueueListing> latest_;
 };
+
+// A namespace's running work, by name. It stops once it has more than `most`. Empty unless the
+// Scheduler grants.
+std::optional<std::vector<RunningWorkload>> ListRunning(Engine& engine, const std::string& ns,
+                                                        size_t most = SIZE_MAX);
 
 }  // namespace orslot

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "extender/history/historian.h"
 #include "extender/reports/publisher.h"
 #include "extender/server/forecaster.h"
 #include "extender/server/journal.h"
@@ -78,6 +79,7 @@ class Service::Parts {
     stopping_ = true;
     verbs_port_.Stop(kGrace);
     status_page_.Stop();
+    historian_.Stop();
     publisher_.reset();
     forecaster_.reset();
     leadership_.Stop();
@@ -93,7 +95,7 @@ class Service::Parts {
     engine_.Start([this](const Action& action, Time now) {
       LogAction(action);
       metrics_.Count(action);
-      status_page_.Note(action, now);
+      historian_.Note(action, now);
       actuator_.Perform(action, now);
       if (std::holds_alternative<action::ResumeBinds>(action)) binder_.Resume();
     });
@@ -108,6 +110,7 @@ class Service::Parts {
     }
     forecaster_.emplace(engine_, config().scheduler);
     if (api_) publisher_.emplace(*api_, engine_, leadership_, listings_);
+    historian_.Start();
     verbs_port_.Start();
     if (webhook_port_) webhook_port_->Start();
     metrics_port_.Start();
@@ -231,7 +234,9 @@ class Service::Parts {
   Binder binder_;
   Verbs verbs_;
   Listings listings_{engine_};
-  StatusPage status_page_{verbs_port_, engine_, leadership_, listings_};
+  Historian historian_{api_.get(), engine_, leadership_, config().election.ns};
+  StatusPage status_page_{verbs_port_, api_.get(), engine_,
+                          leadership_, listings_,  historian_.recents()};
   std::optional<Forecaster> forecaster_;
   std::optional<Publisher> publisher_;
   std::optional<Webhook> webhook_;

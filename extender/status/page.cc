@@ -1,5 +1,8 @@
 #include "extender/status/page.h"
 
+#include <algorithm>
+#include <ranges>
+
 #include "extender/http/query.h"
 #include "extender/status/files.h"
 #include "model/api/names.h"
@@ -8,7 +11,8 @@
 namespace orslot {
 namespace {
 
-constexpr size_t kMostRecent = 50;
+constexpr size_t kMostRunningShown = 200;
+constexpr Duration kProbePatience = std::chrono::seconds(2);
 constexpr size_t kLongestSearch = 300;
 
 QueueQuery ReadQuery(std::string_view path) {
@@ -24,17 +28,11 @@ QueueQuery ReadQuery(std::string_view path) {
   return query;
 }
 
-template <typename Kind>
-void Remember(const Action& action, Time now, std::deque<StatusSnapshot::Recent<Kind>>& recent) {
-  if (const auto* its = std::get_if<Kind>(&action)) recent.push_front({now, *its});
-  if (recent.size() > kMostRecent) recent.pop_back();
-}
-
 }  // namespace
 
-StatusPage::StatusPage(HttpServer& port, Engine& engine, const Leadership& leadership,
-                       Listings& listings)
-    : engine_(engine), leadership_(leadership), listings_(listings) {
+StatusPage::StatusPage(HttpServer& port, KubeApi* api, Engine& engine, const Leadership& leadership,
+                       Listings& listings, const Recents& recents)
+    : api_(api), engine_(engine), leadership_(leadership), listings_(listings), recents_(recents) {
   for (const StatusFile& file : StatusFiles()) {
     port.Route(
         "GET", std::string(file.path), [file](const HttpRequest& /*request*/, const Reply& reply) {
@@ -43,7 +41,7 @@ StatusPage::StatusPage(HttpServer& port, Engine& engine, const Leadership& leade
   }
   port.Route("GET", "/status.json", [this](const HttpRequest& request, const Reply& reply) {
     Answer(reply, [this, query = ReadQuery(request.path)] {
-      return HttpResponse{.body = Serialize(TakeSnapshot(), query)};
+      return HttpResponse{.body = Serialize(TakeSnapshot(query.ns), query)};
     });
   });
   port.Route("GET", "/node.json", [this](const HttpRequest& request, const Reply& reply) {
@@ -56,11 +54,6 @@ StatusPage::StatusPage(HttpServer& port, Engine& engine, const Leadership& leade
   });
 }
 
-void StatusPage::Note(const Action& action, Time now) {
-  Remember(action, now, history_.grants);
-  Remember(action, now, history_.evictions);
-}
-
 void StatusPage::Answer(const Reply& reply, std::function<HttpResponse()> write) {
   writer_->Submit("", [reply, write = std::move(write)](int /*attempt*/) {
     reply(write());
@@ -68,18 +61,45 @@ void StatusPage::Answer(const Reply& reply, std::function<HttpResponse()> write)
   });
 }
 
-StatusSnapshot StatusPage::TakeSnapshot() {
-  StatusSnapshot snapshot{
-      .role = "loading", .lag = leadership_.FindLag(), .queue = listings_.Current()};
+// A watch tells a server that hangs from a quiet cluster only after a minute, so a viewer has it
+// asked.
+std::optional<Mirror::Lag> StatusPage::FindLag() {
+  if (api_ != nullptr && next_probe_ <= std::chrono::steady_clock::now()) {
+    const HttpResponse answer =
+        api_->Call({.path = "/version"}, {.timeout = kProbePatience, .urgent = true});
+    probe_failure_ =
+        answer.status == 0 ? "the API server does not answer: " + DescribeFailure(answer) : "";
+    next_probe_ = std::chrono::steady_clock::now() + kProbePatience;
+  }
+  if (probe_failure_.empty()) return leadership_.FindLag();
+  const std::map<std::string, Duration> ages = leadership_.WatchAges();
+  return Mirror::Lag{ages.empty() ? kProbePatience : std::ranges::min(ages | std::views::values),
+                     probe_failure_};
+}
+
+StatusSnapshot StatusPage::TakeSnapshot(const std::string& ns) {
+  StatusSnapshot snapshot{.role = "loading",
+                          .lag = FindLag(),
+                          .queue = listings_.Current(),
+                          .recents = recents_.Of(ns)};
   engine_.Ask([&](Scheduler& scheduler) {
     snapshot.now = scheduler.now();
     snapshot.gpu_resource = scheduler.config().gpu_resource;
-    snapshot.history = history_;
     if (!scheduler.started()) return;
     snapshot.role = snapshot.queue ? "leader" : "follower";
     snapshot.nodes = scheduler.Nodes();
-    if (snapshot.queue) snapshot.teams = scheduler.Balances();
+    if (!snapshot.queue) return;
+    snapshot.teams = scheduler.Balances();
+    snapshot.busy_namespaces = scheduler.BusyNamespaces();
   });
+  std::vector<RunningWorkload>& running = snapshot.running;
+  for (const std::string& busy : snapshot.busy_namespaces) {
+    if (running.size() > kMostRunningShown || (!ns.empty() && busy != ns)) continue;
+    if (auto more = ListRunning(engine_, busy, kMostRunningShown))
+      std::ranges::move(*more, std::back_inserter(running));
+  }
+  snapshot.more_running = running.size() > kMostRunningShown;
+  running.resize(std::min(running.size(), kMostRunningShown));
   return snapshot;
 }
 

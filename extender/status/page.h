@@ -17,21 +17,24 @@ namespace orslot {
 class StatusPage {
  public:
   // Adds its routes to `port`.
-  StatusPage(HttpServer& port, Engine& engine, const Leadership& leadership, Listings& listings);
+  StatusPage(HttpServer& port, KubeApi* api, Engine& engine, const Leadership& leadership,
+             Listings& listings, const Recents& recents);
 
-  // On the engine's thread.
-  void Note(const Action& action, Time now);
   // Call after the port has stopped, and before the engine does.
   void Stop() { writer_.reset(); }
 
  private:
   void Answer(const Reply& reply, std::function<HttpResponse()> write);
-  StatusSnapshot TakeSnapshot();
+  StatusSnapshot TakeSnapshot(const std::string& ns);
+  std::optional<Mirror::Lag> FindLag();
 
+  KubeApi* const api_;  // Null where there is no cluster.
   Engine& engine_;
   const Leadership& leadership_;
   Listings& listings_;
-  StatusSnapshot::History history_;  // The engine's thread owns it.
+  const Recents& recents_;
+  std::chrono::steady_clock::time_point next_probe_;
+  std::string probe_failure_;
   std::optional<WorkPool> writer_{std::in_place, 1};
 };
 

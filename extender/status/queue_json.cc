@@ -19,8 +19,8 @@ class Search {
   bool Finds(const WaitingWorkload& workload, const std::string& pod) const {
     if (words_.empty()) return true;
     const std::string names =
-        ToLower(workload.ns + '/' + pod + ' ' + workload.top_owner.kind + '/' +
-                workload.top_owner.name + ' ' + workload.group_name.name);
+        ToLower(workload.ns + '/' + pod + " pod/" + pod + ' ' + ToString(workload.top_owner) + ' ' +
+                ToString(workload.group_name));
     return std::ranges::all_of(
         words_, [&](std::string_view word) { return names.find(word) != std::string::npos; });
   }
@@ -30,7 +30,7 @@ class Search {
   const std::vector<std::string_view> words_;
 };
 
-// Pods that get the same answer.
+// One workload's pods that get the same answer.
 struct Row {
   const WaitingWorkload* first = nullptr;
   const WaitingWorkload* last = nullptr;
@@ -40,6 +40,9 @@ struct Row {
 JsonObject Describe(const WaitingWorkload& workload, Time since) {
   const Explanation* const why = workload.explanation.get();
   return {{"namespace", workload.ns},
+          {"kind", NameOf(workload).kind},
+          {"name", NameOf(workload).name},
+          {"bumped", workload.key.bumped != Time()},
           {"priority", workload.key.priority},
           {"since", FormatTime(since)},
           {"reason", why != nullptr ? NameOf(why->reason) : Json()},
@@ -49,7 +52,7 @@ JsonObject Describe(const WaitingWorkload& workload, Time since) {
 }
 
 Json Describe(const Row& row) {
-  return Describe(*row.first, row.first->key.since)
+  return Describe(*row.first, row.first->pods[0].since)
       .Add("first", row.first->pods[0].name)
       .Add("pods", row.pods)
       .Add("lastStart", TimeOrNull(row.last->start.at));
@@ -64,7 +67,10 @@ void AddQueue(const QueueListing& listing, const QueueQuery& query, JsonObject& 
   };
   std::map<std::string, size_t> waiting;
   std::vector<Row> rows;
-  std::map<std::tuple<uint64_t, std::string_view, std::string_view>, size_t> row_of;
+  std::map<
+      std::tuple<uint64_t, std::string_view, std::string_view, std::string_view, std::string_view>,
+      size_t>
+      row_of;
   JsonArray pods;
   size_t found = 0;
   size_t position = 0;
@@ -76,8 +82,9 @@ void AddQueue(const QueueListing& listing, const QueueQuery& query, JsonObject& 
     const std::string_view message = workload.likeness == 0 && workload.explanation
                                          ? std::string_view(workload.explanation->message)
                                          : "";
-    const auto [row, is_new] =
-        row_of.try_emplace({workload.likeness, workload.ns, message}, rows.size());
+    const auto [row, is_new] = row_of.try_emplace(
+        {workload.likeness, workload.ns, NameOf(workload).kind, NameOf(workload).name, message},
+        rows.size());
     if (is_new) rows.push_back({&workload});
     rows[row->second].last = &workload;
     rows[row->second].pods += workload.pods.size();

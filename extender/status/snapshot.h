@@ -2,28 +2,17 @@
 
 #pragma once
 
-#include <deque>
 #include <map>
 #include <memory>
 #include <string>
 #include <vector>
+#include "extender/history/recents.h"
 #include "extender/server/mirror.h"
 #include "policies/views.h"
 
 namespace orslot {
 
 struct StatusSnapshot {
-  template <typename Action>
-  struct Recent {
-    Time at;
-    Action action;
-  };
-  // The newest first.
-  struct History {
-    std::deque<Recent<action::Granted>> grants;
-    std::deque<Recent<action::Evicted>> evictions;
-  };
-
   Time now;
   std::string role;
   std::string gpu_resource;
@@ -31,7 +20,10 @@ struct StatusSnapshot {
   NodesView nodes;
   std::shared_ptr<const QueueListing> queue;  // Null unless it leads.
   std::vector<BalanceView> teams;
-  History history;
+  std::vector<std::string> busy_namespaces;
+  std::vector<RunningWorkload> running;
+  bool more_running = false;
+  Recents::Lists recents;
 };
 
 // Which part of the queue is asked for.

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <set>
 
 #include "codec/allocation_object.h"
+#include "codec/history_object.h"
 #include "codec/report_object.h"
 #include "extender/status/queue_json.h"
 #include "extender/status/snapshot.h"
@@ -48,7 +50,7 @@ JsonObject InUnits(const Resources& resources) {
   return units;
 }
 
-Json DescribeBalance(const BalanceView& account) {
+Json DescribeBalance(const BalanceView& account, bool is_short) {
   return JsonObject{{"namespace", account.ns},
                     {"namespaces", JsonArray::Of(account.namespaces)},
                     {"balance", AsNumber(account.balance)},
@@ -57,6 +59,8 @@ Json DescribeBalance(const BalanceView& account) {
                     {"max", account.max ? AsNumber(*account.max) : Json()},
                     {"rate", Json::Raw(FormatRate(account.rate))},
                     {"spending", Json::Raw(FormatRate(account.burn))},
+                    {"refill", ToJson(account.refill)},
+                    {"podsWait", is_short},
                     {"runsOut", TimeOrNull(account.runs_out)},
                     {"start", TimeOrNull(account.start)},
                     {"end", TimeOrNull(account.end)}};
@@ -70,24 +74,29 @@ Json Describe(const BalanceView& team) {
                     {"limit", InUnits(team.limit)},
                     {"inUse", InUnits(team.in_use)},
                     {"borrowed", InUnits(team.borrowed)},
+                    {"shown", ToJson(team.words)},
                     {"valid", team.valid},
                     {"guaranteeFits", team.guarantee_fits}};
 }
 
-Json Describe(const StatusSnapshot::Recent<action::Granted>& recent) {
-  const action::Granted& grant = recent.action;
-  return JsonObject{{"at", FormatTime(recent.at)}, {"namespace", grant.pod.ns},
-                    {"pod", grant.pod.name},       {"shape", grant.shape},
-                    {"node", grant.node},          {"waitedSeconds", Seconds(grant.waited)}};
-}
+Json Describe(const RunningWorkload& workload) { return ToJson(workload); }
 
-Json Describe(const StatusSnapshot::Recent<action::Evicted>& recent) {
-  const action::Evicted& eviction = recent.action;
-  return JsonObject{{"at", FormatTime(recent.at)},
-                    {"namespace", eviction.pod.ns},
-                    {"pod", eviction.pod.name},
-                    {"reason", eviction.reason},
-                    {"lostSeconds", Seconds(eviction.lost)}};
+Json Describe(const Recents::Lists& recents, Recents::Kind kind) {
+  JsonArray entries;
+  for (const auto& [at, run] : recents[kind]) {
+    JsonObject entry{{"at", FormatTime(at)}, {"namespace", run->ns}, {"pod", run->pod}};
+    if (kind == Recents::kGrants) {
+      entry.Add("shape", run->shape)
+          .Add("node", run->nodes[0])
+          .Add("waitedSeconds", Seconds(run->waited));
+    } else {
+      entry.Add("reason", run->ending.reason)
+          .Add("message", run->ending.message)
+          .Add("lostSeconds", Seconds(run->lost));
+    }
+    entries.Add(kind == Recents::kRuns ? ToJson(*run) : entry);
+  }
+  return entries;
 }
 
 Json Describe(const NodeView::Holder& holder) {
@@ -110,9 +119,15 @@ Json DescribeEach(const Range& items) {
 }  // namespace
 
 std::string Serialize(const StatusSnapshot& snapshot, const QueueQuery& query) {
+  const QueueListing none;
+  const QueueListing& queue = snapshot.queue ? *snapshot.queue : none;
+  std::set<std::string_view> short_of_credits;
+  for (const WaitingWorkload& workload : queue.workloads) {
+    if (workload.reason == WaitReason::kBalance) short_of_credits.insert(workload.team);
+  }
   JsonArray balances;
   for (const BalanceView& team : snapshot.teams) {
-    if (team.has_credits) balances.Add(DescribeBalance(team));
+    if (team.has_credits) balances.Add(DescribeBalance(team, short_of_credits.contains(team.ns)));
   }
   Json stale;
   if (snapshot.lag)
@@ -125,10 +140,13 @@ std::string Serialize(const StatusSnapshot& snapshot, const QueueQuery& query) {
                     {"loads", DescribeEach(snapshot.nodes.loads)},
                     {"balances", balances},
                     {"teams", DescribeEach(snapshot.teams)},
-                    {"grants", DescribeEach(snapshot.history.grants)},
-                    {"evictions", DescribeEach(snapshot.history.evictions)}};
-  const QueueListing none;
-  AddQueue(snapshot.queue ? *snapshot.queue : none, query, status);
+                    {"busyNamespaces", JsonArray::Of(snapshot.busy_namespaces)},
+                    {"running", DescribeEach(snapshot.running)},
+                    {"moreRunning", snapshot.more_running},
+                    {"grants", Describe(snapshot.recents, Recents::kGrants)},
+                    {"evictions", Describe(snapshot.recents, Recents::kEvictions)},
+                    {"runs", Describe(snapshot.recents, Recents::kRuns)}};
+  AddQueue(queue, query, status);
   return status.text();
 }
 

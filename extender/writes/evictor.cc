@@ -148,7 +148,8 @@ class Evictor {
         if (read.ok()) job->second = Document::ParseJson(std::move(read.body));
       }
       const JsonPatch mark =
-          MarkPatch(victim.object.root(), {now_}, annotation::kEvicting, job->second.root());
+          MarkPatch(victim.object.root(), {now_}, annotation::kEvicting, job->second.root(),
+                    {victim.ref->reason, victim.ref->message});
       if (mark.empty()) continue;
 
       HttpResponse marked = Call({"PATCH", PathOf(*victim.ref), kJsonPatchType, mark.text()});

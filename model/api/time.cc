@@ -81,7 +81,11 @@ Duration ParseDuration(std::string_view text) {
   __int128 millionths = 0;  // Of a millisecond.
   bool first = true;
   do {
-    const std::string_view number = TakeAny(rest, "0123456789.");
+    // A program that writes JSON may give a number of seconds an exponent.
+    const bool is_seconds = first && rest.find_first_of("eE") != std::string_view::npos &&
+                            rest.find_first_not_of("0123456789.eE+-") == std::string_view::npos &&
+                            IsDigit(rest[0]);
+    const std::string_view number = TakeAny(rest, is_seconds ? "0123456789.eE+-" : "0123456789.");
     std::string_view name = TakeAny(rest, "dhms");
     if (name.empty() && rest.empty() && first) name = "s";
     const auto* unit = std::ranges::find(kUnits, name, &Unit::name);

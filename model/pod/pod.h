@@ -46,6 +46,7 @@ struct Grant {
   std::optional<Time> limit_from;
   double speed = 1;
   bool backfilled = false;  // It has passed a reservation on the word of its `duration`.
+  Duration waited{0};       // For this run. An earlier one's wait is not in it.
 };
 
 // What passes from a replaced pod to its successor.
@@ -173,6 +174,12 @@ struct Pending {
   }
 };
 
+// Why a run has ended, or is ending.
+struct RunEnding {
+  std::string reason;
+  std::string message;
+};
+
 struct Pod {
   enum class Phase { kLive, kSucceeded, kFailed };
 
@@ -201,6 +208,8 @@ struct Pod {
   // Only for a bound pod.
   Disruption disruption;
   std::shared_ptr<const Pod> movable;  // As it would be read if it waited. Null unless it `moves`.
+  std::shared_ptr<const TopOwner> workload_name;  // As NameOfWorkload. Null if it is its own.
+  std::shared_ptr<const RunEnding> ending;        // Null while nothing tells of an end.
   std::shared_ptr<const Pod> lost;  // The same, for a group's member that has failed or is going.
   RunTimeKey run_time_key{};
   std::shared_ptr<const Labels> usage_labels;     // Null if it has none.

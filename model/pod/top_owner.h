@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 #include "model/api/time.h"
+#include "model/text/letter_case.h"
 
 namespace orslot {
 
@@ -15,6 +16,14 @@ struct TopOwner {
   std::string name;
   auto operator<=>(const TopOwner&) const = default;
 };
+
+// What every table calls it. A group of pods without a controller goes by its group's name.
+inline const TopOwner& NameOfWorkload(const TopOwner& top_owner, const TopOwner& group_name) {
+  return top_owner.kind == "Pod" && !group_name.kind.empty() ? group_name : top_owner;
+}
+
+// "job/train"
+inline std::string ToString(const TopOwner& name) { return ToLower(name.kind) + '/' + name.name; }
 
 // A Hold or a Bump.
 struct Directive {

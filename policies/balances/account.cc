@@ -155,6 +155,22 @@ std::optional<Credits> Account::CeilingByAccrual() const {
 
 Time Account::WhenEmpty() const {
   const AllocationSpec& spec = allocation_->spec;
+  const Time unfilled = WhenEmptyWithoutRefills();
+  if (unfilled <= NextRefill() || unfilled == kNever) return unfilled;
+  // What counts is the last refill before it runs out, or before the refills end.
+  const Refill& refill = *spec.refill;
+  const Duration lasts = TimeToReach(refill.credits, burn_ > spec.rate ? burn_ - spec.rate : burn_);
+  const std::chrono::days longest(
+      refill.every == Refill::Every::kMonth ? 31 : (refill.every == Refill::Every::kWeek ? 7 : 1));
+  const Time horizon = lasts >= longest ? spec.end : std::min(unfilled, spec.end);
+  if (horizon == kNever) return kNever;
+  Time last = refill.NextAfter(horizon - longest - Duration(1));
+  while (refill.NextAfter(last) < horizon) last = refill.NextAfter(last);
+  return std::max(unfilled, last + lasts);
+}
+
+Time Account::WhenEmptyWithoutRefills() const {
+  const AllocationSpec& spec = allocation_->spec;
   if (burn_ == 0 || !spec.has_credits) return kNever;
   // The rate of loss is constant before accrual, during it, and after it.
   const Time opens = std::max(now_, spec.start.value_or(now_));

@@ -76,6 +76,7 @@ class Account {
 
  private:
   void MeterUntil(Time now);
+  Time WhenEmptyWithoutRefills() const;
   Time NextRefill() const;
   Time WhenAccrued(Credits cost) const;
   std::optional<Credits> CeilingByAccrual() const;

@@ -27,6 +27,9 @@ struct Refill {
 
   // The first boundary after `time`, in UTC. Weeks begin on Monday.
   Time NextAfter(Time time) const;
+  std::string_view period_name() const {
+    return every == Every::kDay ? "day" : (every == Every::kWeek ? "week" : "month");
+  }
 };
 
 struct ResourceRule {
@@ -73,6 +76,15 @@ struct Finding {
   bool operator==(const Finding&) const = default;
 };
 
+// A team's room as people are shown it, with an entry for each rule: "GPUs 4 (H100)".
+struct RoomInWords {
+  std::vector<std::string> guaranteed;
+  std::vector<std::string> limit;
+  std::vector<std::string> in_use;
+  std::vector<std::string> borrowed;
+  bool operator==(const RoomInWords&) const = default;
+};
+
 // Everything up to `as_of`. Written whole, so that a restart charges nothing twice.
 struct AllocationStatus {
   Credits balance = 0;
@@ -90,6 +102,7 @@ struct AllocationStatus {
   Finding effective;
   Finding guarantee_kept;
   std::map<std::string, double> recent_use_by;  // By the value of the `shareBy` label.
+  RoomInWords words;
 };
 
 struct Allocation {

@@ -10,8 +10,12 @@ namespace orslot {
 namespace {
 
 Evictions::Cause CauseOf(const QueuedPod& pod, Right right, const Booking& victim) {
+  // Whoever may view the victim's namespace reads this, and may not see another's pods.
   const std::string taker =
-      fmt::format("{}{}", pod.workload().is_group() ? "the group of " : "", pod.ref().ToString());
+      victim.tenant->name() != pod.ref().ns
+          ? "a workload of namespace " + pod.ref().ns
+          : fmt::format("{}{}", pod.workload().is_group() ? "the group of " : "",
+                        pod.ref().ToString());
   if (right == kByGuarantee) {
     return {"Reclaimed",
             fmt::format("it borrowed room that is guaranteed to {}, and {} takes that back",

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "policies/assign/place/forecast.h"
+#include "policies/history/run_book.h"
 #include "policies/state/teams/team_usage.h"
 
 namespace orslot::view {
@@ -57,6 +58,7 @@ BalanceView ViewOf(const ClusterState& cluster, TeamUsage usage) {
   view.runs_out = account.WhenEmpty();
   view.in_use = std::move(usage.in_use);
   view.borrowed = std::move(usage.borrowed);
+  view.words = std::move(usage.words);
   view.valid = team.mistake.empty();
   view.guarantee_fits = usage.overcommitment.empty();
   view.guarantee_kept = team.obstruction.empty();
@@ -64,6 +66,29 @@ BalanceView ViewOf(const ClusterState& cluster, TeamUsage usage) {
   view.recent_use_by = team.users.Heaviest(cluster.now());
   view.namespaces.clear();
   for (const Tenant* tenant : cluster.TenantsOf(team)) view.namespaces.push_back(tenant->name());
+  return view;
+}
+
+RunningWorkload ViewOf(const ClusterState& cluster, const Booking& first) {
+  RunningWorkload view{.ns = first.tenant->name(),
+                       .name = first.NameOfWorkload(),
+                       .pod = first.name,
+                       .id = RunRecord::IdOf(first.uid),
+                       .shape = first.shape,
+                       .covered = cluster.guarantees().StandingOf(first).guarantor != nullptr,
+                       .since = first.since,
+                       .end = first.until,
+                       .waited = first.waited};
+  for (const Booking* member : first.workload()) {
+    if (member->ticket) continue;
+    ++view.pods;
+    view.nodes.push_back(cluster.graph().node(member->node).spec.name);
+    view.since = std::min(view.since, member->since);
+    view.end = std::max(view.end, member->until);
+  }
+  std::ranges::sort(view.nodes);
+  view.nodes.erase(std::unique(view.nodes.begin(), view.nodes.end()), view.nodes.end());
+  view.nodes.resize(std::min(view.nodes.size(), kMostNodesOfARun));
   return view;
 }
 
@@ -128,6 +153,24 @@ std::optional<NodeView> NodeNamed(const ClusterState& cluster, const Queue& queu
   return view;
 }
 
+// From the back, since a booking that goes has its place taken by the last. So none is missed.
+RunningSlice Running(const ClusterState& cluster, const std::string& ns, size_t left) {
+  constexpr size_t kBookingsPerSlice = 500;
+  const auto tenant = cluster.tenants().find(ns);
+  if (tenant == cluster.tenants().end()) return {};
+  const auto& bookings = tenant->second->bookings();
+  left = std::min(left, bookings.size());
+  RunningSlice slice{.left = left - std::min(left, kBookingsPerSlice)};
+  while (left > slice.left) {
+    const Booking& booking = *bookings[--left];
+    if (booking.ticket || booking.daemon || booking.disruption.is_claim) continue;
+    if (booking.gang == nullptr ||
+        *std::ranges::find(booking.gang->members, false, &Booking::ticket) == &booking)
+      slice.workloads.push_back(ViewOf(cluster, booking));
+  }
+  return slice;
+}
+
 NodesView Nodes(const ClusterState& cluster) {
   const Graph& graph = cluster.graph();
   NodesView view;
@@ -184,7 +227,8 @@ std::vector<BalanceView> Balances(const ClusterState& cluster) {
 }
 
 Statement StatementOf(const ClusterState& cluster, UsageLedger& usage, const std::string& ns) {
-  Statement statement{.now = cluster.now(), .usage = usage.RecordsOf(ns)};
+  Statement statement{
+      .now = cluster.now(), .usage = usage.RecordsOf(ns), .labels = cluster.config().usage_labels};
   if (const TeamPtr team = cluster.teams().OwnerOf(ns)) {
     statement.balance = ViewOf(cluster, UsageOfTeam(cluster, *team));
   }

@@ -13,6 +13,7 @@ WaitingView Waiting(const ClusterState& cluster, const Queue& queue);
 Task<QueueListing> List(const ClusterState& cluster, const Queue& queue, const Reporter& reporter);
 std::optional<NodeView> NodeNamed(const ClusterState& cluster, const Queue& queue,
                                   std::string_view name);
+RunningSlice Running(const ClusterState& cluster, const std::string& ns, size_t left);
 Statement StatementOf(const ClusterState& cluster, UsageLedger& usage, const std::string& ns);
 NodesView Nodes(const ClusterState& cluster);
 std::vector<ResourceTotal> Totals(const ClusterState& cluster);

@@ -17,7 +17,8 @@ ActionId Evictions::Begin(std::span<const Booking* const> victims, const Causes&
       request.after.insert(other->second);
     if (victim->ticket || victim->leaving()) continue;
     Cause cause = causes(*victim);
-    request.victims.push_back({victim->pod(), cause.reason, victim->Unsaved(clock_.now())});
+    request.victims.push_back(
+        {victim->pod(), cause.reason, victim->Unsaved(clock_.now()), cause.message});
     evict.pods.push_back({victim->pod(), std::move(cause.reason), std::move(cause.message)});
     if (victim->gang != nullptr) gangs.emplace(victim->gang->key, victim->gang);
     if (cause.keeps_age && successions_.Keep(*victim, cause.unfunded) && evict.taker &&

@@ -264,15 +264,13 @@ QueuedPod* Observer::FindPlace(const Observation& observed) const {
 }
 
 bool Observer::Redeem(QueuedPod& queued, const Pod& pod) {
-  const Time now = clock_.now();
   const Ticket* ticket = queued.ticket();
   const bool as_ticketed = ticket != nullptr && pod.grant && pod.node == ticket->node_name() &&
                            pod.grant->footprint == ticket->booking().footprint &&
                            pod.grant->footprint.total.Covers(pod.requests);
   if (pod.grant) {
     const size_t rank = ticket != nullptr ? ticket->candidate()->mix.first_shape : 0;
-    outbox_.Emit(action::Granted{pod.ref, pod.grant->shape, pod.node, rank,
-                                 std::max(now - queued.attempts().idle_since(), Duration(0))});
+    outbox_.Emit(action::Granted{pod.ref, pod.grant->shape, pod.node, rank, pod.grant->waited});
   }
   queue_.NoteStart(queued);
   if (const TicketPtr spent = queue_.Remove(queued); as_ticketed) spent->Redeem();

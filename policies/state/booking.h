@@ -50,7 +50,9 @@ struct Booking : NodeUsage {
   // Of a bound pod.
   std::string_view uid;
   std::string name;
-  std::string shape;  // Its label; empty if another scheduler bound it.
+  std::shared_ptr<const TopOwner> workload_name;  // As in Pod.
+  Duration waited{0};                             // As in Grant.
+  std::string shape;                              // Its label; empty if another scheduler bound it.
   RunTimeKey run_time_key{};
   double speed = 1;                             // Of its shape.
   std::optional<Resources> differing_requests;  // Most are the footprint's, and are not kept twice.
@@ -80,6 +82,7 @@ struct Booking : NodeUsage {
     if (gang == nullptr) return {this};
     return {gang->members.begin(), gang->members.end()};
   }
+  TopOwner NameOfWorkload() const { return workload_name ? *workload_name : TopOwner{"Pod", name}; }
   PodRef pod() const { return {tenant->name(), name, std::string(uid)}; }
   const Resources& requests() const {
     return differing_requests && !written_off ? *differing_requests : held();

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "policies/history/ended_pod.h"
+
 namespace orslot {
 namespace {
 
@@ -39,13 +41,27 @@ Time UntilOf(const Pod& pod, Time since) {
   return until;
 }
 
+// What a booking tells people of its pod.
+void Describe(const Pod& pod, Booking& booking) {
+  booking.name = pod.ref.name;
+  booking.workload_name = pod.workload_name;
+  booking.run_time_key = pod.run_time_key;
+  booking.disruption = pod.disruption;
+  if (!pod.grant) return;
+  booking.shape = pod.grant->shape;
+  booking.speed = pod.grant->speed;
+  booking.waited = pod.grant->waited;
+}
+
 }  // namespace
 
 std::optional<NodeId> BoundPods::Set(const Pod& pod) {
   Entry& entry = Enrol(pod.ref.uid);
   BoundPod& bound = entry.second;
+  ++version_;
+  bound.ending = pod.ending;
+  bound.bound_at = BoundAt(pod);
   if (pod.phase != Pod::Phase::kLive) {
-    limits_.Remove(entry.first);
     End(bound, pod);
     if (!pod.member || pod.phase != Pod::Phase::kSucceeded) Erase(entry);
     return std::nullopt;
@@ -83,11 +99,8 @@ std::optional<NodeId> BoundPods::Set(const Pod& pod) {
                     cluster_.TenantNamed(pod.ref.ns),
                     {.estimate = cluster_.EstimateFor(DeclaredBy(pod))}};
     booking.uid = entry.first;
-    booking.name = pod.ref.name;
-    if (pod.grant) booking.shape = pod.grant->shape;
-    if (pod.grant) booking.speed = pod.grant->speed;
+    Describe(pod, booking);
     if (booking.footprint.total != *requests) booking.differing_requests = *requests;
-    booking.disruption = pod.disruption;
     booking.anti_affinity = pod.anti_affinity;
     booking.doomed = doomed;
     booking.written_off = written_off;
@@ -104,6 +117,7 @@ std::optional<NodeId> BoundPods::Set(const Pod& pod) {
     cluster_.Amend(*bound.booking, [&](Booking& booking) { booking.endless = endless; });
   }
   bound.booking->run_time_key = pod.run_time_key;
+  bound.booking->workload_name = pod.workload_name;
   if (bound.claimant && *bound.booking->sharers != bound.claimant->devices.sharers) {
     bound.booking->sharers = bound.claimant->devices.sharers;
     cluster_.NoteNewVictims();
@@ -136,8 +150,7 @@ std::optional<NodeId> BoundPods::SetDevices(const std::string& uid, PaidDevices 
 void BoundPods::Remove(const std::string& uid) {
   const auto entry = pods_.find(uid);
   if (entry == pods_.end()) return;
-  limits_.Remove(entry->first);
-  if (entry->second.booking) Release(entry->second, cluster_.now());
+  if (entry->second.booking) Finish(entry->second, cluster_.now());
   Erase(*entry);
 }
 
@@ -181,8 +194,11 @@ void BoundPods::StartMeters() {
     booking.uid = uid;
     booking.meter = {cluster_.config().prices.RateOn(kind, booking.footprint.total),
                      cluster_.EstimateFor({})};
-    usage_.StopMeter(booking, usage_.StartMeter(booking, kind, run.usage_labels.get(), run.from),
-                     run.to);
+    run.record.usage = usage_.StopMeter(
+        booking, usage_.StartMeter(booking, kind, run.usage_labels.get(), run.from), run.to);
+    if (cluster_.config().save_balances && IsWorthKeeping(run.record))
+      outbox_.Emit(
+          action::Ended{std::make_shared<RunRecord>(std::move(run.record)), /*found=*/true});
 
     const Tenant& tenant = *booking.tenant;
     if (tenant.allocation() == nullptr || run.to <= std::max(run.from, tenant.charged_from()))
@@ -296,7 +312,7 @@ void BoundPods::Release(BoundPod& bound, Time at) {
     const Graph& graph = cluster_.graph();
     LogCharge(booking, graph.node(booking.node).spec.name, graph.kind(booking.node),
               *booking.meter.started, at);
-    usage_.StopMeter(booking, std::exchange(bound.usage, {}), at);
+    bound.spent += usage_.StopMeter(booking, std::exchange(bound.usage, {}), at);
   }
   SetDue(bound, kNever);
   overdue_.erase(booking.uid);
@@ -304,6 +320,20 @@ void BoundPods::Release(BoundPod& bound, Time at) {
   FileTerminating(booking, /*filed=*/false);
   cluster_.Release(booking, at);
   bound.booking.reset();
+}
+
+void BoundPods::Finish(BoundPod& bound, Time at) {
+  const Booking& booking = *bound.booking;
+  const bool was_up = limits_.Remove(booking.uid);
+  if (!metering_ || !cluster_.config().save_balances || booking.disruption.is_claim)
+    return Release(bound, at);
+  RunEnding ending = bound.ending ? *bound.ending : RunEnding{"Deleted"};
+  if (was_up && ending.reason == "Deleted") ending.reason = "TimeLimit";
+  RunRecord run = RunOf(booking, cluster_.graph().node(booking.node).spec.name, bound.bound_at, at,
+                        std::move(ending));
+  Release(bound, at);
+  run.usage = bound.spent;
+  if (IsWorthKeeping(run)) outbox_.Emit(action::Ended{std::make_shared<RunRecord>(std::move(run))});
 }
 
 void BoundPods::Rebook(BoundPod& bound, Booking booking) {
@@ -364,19 +394,28 @@ void BoundPods::End(BoundPod& bound, const Pod& pod) {
   const Time start = pod.started ? std::max(*pod.started, BoundAt(pod)) : kNever;
   const Time from =
       pod.disruption.ours ? std::min(start, BoundAt(pod) + cluster_.config().start_grace) : start;
-  if (!metering_ && pod.finished && from <= *pod.finished) {
+  if (!metering_ && pod.finished && (pod.grant || from <= *pod.finished)) {
     Booking booking{{.footprint = FootprintOf(pod)}, cluster_.TenantNamed(pod.ref.ns)};
-    booking.name = pod.ref.name;
-    if (pod.grant) booking.shape = pod.grant->shape;
-    past_runs_[pod.ref.uid] = {std::move(booking), pod.node, from,
-                               std::min(*pod.finished, cluster_.now()), pod.usage_labels};
+    Describe(pod, booking);
+    booking.uid = pod.ref.uid;
+    const Time to = std::min(*pod.finished, cluster_.now());
+    booking.since = std::max(std::min(from, to), BoundAt(pod));
+    RunRecord record =
+        RunOf(booking, pod.node, BoundAt(pod), to, pod.ending ? *pod.ending : RunEnding{"Failed"});
+    if (pod.member) record.group = RunRecord::IdOf(pod.member->spec.key);
+    past_runs_[pod.ref.uid] = {std::move(booking), pod.node,         std::min(from, to), to,
+                               pod.usage_labels,   std::move(record)};
   }
   if (pod.phase == Pod::Phase::kSucceeded && !pod.deleting && (bound.booking || !metering_) &&
       pod.started > Time() && pod.finished > pod.started) {
-    const Duration took = *pod.finished - *pod.started;
-    run_times_.Learn(pod.run_time_key, pod.grant ? pod.grant->shape : "", took,
-                     pod.grant ? pod.grant->speed : 1);
-    if (pod.grant) run_times_.Learn(RunTimes::OfNamespace(pod.ref.ns), "", took, pod.grant->speed);
+    run_times_.Learn({.members = {RunRecord::IdOf(pod.ref.uid)},
+                      .ns = pod.ref.ns,
+                      .shape = pod.grant ? pod.grant->shape : "",
+                      .start = *pod.started,
+                      .end = *pod.finished,
+                      .ending = {"Succeeded"},
+                      .run_time_key = pod.run_time_key,
+                      .speed = pod.grant ? pod.grant->speed : 1});
   }
   if (!bound.booking) return;
   if (!bound.charged_from) bound.usage_labels = pod.usage_labels;
@@ -385,7 +424,7 @@ void BoundPods::End(BoundPod& bound, const Pod& pod) {
     outbox_.Emit(action::Notice{"Pod", pod.ref, true, "NeverStarted",
                                 "The pod failed before it ran, and costs nothing. " + pod.failure});
   }
-  Release(bound, pod.finish_is_exact ? Observed(pod.finished) : cluster_.now());
+  Finish(bound, pod.finish_is_exact ? Observed(pod.finished) : cluster_.now());
 }
 
 void BoundPods::CountUsage(BoundPod& bound, Time from) {

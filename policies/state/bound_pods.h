@@ -72,6 +72,9 @@ class BoundPods {
   // Null if it is unknown or has ended.
   const Booking* BookingOf(const std::string& uid) const;
   const RunTimes& run_times() const { return run_times_; }
+  void Learn(const RunRecord& run) { run_times_.Learn(run); }
+  // Grows with each news of a pod.
+  uint64_t version() const { return version_; }
   const RunLimits& limits() const { return limits_; }
   // SearchQuery::guess.
   std::optional<Duration> GuessFor(const PodRequirements& requirements,
@@ -90,6 +93,9 @@ class BoundPods {
     Time due = kNever;                 // Among the `unstarted_`.
     std::shared_ptr<const Labels> usage_labels;
     UsageBook::Meter usage;
+    Usage spent;  // By its earlier bookings.
+    Time bound_at;
+    std::shared_ptr<const RunEnding> ending;
     uint32_t place = 0;  // On the roll.
   };
   struct PastRun {
@@ -98,6 +104,7 @@ class BoundPods {
     Time from;
     Time to;
     std::shared_ptr<const Labels> usage_labels;
+    RunRecord record;
   };
   using Entry = std::unordered_map<std::string, BoundPod>::value_type;
   // What is asked of every pod at once. Walking `pods_` would hold the verbs up far longer.
@@ -110,6 +117,8 @@ class BoundPods {
   void Erase(Entry& entry);
   void Book(BoundPod& bound, Booking booking, const std::string& group);
   void Release(BoundPod& bound, Time at);
+  // For good.
+  void Finish(BoundPod& bound, Time at);
   void Rebook(BoundPod& bound, Booking booking);
   void WriteOff(BoundPod& bound);
   void FileTerminating(const Booking& booking, bool filed);
@@ -136,6 +145,7 @@ class BoundPods {
   std::set<std::string_view> marked_;
   std::map<std::string_view, std::shared_ptr<const Pod>> movable_;
   uint32_t listing_ = 0;
+  uint64_t version_ = 0;
   bool metering_ = false;
   std::map<std::string, PastRun> past_runs_;  // By UID; only until StartMeters.
 };

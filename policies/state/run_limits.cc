@@ -34,11 +34,11 @@ void RunLimits::Set(const Booking& booking, const Pod& pod) {
   if (start != kNever) SetDue(entry, start + *entry.limit - kLimitWarning);
 }
 
-void RunLimits::Remove(std::string_view uid) {
+bool RunLimits::Remove(std::string_view uid) {
   const auto entry = entries_.find(uid);
-  if (entry == entries_.end()) return;
+  if (entry == entries_.end()) return false;
   SetDue(entry->second, kNever);
-  entries_.erase(entry);
+  return entries_.extract(entry).mapped().is_up;
 }
 
 bool RunLimits::IsEnding(const Booking& booking) const {
@@ -122,6 +122,7 @@ void RunLimits::Handle(Entry& entry, const Span& span) {
         fmt::format("It has reached {} time limit of {}", whose, FormatDuration(span.limit));
     if (!std::exchange(entry.ending, true))
       outbox_.Emit(action::Notice{"Pod", pod, true, "TimeLimit", message});
+    entry.is_up = true;
     outbox_.Emit(action::EndRun{pod, message});
     return SetDue(entry, now + kBetweenEvictionTries);  // Until the pod shows it.
   }

@@ -22,7 +22,8 @@ class RunLimits {
 
   // For each news of a live, bound pod. `booking` must stay where it is until Remove.
   void Set(const Booking& booking, const Pod& pod);
-  void Remove(std::string_view uid);
+  // Returns whether its time was up.
+  bool Remove(std::string_view uid);
 
   // Grant::limit_from, for a member whose ticket this is.
   std::optional<Time> StartToJoin(const Booking& ticket) const;
@@ -41,6 +42,7 @@ class RunLimits {
     Time start = kNever;       // Never before the real one.
     Time warned_of = kNever;   // The end that it has been told of.
     bool ending = false;
+    bool is_up = false;
     Time due = kNever;
   };
   // Of a workload. An extension counts as a later start.

@@ -13,15 +13,24 @@ size_t HashOf(std::string_view shape) { return std::hash<std::string_view>()(sha
 }  // namespace
 
 void RunTimes::Learn(const RunTimeKey& run_time_key, std::string_view shape, Duration took,
-                     double speed) {
+                     double speed, Time ended, uint64_t id) {
   for (const Digest family : run_time_key) {
     if (family == 0) continue;
     if (recent_.size() == kRecentFamilies) older_ = std::exchange(recent_, {});
     recent_.insert(older_.extract(family));
     std::vector<Run>& runs = recent_[family];
-    if (runs.size() == kRunsKept) runs.erase(runs.begin());
-    runs.push_back({HashOf(shape), took, speed});
+    if (id != 0 && std::ranges::count(runs, id, &Run::id) > 0) continue;
+    runs.insert(std::ranges::upper_bound(runs, ended, {}, &Run::ended),
+                {HashOf(shape), took, speed, ended, id});
+    if (runs.size() > kRunsKept) runs.erase(runs.begin());
   }
+}
+
+void RunTimes::Learn(const RunRecord& run) {
+  if (run.ending.reason != "Succeeded" || run.end - run.start <= Duration(1)) return;
+  Learn(run.run_time_key, run.shape, run.end - run.start, run.speed, run.end, run.members[0]);
+  if (!run.shape.empty())
+    Learn(OfNamespace(run.ns), "", run.end - run.start, run.speed, run.end, run.members[0]);
 }
 
 std::optional<Duration> RunTimes::Guess(const RunTimeKey& run_time_key, std::string_view shape,

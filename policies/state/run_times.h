@@ -7,13 +7,16 @@
 #include <unordered_map>
 #include <vector>
 #include "model/pod/pod.h"
+#include "policies/history/run_record.h"
 
 namespace orslot {
 
 class RunTimes {
  public:
   void Learn(const RunTimeKey& run_time_key, std::string_view shape, Duration took,
-             double speed = 1);
+             double speed = 1, Time ended = {}, uint64_t id = 0);
+  // One that has succeeded. It may be told of again, and in any order.
+  void Learn(const RunRecord& run);
   // The median of the nearest family that has run in this shape, or failing that, in any.
   std::optional<Duration> Guess(const RunTimeKey& run_time_key, std::string_view shape,
                                 double speed = 1) const;
@@ -28,6 +31,8 @@ class RunTimes {
     size_t shape = 0;  // Its label's hash.
     Duration took{0};
     double speed = 1;
+    Time ended;
+    uint64_t id = 0;
   };
   using Runs = std::unordered_map<Digest, std::vector<Run>>;
 

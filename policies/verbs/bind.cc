@@ -41,7 +41,8 @@ Grant GrantOf(const QueuedPod& pod, const VerbContext& context) {
                             ? context.bound.limits().StartToJoin(ticket.booking())
                             : std::nullopt,
           .speed = shape.mix.speed,
-          .backfilled = HasBackfilled(pod, context.cluster)};
+          .backfilled = HasBackfilled(pod, context.cluster),
+          .waited = std::max(context.cluster.now() - pod.attempts().idle_since(), Duration(0))};
 }
 
 // Whether all that keeps the rest of its group from passing is their affinity to members, and some
@@ -150,6 +151,8 @@ void Bound(const VerbContext& context, const std::string& uid, Outcome outcome) 
        .grant = grant,
        .member = std::move(member),
        .disruption = pending.AsBound(pod->requirements(), grant),
+       .workload_name =
+           std::make_shared<TopOwner>(NameOfWorkload(pending.top_owner, *pending.group_name)),
        .run_time_key = pending.run_time_key,
        .anti_affinity = ticket.booking().anti_affinity});
 }

@@ -11,6 +11,7 @@ from deploy.local import LocalError
 from tests.bench import (
     at_rest,
     freed_room,
+    history,
     in_process,
     jobs,
     large_group,
@@ -38,6 +39,8 @@ ROWS: dict[str, Callable[[Settings], None]] = {
     "simulator": simulator.run,
     "at-rest": at_rest.run,
     "listing": at_rest.listing,
+    "running": at_rest.running,
+    "history": history.run,
     "startup": startup.replayed,
     "startup-real": startup.real,
     "matching": in_process.matching,

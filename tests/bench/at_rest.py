@@ -1,4 +1,4 @@
-"""What a large cluster costs while nothing happens, and `orslot queue` on it."""
+"""What a large cluster costs while nothing happens, and `orslot queue` and `running` on it."""
 
 import json
 import subprocess
@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 from deploy.local.server import Ports, Server, orslot_binary
 from deploy.local.waiting import wait_until
+from tests.bench import generated
 from tests.bench.measure import CONFIG, Settings, cpu_seconds, megabytes, report, require
 from tests.bench.replay import Replay
 
@@ -31,23 +32,37 @@ def listing(settings: Settings) -> None:
     waiting = settings.scaled(50_000)
     print(f"{waiting:,} waiting workloads")
     with _serving(settings, Replay(settings.folder, 100, waiting)) as (replay, pid):
-        command = [str(orslot_binary()), "queue", "-A", f"--kubeconfig={replay.kubeconfig}"]
-
-        def is_whole() -> bool:
-            done = subprocess.run([*command, "-ojson"], capture_output=True, check=False)
-            return done.returncode == 0 and len(json.loads(done.stdout)["workloads"]) == waiting
-
-        began = time.perf_counter()
-        wait_until(is_whole, "the whole queue to be reported", timeout=600)
-        report("until the whole queue is reported", [time.perf_counter() - began], "s")
+        _time_command(settings, replay, "queue", waiting)
         _watch(replay, pid, 30)
+
+
+def running(settings: Settings) -> None:
+    nodes = settings.scaled(5000)
+    pods = nodes * generated.PODS_PER_NODE
+    print(f"{pods:,} running pods")
+    with _serving(settings, Replay(settings.folder, nodes)) as (replay, pid):
+        _time_command(settings, replay, "running", pods)
+        report("peak resident memory", [megabytes(pid, "VmHWM")], "MB")
+
+
+def _time_command(settings: Settings, replay: Replay, name: str, rows: int) -> None:
+    command = [str(orslot_binary()), name, "-A", f"--kubeconfig={replay.kubeconfig}"]
+
+    def is_whole() -> bool:
+        done = subprocess.run([*command, "-ojson"], capture_output=True, check=False)
+        return done.returncode == 0 and len(json.loads(done.stdout)["workloads"]) == rows
+
+    began = time.perf_counter()
+    wait_until(is_whole, "all to be reported", timeout=600)
+    report("until all is reported", [time.perf_counter() - began], "s")
+    for output in ("table", "json"):
         seconds = []
         for _ in range(settings.rounds):
             began = time.perf_counter()
-            done = subprocess.run(command, capture_output=True, check=True)
+            done = subprocess.run([*command, "-o", output], capture_output=True, check=True)
             seconds.append(time.perf_counter() - began)
-            require(done.stdout.count(b"\n") > waiting, "a workload is missing")
-        report("orslot queue -A", seconds, "s")
+            require(output == "json" or done.stdout.count(b"\n") > rows, "a workload is missing")
+        report(f"orslot {name} -A -o {output}", seconds, "s")
 
 
 @contextmanager

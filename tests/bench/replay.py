@@ -79,10 +79,9 @@ class Replay:
                 if url.path in reports:
                     self.answer(200, reports[url.path])
                 elif "labelSelector" in query and kind == "reports":
-                    queues = (
-                        body for path, body in list(reports.items()) if "/reports/queue" in path
-                    )
-                    self.answer(200, b'{"metadata":{},"items":[%s]}' % b",".join(queues))
+                    wanted = "/reports/" + query["labelSelector"].rpartition("=")[2]
+                    found = (body for path, body in list(reports.items()) if wanted in path)
+                    self.answer(200, b'{"metadata":{},"items":[%s]}' % b",".join(found))
                 elif "watch" not in query:
                     listed = pages.get(kind) or _paginate([])
                     self.answer(200, listed[int(query.get("continue", 0))])

@@ -2,11 +2,12 @@
 
 import json
 import signal
+import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from deploy.local import REPOSITORY, kubelet, nodes, objects
+from deploy.local import REPOSITORY, kubelet, nodes, objects, workloads
 from deploy.local.control_plane import ControlPlane
 from deploy.local.objects import GPU, GPU_TAINT
 from deploy.local.waiting import wait_until
@@ -78,6 +79,57 @@ def test_a_recording_needs_only_list_and_watch_and_shows_what_profiles_would_sav
     assert (shaped["shapes"], shaped["wait"]["worst"]) == ({"gpu": 1, "cpu": 2}, 0)
     assert baseline["wait"] == plain["wait"]
     assert "would be overwritten" in terminal.failure("record")
+
+
+def test_as_recorded_has_the_time_that_jobs_were_suspended_and_groups_stay_groups(bare, tmp_path):
+    api = bare.api
+    api.create(objects.make("Namespace", "queued"))
+    wait_until(lambda: api.list("ServiceAccount", "queued"), "the default account")
+    terminal = Terminal(tmp_path, api)
+
+    def suspended(name, pods):
+        pod = objects.pod(name, namespace="queued", requests={"cpu": 12}, nodeName="cpu")
+        return api.create(workloads.job(pod, parallelism=pods, suspend=True))
+
+    def admit(job, pods, after):
+        """Returns how long it has waited, once it has run for a second or two."""
+        created = datetime.fromisoformat(job["metadata"]["creationTimestamp"]).timestamp()
+        wait_until(lambda: time.time() > created + after)
+        api.patch(job, {"spec": {"suspend": False}})
+        selector = f"app={objects.name_of(job)}"
+        wait_until(lambda: len(api.list("Pod", "queued", selector)) == pods, "its pods")
+        running = [kubelet.run(api, pod) for pod in api.list("Pod", "queued", selector)]
+        started = time.time()
+        wait_until(lambda: time.time() > started + 1)
+        for pod in running:
+            kubelet.end(api, pod)
+        return started - created
+
+    lone, pair = suspended("lone", 1), suspended("pair", 2)
+    waits = [admit(lone, 1, after=2)]  # Before the recording begins.
+    recorder = terminal.start("record")
+    assert "Recording" in recorder.stderr.readline()
+    waits += [admit(pair, 2, after=6)] * 2
+    terminal.run("record", "--duration", "1s", "--cluster", "c", "--workload", "w")
+    recorder.send_signal(signal.SIGINT)
+    assert "Groups that start together: 1" in recorder.communicate(timeout=30)[0]
+    api.request("DELETE", "/api/v1/namespaces/queued/pods")
+
+    workload = terminal.home / "workload.jsonl"
+    workload.write_text("".join(it for it in workload.open() if '"namespace":"queued"' in it))
+    files = ["--cluster", "cluster.json", "--workload", "workload.jsonl"]
+    recorded = terminal.json("simulate", *files)["asRecorded"]["wait"]
+    assert recorded["worst"] == pytest.approx(max(waits), abs=1.5)
+    assert recorded["mean"] == pytest.approx(sum(waits) / 3, abs=1.5)
+    assert "as recorded" in terminal.run("simulate", *files, "--log", "log")
+    runs = map(json.loads, (terminal.home / "log").read_text().splitlines())
+    # One member would fit beside the lone pod.
+    assert len({run["start"] for run in runs if run["name"].startswith("pair")}) == 1
+    limited = objects.allocation("queued", limit={"cpu": 12})
+    (terminal.home / "teams.json").write_text(json.dumps(limited))
+    assert (
+        terminal.json("simulate", *files, "--allocations", "teams.json")["runs"][0]["finished"] == 1
+    )
 
 
 def test_it_says_at_once_that_it_may_not_watch(bare, tmp_path):

@@ -14,6 +14,7 @@ from deploy.local.server import Ports, exchange
 from deploy.local.waiting import wait_until
 from tests.bench.client import Connection, encode
 from tests.e2e.harness.browser import chromium
+from tests.e2e.harness.lent import Lent, next_second
 from tests.e2e.harness.main_job import run_main_job
 
 MARKUP = "<img src=x onerror=\"document.title='hacked'\">"
@@ -93,7 +94,8 @@ def test_it_shows_guarantees_borrowing_and_evictions(cluster, start_orslot, page
 
     cluster.submit("owner", four)
 
-    ((victim, reason, *_),) = wait_until(lambda: page.rows("#evictions"), "the eviction")
+    ((victim, reason, why, *_),) = wait_until(lambda: page.rows("#evictions"), "the eviction")
+    assert f"a workload of namespace {cluster.namespace} takes that back" in why
     assert victim.startswith(f"{guest}/borrower-") and reason == "Reclaimed"
 
 
@@ -111,7 +113,8 @@ def test_users_text_stays_text_and_cards_and_starts_are_shown(start_offline, pag
     assert page.text("#map") == MARKUP * 2
     assert first_cells(page, "#grants") == first_cells(page, "#detail") == [f"team/{MARKUP}"]
     ((first, *_, start),) = page.rows("#queue")
-    assert first == f"team/{MARKUP}2" and start.startswith(("in 1h 29m", "in 1h 30m"))
+    assert first == f"team/pod/{MARKUP}2" and start.startswith(("in 1h 29m", "in 1h 30m"))
+    assert first_cells(page, "#running") == [f"team/pod/{MARKUP}"]
     assert page.each("#map .card", "it.style.cssText") == ["--used: 0.25;", "--used: 0;"]
     assert page.each("#map .unavailable", "it.title") == [MARKUP]
 
@@ -137,7 +140,7 @@ def test_a_search_finds_any_of_50000_waiting_pods_on_5000_nodes(start_offline, p
     assert len(nodes_of(page)) == 5000
     assert page.each("h3", "it.textContent") == ["z0", "z1", "z2", "z3", "z4"]
     assert "Waiting pods50,000" in page.text("#totals")
-    assert page.text("#shown") == "40,000 of 50,000 pods, by priority and age"
+    assert page.text("#shown") == "200 of 50,000 pods, by priority and age"
     page.find("#search").send_keys(" POD-49999 ")
     wait_until(lambda: first_cells(page, "#queue") == ["team-9/pod-49999"], "the search")
     assert page.rows("#queue")[0][1:5:3] == ["50,000", "Capacity"]
@@ -153,18 +156,21 @@ def test_every_row_of_a_long_queue_can_be_reached(start_offline, page):
 
     page.open(orslot)
     page.click("#queue-pages [data-key=Next]")
-    wait_until(lambda: first_cells(page, "#queue")[-1] == "few/pod-209", "the second page")
+    wait_until(lambda: first_cells(page, "#queue")[-1] == "few/pod/pod-209", "the second page")
     page.click("#namespace [value=few]")
 
-    wait_until(lambda: first_cells(page, "#queue") == [f"few/pod-{i}" for i in range(207, 210)])
+    few = [f"few/pod/pod-{i}" for i in range(207, 210)]
+    wait_until(lambda: first_cells(page, "#queue") == few)
     assert "Waiting pods in few3" in page.text("#totals")
     assert page.find("#json").get_attribute("href").endswith("/status.json?namespace=few")
 
 
-def test_each_pod_has_its_own_start_and_a_telephone_shows_it(start_offline, page):
-    orslot = start_offline([node("n0", cpu=8)], {"ticketTimeout": "1h"})
-    for i in range(4):
-        offer(orslot, f"pod-{i}", "team", [shape("whole", {"cpu": 8}, duration="150m")])
+def test_each_pod_has_its_own_start_and_a_telephone_shows_it(cluster, start_orslot, page):
+    cluster.add_node("n0", cpu=8)
+    orslot = start_orslot()
+    pod = objects.pod("work", [shape("whole", {"cpu": 8}, duration="150m")])
+    cluster.create(workloads.job(pod, parallelism=4))
+    cluster.wait_counts(bound=1, waiting=3)
     wait_until(lambda: status_of(orslot)["queue"][0]["lastStart"])
 
     page.open(orslot, width=390)
@@ -277,9 +283,9 @@ def test_every_waiting_pod_has_a_row_and_a_follower_says_unknown(cluster, start_
     cluster.wait_counts(bound=0, waiting=2)
 
     page.open(leader)
-    assert [(row[0].split("/")[1], row[4]) for row in page.rows("#queue")] == [
-        ("half", "Group"),
-        ("gated", "Blocked"),
+    assert [(row[0].split("/", 1)[1], row[4]) for row in page.rows("#queue")] == [
+        ("group/pair", "Group"),
+        ("pod/gated", "Blocked"),
     ]
     page.open(follower)
     assert "Waiting podsunknown" in page.text("#totals")
@@ -303,6 +309,114 @@ def test_empty_and_ended_balances_and_unknown_namespaces(start_offline, page):
         ("0", "Empty"),
         ("ended", "no"),
     ]
+
+
+def test_each_workload_has_a_row_by_the_command_lines_name(cluster, start_orslot, terminal, page):
+    lent = Lent(cluster)
+    lent.build(1, 1, {GPU: 1})
+    orslot = start_orslot()
+    lent.borrow("victim")
+    next_second()
+    next_second()
+    lent.claim()
+    lent.end(lent.victims(1))
+    for name in ("a", "b"):
+        cluster.create(workloads.job(objects.pod(name, workloads.ONE_GPU)))
+        cluster.one_waiting(name)
+    cluster.create(workloads.worker("half", workloads.ONE_GPU, 2, group="g1"))
+    terminal.run("bump", "job/b")
+    listed = terminal.wait_queue(["b", "victim", "a", "g1"])
+    ns = cluster.namespace
+
+    page.open(orslot, f"?namespace={ns}")
+
+    names = [f"{ns}/{it}" for it in ("job/b", "job/victim", "job/a", "group/g1")]
+    assert first_cells(page, "#queue") == names
+    assert page.rows("#queue")[0][2] == "0 (bumped)"
+    status = status_of(orslot)
+    for rows in (status["queue"], status["pods"]):
+        assert [row["since"][:19] for row in rows] == [row["since"][:19] for row in listed]
+    ((workload, *_, ending, _, _, _),) = wait_until(lambda: page.rows("#runs"), "the history")
+    assert workload == f"{ns}/job/victim" and ending.startswith("Reclaimed\nit borrowed")
+    page.find("#search").send_keys("group/g1")
+    wait_until(lambda: first_cells(page, "#queue") == [f"{ns}/half"], "the search")
+
+
+def test_a_namespace_keeps_its_recent_grants_and_shows_its_pods_and_ancestors(start_offline, page):
+    teams = [allocation("lab", limit={"cpu": 99}), allocation("child", parent="lab", initial=9)]
+    plain = objects.pod("plain", namespace="no-team", requests={"cpu": 1}, nodeName="n0")
+    orslot = start_offline([node("n0", cpu=99), *teams, allocation("aunt"), plain])
+    offer(orslot, "early", "child", [shape("one", {"cpu": 1}, duration="1ms")])
+    for i in range(55):
+        offer(orslot, f"busy-{i}", "busy", [shape("one", {"cpu": 1})])
+
+    page.open(orslot, "?namespace=child")
+    assert first_cells(page, "#grants") == ["child/early"]
+    assert first_cells(page, "#teams") == ["child, in lab", "lab"]
+    wait_until(lambda: page.rows("#running")[0][6].startswith("overdue by"), "the overrun")
+
+    page.click("#namespace [value=no-team]")
+    wait_until(lambda: first_cells(page, "#running") == ["no-team/pod/plain"], "its pods")
+    assert page.text("#notice") == ""
+    page.driver.back()
+    wait_until(lambda: first_cells(page, "#running") == ["child/pod/early"], "the earlier choice")
+    assert page.find("#namespace").get_attribute("value") == "child"
+
+
+def test_only_what_a_pod_could_get_counts_as_free(start_offline, page):
+    orslot = start_offline([node("n0", shared_gpus=4), node("n1", gpus=4, unschedulable=True)])
+    for i in range(4):
+        offer(orslot, f"part-{i}", "team", [shape("part", {GPU: 0.75})])
+
+    page.open(orslot)
+
+    assert page.each("#map .node", "it.dataset.free ?? null") == ["0.2", None]
+    page.find("#free").send_keys("1")
+    assert nodes_of(page) == []
+
+
+def test_balances_show_a_refill_and_pods_that_wait_for_credits(start_offline, page):
+    refilled = allocation("daily", refill={"credits": 1000, "every": "day"})
+    orslot = start_offline([node("n0", cpu=99), refilled, allocation("short", initial=1, rate=1)])
+    offer(orslot, "spends", "daily", [shape("some", {"cpu": 21})])
+    offer(orslot, "dear", "short", [shape("some", {"cpu": 21})])
+    wait_until(lambda: status_of(orslot)["balances"][1]["podsWait"])
+
+    page.open(orslot)
+
+    assert [(row[3], row[5]) for row in page.rows("#balances")] == [
+        ("0\nto 1,000 each day", "no"),
+        ("1", "Pods wait for credits"),
+    ]
+
+
+def test_next_opens_at_the_top_and_a_picked_node_comes_into_sight(start_offline, page):
+    page.open(start_offline([node(f"n{i}") for i in range(450)]), "?list=true")
+    page.driver.execute_script("document.querySelector('#map').scrollTop = 9999")
+
+    page.click("#node-pages [data-key=Next]")
+    assert page.each("#map", "it.scrollTop") == [0] and first_cells(page, "#map")[0] == "n200"
+    page.click("#map button")
+
+    wait_until(lambda: "Taints" in page.text("#detail"), "the detail")
+    wait_until(lambda: page.is_in_sight("#detail p:last-child", scrolling=False), "the scroll")
+
+
+@pytest.mark.parametrize("is_loading", [False, True])
+def test_an_api_server_that_hangs_is_named_soon(cluster, start_orslot, proxy, page, is_loading):
+    hangs = [proxy.on("LIST", "/pods$", times=None).pause_before()] if is_loading else []
+    orslot = start_orslot(proxy=proxy, wait=not is_loading)
+    wait_until(lambda: "serving the verbs" in orslot.log.read_text(), "its port")
+    hangs.append(proxy.on(".*", "^/version", times=None).pause_before())
+    wait_until(lambda: status_of(orslot)["stale"], "the hang to be known", timeout=10)
+
+    page.open(orslot)
+
+    assert "the API server does not answer" in page.text("#stale")
+    assert ("cannot load the cluster" in page.text("#notice")) == is_loading
+    for hang in hangs:
+        hang.release()
+    wait_until(lambda: page.text("#stale") == "", "the page to recover")
 
 
 def test_it_is_read_only_and_refuses_a_bad_namespace(start_offline):

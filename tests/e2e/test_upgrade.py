@@ -1,8 +1,9 @@
 """Today's binary carries on from an earlier one, in each situation of tests/upgrade."""
 
+import json
 import os
 import re
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -93,6 +94,40 @@ def test_a_live_clusters_records_outlast_an_upgrade(
     assert_the_records_hold(cluster, dra, orslot, terminal, before)
     assert_the_recording_is_simulated(terminal, tmp_path)
     assert earlier_metrics <= metrics_of(orslot)
+
+
+@pytest.mark.parametrize(
+    "file", sorted(snapshot.STORED.glob("history-*.json")), ids=lambda it: it.stem
+)
+def test_a_stored_history_is_opened_whole_and_added_to(cluster, start_orslot, terminal, file):
+    day = f"{datetime.now(UTC) - timedelta(days=1):%F}"
+    text = file.read_text().replace("2030-01-01", day).replace("team", cluster.namespace)
+    cluster.create(json.loads(text))
+    cluster.add_node("n1")
+    start_orslot()
+
+    cluster.end(cluster.run(cluster.submit("new", [objects.shape("one", {"cpu": 1})])))
+
+    wait_until(lambda: len(terminal.json("history")["runs"]) == 3, "the new run")
+    render, train, _ = terminal.json("history")["runs"]
+    assert (render["kind"], render["credits"], render["reason"]) == ("Pod", 0.25, "Succeeded")
+    assert train == {
+        "namespace": cluster.namespace,
+        "kind": "Job",
+        "name": "train",
+        "id": "0000000000a1",
+        "pod": "train-0-x7k2p",
+        "pods": 2,
+        "shape": "h100",
+        "nodes": ["n1", "n2"],
+        "waitedSeconds": 90,
+        "start": f"{day}T01:00:00Z",
+        "end": f"{day}T02:00:00Z",
+        "reason": "Reclaimed",
+        "message": "it borrowed room",
+        "gpuHours": 2,
+        "credits": 120.5,
+    }
 
 
 def shut_down(orslot, end, unfinished_writes):

@@ -50,11 +50,12 @@ STATE = {
         COPIED: "disruption gang uid shape run_time_key sharers doomed spared_until anti_affinity"
         " speed",
         DERIVED: "tenant meter index name differing_requests shielded written_off fits_by_size",
+        UNUSED: "workload_name waited",
         FLEETING: "holder most",
     },
     ("policies/state/bound_pods.h", "BoundPods"): {
         COPIED: "run_times",
-        DERIVED: "pods roll metering terminating",
+        DERIVED: "pods roll metering terminating version",
         FLEETING: "unstarted overdue marked listing past_runs",
         "left out, since a running pod's `until` has its limit": "limits",
         "left out, since a move takes only room that no waiting pod can use": "movable",

@@ -55,12 +55,16 @@ export function table(rows, whenEmpty, columns) {
   );
 }
 
-// The buttons for the pages of `count` rows, if there are several.
-export function pager(id, offset, count, turnTo) {
+// The buttons for the pages of the `count` rows of `part`, if there are several.
+export function pager(id, part, offset, count, turnTo) {
   if (count <= PAGE_SIZE && offset === 0) return fill(id);
   const turn = (label, to) => {
     const possible = to >= 0 && (to < count || to < offset);
-    const made = button(label, label, () => possible && turnTo(to));
+    const made = button(label, label, () => {
+      if (!possible) return;
+      turnTo(to);
+      byId(part).scrollTop = 0;
+    });
     made.setAttribute("aria-disabled", !possible); // A disabled one would lose the focus.
     return made;
   };

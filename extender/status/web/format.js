@@ -29,3 +29,8 @@ export const secondsUntil = (time, now) => (Date.parse(time) - Date.parse(now)) 
 export const age = (time, now) => duration(-secondsUntil(time, now));
 export const countdown = (time, now) =>
   secondsUntil(time, now) > 0 ? `in ${duration(secondsUntil(time, now))}` : "now";
+export const due = (time, now) =>
+  secondsUntil(time, now) > -1 ? countdown(time, now) : `overdue by ${age(time, now)}`;
+
+// As the command line prints it.
+export const nameOf = ({ namespace, kind, name }) => `${namespace}/${kind.toLowerCase()}/${name}`;

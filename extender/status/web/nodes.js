@@ -1,13 +1,25 @@
 // The nodes, as a map or as a list, and the one that has been picked.
 
 import { PAGE_SIZE, button, byId, element, fill, gauge, lines, pager, table } from "./dom.js";
-import { age, amount, amounts, countdown, isInBytes, naturally, number } from "./format.js";
+import { age, amount, amounts, countdown, due, isInBytes, naturally, number, sum } from "./format.js";
 import { choose, chosen, offsetIn } from "./view.js";
 
 const DENSE_FROM_NODES = 400;
 const CARDS_UP_TO_NODES = 1000;
 
-const freeOf = ({ capacity, allocated }, name) => (capacity[name] ?? 0) - (allocated[name] ?? 0);
+const isClosed = (status, node) =>
+  node.unavailable || Date.parse(node.maintenance?.start) <= Date.parse(status.now);
+
+// What a pod could get: nothing on a closed node, and of cards that are partly used, the best rest.
+function freeOf(status, node, name) {
+  if (isClosed(status, node)) return 0;
+  const { capacity, allocated, cards } = status.loads[node.load];
+  const free = (capacity[name] ?? 0) - (allocated[name] ?? 0);
+  if (name !== status.gpuResource) return free;
+  const rests = cards.filter((used) => used > 0).map((used) => 1 - used);
+  return Math.max(Math.round(free - sum(rests)), ...rests.map((rest) => Math.round(rest * 1000) / 1000));
+}
+
 const pick = (node) => choose({ picked: node.name });
 
 const statesOf = ({ reserved, unavailable, maintenance }) =>
@@ -17,10 +29,10 @@ const statesOf = ({ reserved, unavailable, maintenance }) =>
     maintenance && `maintenance from ${maintenance.start} to ${maintenance.end}`,
   ].filter(Boolean);
 
-function describe(node, load) {
-  const { capacity, cards } = load;
+function describe(status, node) {
+  const { capacity, cards } = status.loads[node.load];
   const parts = Object.keys(capacity).map(
-    (name) => `${name} ${amount(name, freeOf(load, name))} free of ${amount(name, capacity[name])}`,
+    (name) => `${name} ${amount(name, freeOf(status, node, name))} free of ${amount(name, capacity[name])}`,
   );
   const percentages = cards.map((used) => `${number(used * 100)}%`);
   if (cards.length > 0) parts.push(`cards in use ${percentages.join(" ")}`);
@@ -35,7 +47,7 @@ function sought(status) {
   byId("free-label").textContent = `Free ${chosen("resource") || "GPUs"}${unit}`;
   const isSought = (node) => {
     const names = `${node.name} ${node.rack} ${node.zone}`.toLowerCase();
-    const hasRoom = freeOf(status.loads[node.load], resource) >= least;
+    const hasRoom = freeOf(status, node, resource) >= least;
     return hasRoom && words.every((word) => names.includes(word));
   };
   return status.nodes.filter(isSought).sort((a, b) => naturally(a.name, b.name));
@@ -60,13 +72,12 @@ function drawCell(status, node, withCards) {
   cell.classList.toggle("dark", used > 0.5);
   cell.classList.toggle("lacking", shares.length === 0);
   cell.classList.toggle("reserved", node.reserved);
-  const isClosed = Date.parse(node.maintenance?.start) <= Date.parse(status.now);
-  cell.classList.toggle("unavailable", node.unavailable || isClosed);
+  cell.classList.toggle("unavailable", isClosed(status, node));
   cell.title = cell.dataset.key = node.name;
   cell.tabIndex = -1;
-  cell.setAttribute("aria-label", describe(node, load));
+  cell.setAttribute("aria-label", describe(status, node));
   cell.setAttribute("aria-pressed", node.name === chosen("picked"));
-  const freeGpus = freeOf(load, status.gpuResource);
+  const freeGpus = freeOf(status, node, status.gpuResource);
   if (freeGpus > 0) cell.dataset.free = Math.floor(freeGpus * 10) / 10;
   if (withCards) cell.append(...load.cards.map((share) => gauge("card", share, "span")));
   cell.onclick = () => pick(node);
@@ -102,7 +113,7 @@ byId("map").onkeydown = (event) => {
 
 function drawList(status, nodes) {
   const free = (name) => [
-    `Free ${name}`, "number", (node) => amount(name, freeOf(status.loads[node.load], name)),
+    `Free ${name}`, "number", (node) => amount(name, freeOf(status, node, name)),
   ];
   const resources = new Set([status.gpuResource, "cpu", "memory", chosen("resource") || "cpu"]);
   const offset = offsetIn("nodesFrom");
@@ -113,7 +124,7 @@ function drawList(status, nodes) {
     ...[...resources].map(free),
     ["State", "", (node) => statesOf(node).join(", ")],
   ]));
-  pager("node-pages", offset, nodes.length, (to) => choose({ nodesFrom: to }));
+  pager("node-pages", "map", offset, nodes.length, (to) => choose({ nodesFrom: to }));
 }
 
 export function drawNodes(status) {
@@ -145,7 +156,7 @@ export function drawDetail(status, detail) {
   fill(
     "detail",
     lines([
-      element("b", "", describe(node, status.loads[node.load])),
+      element("b", "", describe(status, node)),
       `Taints: ${detail.taints.join(", ") || "none"}`,
       detail.reservation ? describeReservation(detail.reservation, status.now) : "Not reserved",
     ]),
@@ -154,7 +165,7 @@ export function drawDetail(status, detail) {
       ["Shape", "name", (pod) => pod.shape],
       ["Holds", "name", (pod) => amounts(pod.holds, status.gpuResource).join(", ")],
       ["Age", "number", (pod) => (pod.since ? age(pod.since, status.now) : "")],
-      ["Declared end", "number", (pod) => (pod.until ? countdown(pod.until, status.now) : "")],
+      ["Declared end", "number", (pod) => (pod.until ? due(pod.until, status.now) : "")],
     ]),
   );
 }

@@ -1,7 +1,7 @@
-// The waiting pods: a row for those that get the same answer, or one for each.
+// The waiting pods: a row for each workload, or for each pod.
 
 import { byId, element, fill, lines, pager, table } from "./dom.js";
-import { age, countdown, number, sum } from "./format.js";
+import { age, countdown, nameOf, number, sum } from "./format.js";
 import { choose, chosen, inView, offsetIn } from "./view.js";
 
 export const countWaiting = (status) =>
@@ -26,13 +26,13 @@ export function drawQueue(status, unknown) {
   const all = countWaiting(status);
   byId("shown").textContent =
     shown < all ? `${number(shown)} of ${number(all)} pods, by priority and age` : "";
-  pager("queue-pages", offsetIn("offset"), count, (to) => choose({ offset: to }));
+  pager("queue-pages", "queue", offsetIn("offset"), count, (to) => choose({ offset: to }));
 
   const none = all === 0 ? "No pod waits." : "No waiting pod matches, on this page.";
   fill("queue", table(rows, unknown ?? none, [
-    [each ? "Pod" : "First pod", "name", (row) => `${row.namespace}/${row.pod ?? row.first}`],
-    [each ? "Position" : "Pods alike", "number", (row) => number(row.position ?? row.pods)],
-    ["Priority", "number", (row) => row.priority],
+    [each ? "Pod" : "Workload", "name", (row) => (each ? `${row.namespace}/${row.pod}` : nameOf(row))],
+    [each ? "Position" : "Pods", "number", (row) => number(row.position ?? row.pods)],
+    ["Priority", "number", (row) => `${row.priority}${row.bumped ? " (bumped)" : ""}`],
     ["Waited", "number", (row) => age(row.since, status.now)],
     ["Reason", "", (row) => row.reason ?? "Not yet known"],
     ["Obstacles", "name", (row) => lines(row.message.split(". "))], // A sentence for each shape.

@@ -4,8 +4,9 @@ import { button, byId, element, fill, gauge } from "./dom.js";
 import { amount, duration, naturally, number, sum } from "./format.js";
 import { drawDetail, drawNodes } from "./nodes.js";
 import { countWaiting, drawQueue } from "./queue.js";
-import { drawBalances, drawHistory, drawTeams } from "./teams.js";
+import { drawBalances, drawTeams } from "./teams.js";
 import { choose, chosen, offsetIn } from "./view.js";
+import { drawHistory, drawRunning } from "./work.js";
 
 const REFRESH_MS = 5000;
 const PATIENCE_MS = 5000;
@@ -66,11 +67,13 @@ function draw(detail) {
   const unknown = status.role === "leader" ? null : "Unknown: only the leader has this.";
   const named = [
     ...Object.keys(status.waiting),
-    ...status.teams.flatMap((team) => team.namespaces),
-    ...[...status.grants, ...status.evictions].map((row) => row.namespace),
+    ...status.teams.flatMap((team) => [team.name, ...team.namespaces]),
+    ...status.busyNamespaces,
+    ...[...status.grants, ...status.evictions, ...status.runs].map((row) => row.namespace),
   ];
   if (unknown || ["", ...named].includes(chosen("namespace"))) {
-    fill("notice", NOTICES[status.role] ?? "");
+    const isStuck = status.role === "loading" && status.stale;
+    fill("notice", isStuck ? `This replica cannot load the cluster: ${status.stale.cause}.` : NOTICES[status.role] ?? "");
   } else {
     offerAllNamespaces(`Nothing is known of the namespace ${chosen("namespace")}.`);
   }
@@ -80,7 +83,9 @@ function draw(detail) {
   drawTotals(unknown);
   drawNodes(status);
   drawDetail(status, detail);
-  for (const drawPart of [drawQueue, drawTeams, drawBalances, drawHistory]) drawPart(status, unknown);
+  for (const drawPart of [drawQueue, drawRunning, drawTeams, drawBalances, drawHistory]) {
+    drawPart(status, unknown);
+  }
   const { cause, seconds } = status.stale ?? {};
   markStale(cause ? `orslot last heard from the API server ${duration(seconds)} ago (${cause})` : "");
 }
@@ -137,16 +142,22 @@ const CONTROLS = {
   namespace: "offset", search: "offset", each: "offset",
   node: "nodesFrom", resource: "nodesFrom", free: "nodesFrom", list: "nodesFrom",
 };
+const fieldOf = (control) => (control.type === "checkbox" ? "checked" : "value");
+function showChoices() {
+  for (const id of Object.keys(CONTROLS)) byId(id)[fieldOf(byId(id))] = chosen(id);
+}
 for (const [id, paging] of Object.entries(CONTROLS)) {
   const control = byId(id);
-  const field = control.type === "checkbox" ? "checked" : "value";
-  control[field] = chosen(id);
-  const event = control.matches("select") ? "change" : "input";
-  control.addEventListener(event, () => choose({ [id]: control[field], [paging]: 0 }));
+  const isTyped = control.matches("input:not([type=checkbox])");
+  control.addEventListener(control.matches("select") ? "change" : "input", () =>
+    choose({ [id]: control[fieldOf(control)], [paging]: 0 }, isTyped ? id : ""));
 }
-addEventListener("chosen", ({ detail: keys }) => {
-  if (status && keys.includes("nodesFrom")) drawNodes(status);
-  else load(true);
+showChoices();
+addEventListener("popstate", showChoices);
+addEventListener("chosen", async ({ detail: keys }) => {
+  if (status && keys.includes("nodesFrom")) return drawNodes(status);
+  await load(true);
+  if (keys.includes("picked")) byId("detail").scrollIntoView({ block: "nearest" });
 });
 document.onvisibilitychange = () => document.hidden || load(false);
 offer("namespace", "all", []);

@@ -1,10 +1,18 @@
-// The teams, their balances, and what has lately been granted and taken back.
+// The teams and their balances.
 
 import { fill, flagged, gauge, lines, table } from "./dom.js";
-import { age, amounts, countdown, duration, number, secondsUntil } from "./format.js";
+import { countdown, number, secondsUntil } from "./format.js";
 import { inView } from "./view.js";
 
-const podOf = (row) => `${row.namespace}/${row.pod}`;
+// With those above them, whose limits bind them too.
+function teamsInView(teams) {
+  const shown = new Set(teams.filter((team) => inView(team.name, ...team.namespaces)));
+  const byName = new Map(teams.map((team) => [team.name, team]));
+  for (const team of shown) {
+    if (byName.has(team.parent)) shown.add(byName.get(team.parent));
+  }
+  return [...shown];
+}
 
 export function drawTeams(status, unknown) {
   const drawName = (team) => lines([
@@ -12,10 +20,8 @@ export function drawTeams(status, unknown) {
     ...(team.valid ? [] : [flagged(true, "its Allocation is not valid")]),
     ...(team.guaranteeFits ? [] : [flagged(true, "its guarantee does not fit")]),
   ]);
-  const column = (heading, key) => [heading, "name", (team) =>
-    lines(amounts(team[key], status.gpuResource))];
-  const rows = status.teams.filter((team) => inView(...team.namespaces));
-  fill("teams", table(rows, unknown ?? "No Allocations.", [
+  const column = (heading, key) => [heading, "name", (team) => lines(team.shown[key])];
+  fill("teams", table(teamsInView(status.teams), unknown ?? "No Allocations.", [
     ["Team", "name", drawName],
     column("Guaranteed", "guaranteed"),
     column("In use", "inUse"),
@@ -28,13 +34,15 @@ export function drawBalances(status, unknown) {
   const { now } = status;
   const balance = ({ balance, max }) =>
     flagged(balance < 0, number(balance), max ? gauge("bar", balance / max) : "");
-  const rate = ({ rate, start, end }) => {
+  const rate = ({ rate, refill, start, end }) => {
     if (end && secondsUntil(end, now) <= 0) return "ended";
     const isToCome = start && secondsUntil(start, now) > 0;
-    return isToCome ? `${number(rate)}, ${countdown(start, now)}` : number(rate);
+    const accrual = isToCome ? `${number(rate)}, ${countdown(start, now)}` : number(rate);
+    return refill ? lines([accrual, `to ${number(refill.credits)} each ${refill.every}`]) : accrual;
   };
-  const runsOut = ({ balance, runsOut }) => {
+  const runsOut = ({ balance, runsOut, podsWait }) => {
     if (balance <= 0) return flagged(true, "Empty");
+    if (podsWait) return flagged(true, "Pods wait for credits");
     return runsOut ? flagged(secondsUntil(runsOut, now) < 3600, countdown(runsOut, now)) : "no";
   };
   const rows = status.balances.filter((row) => inView(...row.namespaces));
@@ -46,21 +54,4 @@ export function drawBalances(status, unknown) {
     ["Spending/h", "number", (row) => number(row.spending)],
     ["Runs out", "number", runsOut],
   ]));
-}
-
-export function drawHistory(status, unknown) {
-  const draw = (id, columns) => {
-    const rows = status[id].filter((row) => inView(row.namespace));
-    const when = ["Age", "number", (row) => age(row.at, status.now)];
-    fill(id, table(rows, unknown ?? "None lately.", [["Pod", "name", podOf], ...columns, when]));
-  };
-  draw("grants", [
-    ["Shape", "name", (grant) => grant.shape],
-    ["Node", "name", (grant) => grant.node],
-    ["Waited", "number", (grant) => duration(grant.waitedSeconds)],
-  ]);
-  draw("evictions", [
-    ["Reason", "", (eviction) => eviction.reason],
-    ["Work lost", "number", (eviction) => duration(eviction.lostSeconds)],
-  ]);
 }

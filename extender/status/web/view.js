@@ -2,7 +2,7 @@
 
 import { PAGE_SIZE } from "./dom.js";
 
-const view = new URLSearchParams(location.search);
+let view = new URLSearchParams(location.search);
 
 export const chosen = (key) => view.get(key) ?? "";
 
@@ -12,11 +12,22 @@ export const offsetIn = (key) => Math.max(Math.floor(chosen(key) / PAGE_SIZE) ||
 export const inView = (...namespaces) =>
   chosen("namespace") === "" || namespaces.includes(chosen("namespace"));
 
-export function choose(changes) {
+// Back undoes a choice. All that is typed into one field is one choice.
+let lastTyped = "";
+
+export function choose(changes, typedInto = "") {
   for (const [key, value] of Object.entries(changes)) {
     if (value) view.set(key, value);
     else view.delete(key);
   }
-  history.replaceState(null, "", `?${view}`);
+  const goesOn = typedInto !== "" && typedInto === lastTyped;
+  history[goesOn ? "replaceState" : "pushState"](null, "", `?${view}`);
+  lastTyped = typedInto;
   dispatchEvent(new CustomEvent("chosen", { detail: Object.keys(changes) }));
 }
+
+addEventListener("popstate", () => {
+  view = new URLSearchParams(location.search);
+  lastTyped = "";
+  dispatchEvent(new CustomEvent("chosen", { detail: [] }));
+});

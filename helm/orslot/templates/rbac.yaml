@@ -37,6 +37,7 @@ rules:
     verbs: [list, watch]
   - {apiGroups: [orslot.io], resources: [allocations, holds, bumps], verbs: [list, watch]}
   - {apiGroups: [orslot.io], resources: [usagerecords, reports], verbs: [list, watch, create, patch, delete]}
+  - {apiGroups: [orslot.io], resources: [histories], verbs: [get, list, create, patch, delete]}
   - {apiGroups: [orslot.io], resources: [shapeprofiles], verbs: [get, list, watch]}
   - {apiGroups: [orslot.io], resources: [allocations/status, shapeprofiles/status], verbs: [patch]}
   - {apiGroups: [topology.node.k8s.io], resources: [noderesourcetopologies], verbs: [list, watch]}

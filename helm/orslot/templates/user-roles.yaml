@@ -6,7 +6,7 @@ metadata:
   name: {{ $name }}-view
   labels: {{- include "orslot.labelsWith" (list . (dict "rbac.authorization.k8s.io/aggregate-to-view" "true")) | nindent 4 }}
 rules:
-  - {apiGroups: [orslot.io], resources: [reports, holds, bumps], verbs: [get, list, watch]}
+  - {apiGroups: [orslot.io], resources: [reports, histories, holds, bumps], verbs: [get, list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -15,7 +15,7 @@ Finding Follow(const Finding& before, std::string fault, Time now) {
 // All that can change without its own account doing so.
 auto Surroundings(const AllocationStatus& status) {
   return std::tie(status.within_share, status.valid, status.guarantee_fits, status.effective,
-                  status.guarantee_kept, status.in_use, status.borrowed);
+                  status.guarantee_kept, status.in_use, status.borrowed, status.words);
 }
 
 }  // namespace
@@ -84,6 +84,7 @@ void Ledger::Save(bool all) {
     status.recent_use_by = team.users.Save(now);
     status.in_use = usages[i].in_use;
     status.borrowed = usages[i].borrowed;
+    status.words = usages[i].words;
 
     const Duration interval = account.burn() > 0 ? kSaveWhileRunning : idle_interval;
     const bool moved = status.balance != saved.status.balance || status.used != saved.status.used;

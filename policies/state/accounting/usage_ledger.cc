@@ -80,10 +80,14 @@ UsageBook::Meter UsageLedger::StartMeter(const Booking& booking, const NodeKind&
   return meter;
 }
 
-void UsageLedger::StopMeter(const Booking& booking, const UsageBook::Meter& meter, Time at) {
+Usage UsageLedger::StopMeter(const Booking& booking, const UsageBook::Meter& meter, Time at) {
   Books::value_type& entry = Open(booking.tenant->name());
   entry.second.book.Stop(meter, at);
   SaveAfter(entry, kSaveAfterChange);
+  const auto since = [&](Time from) { return at > from ? at - from : Duration(0); };
+  return {
+      CostOf(meter.flow.gpus, since(meter.started)),
+      CostOf(meter.flow.price, since(std::max(meter.started, entry.second.book.charged_from())))};
 }
 
 void UsageLedger::Run() {

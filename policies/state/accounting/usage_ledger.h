@@ -30,7 +30,8 @@ class UsageLedger {
   // The booking has run on a node of this kind, at its meter's rate, since `at`.
   UsageBook::Meter StartMeter(const Booking& booking, const NodeKind& kind, const Labels* labels,
                               Time at);
-  void StopMeter(const Booking& booking, const UsageBook::Meter& meter, Time at);
+  // Returns what it has counted.
+  Usage StopMeter(const Booking& booking, const UsageBook::Meter& meter, Time at);
 
   // Saves the records that are due, as far as its pace allows.
   void Run();

@@ -58,6 +58,50 @@ std::string IgnoredField(const ClusterState& cluster, const Team& team) {
   return "";
 }
 
+std::string InWords(const std::string& resource, Amount amount, std::string_view where,
+                    const SchedulerConfig& config) {
+  return fmt::format("{} {}{}", resource == config.gpu_resource ? "GPUs" : resource,
+                     FormatAmount(resource, amount),
+                     where.empty() ? "" : fmt::format(" ({})", where));
+}
+
+// A selector's values are enough to tell a model or a zone.
+std::string Where(const QuotaRule& rule) {
+  std::string where;
+  for (const auto& [key, value] : rule.node_selector) where += (where.empty() ? "" : " ") + value;
+  return where;
+}
+
+RoomInWords InWords(const TeamUsage& usage, const SchedulerConfig& config) {
+  const Team& team = *usage.team;
+  RoomInWords words;
+  for (const QuotaRule& rule : team.guarantees) {
+    if (rule.amount > 0)
+      words.guaranteed.push_back(InWords(rule.resource, rule.amount, Where(rule), config));
+  }
+  for (const QuotaRule& rule : team.limits)
+    words.limit.push_back(InWords(rule.resource, rule.amount, Where(rule), config));
+  for (const auto& [resource, amount] : usage.borrowed)
+    words.borrowed.push_back(InWords(resource, amount, "", config));
+  for (const auto& [resource, amount] : usage.in_use) {
+    std::map<std::string, Amount> selected;
+    for (const std::vector<QuotaRule>* rules : {&team.guarantees, &team.limits}) {
+      for (const QuotaRule& rule : *rules) {
+        if (rule.resource == resource && !rule.node_selector.empty())
+          selected.emplace(Where(rule), rule.used);
+      }
+    }
+    Amount other = amount;
+    for (const auto& [where, used] : selected) {
+      words.in_use.push_back(InWords(resource, used, where, config));
+      other -= used;
+    }
+    if (other > 0)
+      words.in_use.push_back(InWords(resource, other, selected.empty() ? "" : "other", config));
+  }
+  return words;
+}
+
 TeamUsage UsageOf(const ClusterState& cluster, const Team& team, const Resources& held) {
   const Pools& pools = cluster.guarantees().pools();
   TeamUsage usage{.team = &team,
@@ -72,6 +116,7 @@ TeamUsage UsageOf(const ClusterState& cluster, const Team& team, const Resources
     if (beyond[resource] > 0 && pools.IsGuaranteed(resource))
       usage.borrowed.Set(resource, beyond[resource]);
   }
+  usage.words = InWords(usage, cluster.config());
   return usage;
 }
 

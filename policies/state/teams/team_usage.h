@@ -16,6 +16,7 @@ struct TeamUsage {
   Resources borrowed;  // Beyond its own guarantee, of the resources that anybody is guaranteed.
   std::string overcommitment;  // As Pools::Overcommitment.
   std::string ignored;         // The first field of its Allocation that does nothing, and why.
+  RoomInWords words;
 };
 
 // Of those that have an Allocation, by name.

@@ -19,7 +19,7 @@ _OWNERS = ("CronJob", "Job", "Deployment", "ReplicaSet", "StatefulSet", "DaemonS
 _NAMESPACED = (
     *_OWNERS,
     *("Pod", "LimitRange", "ResourceQuota", "PersistentVolumeClaim", "PodDisruptionBudget"),
-    *("Hold", "Bump", "Report"),
+    *("Hold", "Bump", "Report", "History"),
 )
 _serial_numbers = itertools.count(1)
 

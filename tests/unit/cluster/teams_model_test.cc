@@ -247,8 +247,10 @@ class TeamsRun {
   }
 
   void Judge(const action::Evict& evict) {
+    const std::string named = evict.taker ? evict.taker->pod.ToString() : "";
     std::smatch taker;
-    if (!std::regex_search(evict.pods[0].message, taker, std::regex("([a-z]+)/([a-z]+-w[0-9]+)"))) {
+    if (!std::regex_search(named, taker, std::regex("([a-z]+)/([a-z]+-w[0-9]+)")) ||
+        evict.pods[0].message.find(taker[1]) == std::string::npos) {
       Fail("no taker is named: " + evict.pods[0].message);
     }
     int wanted = 0;

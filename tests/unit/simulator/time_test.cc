@@ -63,6 +63,13 @@ TEST(TimeLimit, EndsASimulatedJob) {
   EXPECT_THAT(run.Grants()[1], testing::AnyOf("gpu n 1000-1100", "gpu n 1001-1101"));
 }
 
+TEST(Workload, TakesSecondsWithAnExponent) {
+  const Simulated run(
+      NodeYaml("n", 4),
+      R"({"name": "a", "arrival": 0E-01, "runTime": 1.5e+2, "requests": {"cpu": 1}})");
+  EXPECT_EQ(run.replay.fates[0].end, std::chrono::seconds(150));
+}
+
 // Eight nodes of eight GPUs, of which the first `booked` are closed on the fourth day.
 std::string Nodes(int booked) {
   std::string nodes;

@@ -65,8 +65,8 @@ void World::Perform(const Action& action) {
       [&](const action::MissedWakeup& missed) {
         offences_.push_back("a missed wake-up of " + missed.pod.ToString());
       },
-      Ignore<action::Notice, action::Manage, action::Granted, action::Charged, action::Evicted,
-             action::Note>());
+      Ignore<action::Notice, action::Manage, action::Granted, action::Charged, action::Ended,
+             action::Evicted, action::Note>());
 }
 
 void World::Evict(const action::Evict& evict) {
