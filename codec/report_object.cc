@@ -152,7 +152,10 @@ void ReadRunningPage(Value report, std::vector<RunningWorkload>& workloads) {
 void SortRunning(std::vector<RunningWorkload>& workloads) {
   const auto key = [](const RunningWorkload& it) { return std::tie(it.ns, it.name, it.pod); };
   if (!std::ranges::is_sorted(workloads, {}, key)) std::ranges::sort(workloads, {}, key);
-  workloads.erase(std::ranges::unique(workloads, {}, key).begin(), workloads.end());
+  const auto is_same = [&](const RunningWorkload& a, const RunningWorkload& b) {
+    return key(a) == key(b);
+  };
+  workloads.erase(std::unique(workloads.begin(), workloads.end(), is_same), workloads.end());
 }
 
 JsonObject ToJson(const RunningWorkload& workload) {

@@ -1,7 +1,6 @@
 #include "extender/status/page.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "extender/http/query.h"
 #include "extender/status/files.h"
@@ -72,9 +71,9 @@ std::optional<Mirror::Lag> StatusPage::FindLag() {
     next_probe_ = std::chrono::steady_clock::now() + kProbePatience;
   }
   if (probe_failure_.empty()) return leadership_.FindLag();
-  const std::map<std::string, Duration> ages = leadership_.WatchAges();
-  return Mirror::Lag{ages.empty() ? kProbePatience : std::ranges::min(ages | std::views::values),
-                     probe_failure_};
+  std::optional<Duration> silence;
+  for (const auto& [kind, age] : leadership_.WatchAges()) silence = Least(silence, age);
+  return Mirror::Lag{silence.value_or(kProbePatience), probe_failure_};
 }
 
 StatusSnapshot StatusPage::TakeSnapshot(const std::string& ns) {

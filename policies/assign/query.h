@@ -75,6 +75,18 @@ struct SearchQuery {
   Time starts;                      // For the calendar, if that is later than now.
   bool avoids_maintenance = false;  // It keeps off nodes on which maintenance could end its run.
 
+  // Of a group whose roles differ. It ends together, so the longest limit is that of all.
+  Duration group_limit{0};
+  std::optional<Duration> InGroup(std::optional<Duration> limit) const {
+    return limit ? std::optional(std::max(*limit, group_limit)) : std::nullopt;
+  }
+  // As Candidate::duration.
+  std::optional<Duration> DurationOf(const Candidate& candidate) const {
+    if (group_limit == Duration(0)) return candidate.duration;
+    return Least(candidate.mix.duration,
+                 Least(InGroup(candidate.limit), prepared->requirements().deadline));
+  }
+
   bool under_limit_alone = false;  // As if its team held nothing else.
 
   // Whether it stands behind a reservation's holder, which is `older` or not. One that may not

@@ -111,7 +111,7 @@ Needs NeedsOf(ClusterState& cluster, const WorkloadRequest& request, ShapeSet sh
       const int slots = prepared.complete() ? 1 : candidate->slots;
       for (const auto& [name, amount] : demand.total) needs.amounts.push_back(amount / slots);
       needs.amounts.push_back(candidate->mix.duration.value_or(Duration(0)).count());
-      needs.amounts.push_back(candidate->duration.value_or(Duration(0)).count());
+      needs.amounts.push_back(query.DurationOf(*candidate).value_or(Duration(0)).count());
       needs.amounts.push_back(request.roles[role].count);
       const size_t family = FamilyOf(*candidate, query, search.checks(), cluster.graph());
       needs.each.push_back(

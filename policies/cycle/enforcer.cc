@@ -99,7 +99,7 @@ Time Enforcer::Empty(NodeId node, bool reports) {
     return it->ticket ||
            (it->disruption.preemptible && it->disruption.returns && !IsVital(cluster_, *it));
   };
-  std::vector<std::string> staying;
+  size_t staying = 0;
   for (const std::string& uid : uids) {
     const Booking& booking = *bound_.BookingOf(uid);
     clock_.CountSteps(kStepsPerPod);
@@ -110,20 +110,21 @@ Time Enforcer::Empty(NodeId node, bool reports) {
       next = clock_.now() + kBetweenEvictionTries;  // Should it be refused.
     }
     if (booking.doomed || !reports) continue;
-    staying.push_back(booking.pod().ToString());
+    ++staying;
     outbox_.Emit(action::Notice{
         "Pod", booking.pod(), true, "NotEvicted",
         fmt::format("Its node is under maintenance until {}. It stays, since it is not "
                     "preemptible, would not come back, or has a disruption budget",
                     until)});
   }
-  if (!staying.empty()) {
-    outbox_.Emit(action::Notice{"Node",
-                                {"", name},
-                                true,
-                                "Maintenance",
-                                fmt::format("Its maintenance has begun, and these pods stay: {}",
-                                            fmt::join(staying, ", "))});
+  if (staying > 0) {  // Its Event lies in the namespace `default`, so it names none.
+    outbox_.Emit(action::Notice{
+        "Node",
+        {"", name},
+        true,
+        "Maintenance",
+        fmt::format("Its maintenance has begun. Pods that stay, each with the Event NotEvicted: {}",
+                    staying)});
   }
   return next;
 }

@@ -40,9 +40,10 @@ Task<Time> Overruns::Review() {
 Time Overruns::MakeWay(const QueueKey& holder, std::span<const NodeId> nodes,
                        const TeamPtr& guarantor) {
   Time next = kNever;
-  const std::vector<const Booking*> overrunning = OverrunningOn(nodes, next);
-  const Workload* workload = overrunning.empty() ? nullptr : HeadAt(queue_.classes(), holder);
+  const Workload* workload = HeadAt(queue_.classes(), holder);
   if (workload == nullptr) return next;
+  const std::vector<const Booking*> overrunning = OverrunningOn(nodes, *workload, next);
+  if (overrunning.empty()) return next;
 
   Transaction what_if(cluster_);
   WorkloadRequest request = workload->NextLineup(cluster_.graph()).request;
@@ -87,7 +88,15 @@ Time Overruns::MakeWay(const QueueKey& holder, std::span<const NodeId> nodes,
 }
 
 std::vector<const Booking*> Overruns::OverrunningOn(std::span<const NodeId> nodes,
-                                                    Time& next) const {
+                                                    const Workload& holder, Time& next) const {
+  // One that outranks the holder, or has a guarantee against it, would only take the room back.
+  const auto has_passed_it = [&](const Booking& it) {
+    const QueuedPod& first = holder.first();
+    const Team* const guarantor = cluster_.guarantees().StandingOf(it).guarantor;
+    return it.disruption.backfilled && first.key().since < it.since &&
+           it.priority <= first.key().priority &&
+           (guarantor == nullptr || first.prepared().tenant().team().IsWithin(*guarantor));
+  };
   const auto may_go = [&](const Booking* it) {
     return !it->non_preemptible() && !IsVital(cluster_, *it) && it->spared_until <= clock_.now();
   };
@@ -96,7 +105,7 @@ std::vector<const Booking*> Overruns::OverrunningOn(std::span<const NodeId> node
     clock_.CountSteps(std::ssize(cluster_.graph().node(node).usages) * kStepsPerNode);
     for (const NodeUsage* usage : cluster_.graph().node(node).usages) {
       const Booking& booking = ClusterState::BookingOf(usage);
-      if (!booking.disruption.backfilled || booking.leaving() || booking.until == kNever) continue;
+      if (booking.until == kNever || booking.leaving() || !has_passed_it(booking)) continue;
       const Time due = std::max(booking.until + Duration(1), booking.spared_until);
       if (due > clock_.now()) {
         next = std::min(next, due);

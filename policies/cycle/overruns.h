@@ -21,7 +21,8 @@ class Overruns : CorePart {
   // `guarantor` is null unless the nodes are reserved within its guarantee.
   Time MakeWay(const QueueKey& holder, std::span<const NodeId> nodes, const TeamPtr& guarantor);
   // Those that may be evicted. Brings `next` forward to when another will be among them.
-  std::vector<const Booking*> OverrunningOn(std::span<const NodeId> nodes, Time& next) const;
+  std::vector<const Booking*> OverrunningOn(std::span<const NodeId> nodes, const Workload& holder,
+                                            Time& next) const;
 
   Evictions& evictions_;
 };

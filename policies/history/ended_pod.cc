@@ -26,11 +26,11 @@ RunRecord RunOf(const Booking& booking, const std::string& node, Time bound, Tim
   if (booking.gang == nullptr) return run;
 
   run.group = RunRecord::IdOf(booking.gang->key);
-  // Those that have come since it was evicted are of the group's next run.
+  // Those that have come since it was told to stop are of the group's next run.
   const Disruption& disruption = booking.disruption;
-  const Time told = run.was_evicted() && disruption.gone_by != kNever
-                        ? disruption.gone_by - disruption.grace + std::chrono::seconds(1)
-                        : kNever;
+  Time told = run.ending.reason == "TimeLimit" ? booking.until : kNever;
+  if (run.was_evicted() && disruption.gone_by != kNever)
+    told = disruption.gone_by - disruption.grace + std::chrono::seconds(1);
   for (const Booking* member : booking.gang->members) {
     if (member == &booking || member->ticket || (member->since > told && !member->leaving()))
       continue;

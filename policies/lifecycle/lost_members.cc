@@ -131,8 +131,8 @@ bool LostMembers::DropSurplus(const Workload& group) {
   std::vector<QueuedPod*> places;
   std::ranges::copy_if(group.members(), std::back_inserter(places),
                        [](const QueuedPod* it) { return it->is_vacancy(Vacancy::For::kLost); });
-  std::ranges::stable_partition(places,
-                                [](const QueuedPod* it) { return it->ticket() == nullptr; });
+  std::stable_partition(places.begin(), places.end(),
+                        [](const QueuedPod* it) { return it->ticket() == nullptr; });
   places.resize(std::min<size_t>(places.size(), surplus));
   for (QueuedPod* place : places) tickets_.Remove(*place, "no pod will take its place");
   return true;

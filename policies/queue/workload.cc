@@ -146,6 +146,12 @@ Lineup Workload::NextLineup(const Graph& graph) const {
     std::ranges::stable_sort(
         members, {}, [&](const auto& it) { return std::pair(follows(roles[it.first]), it.first); });
     std::ranges::stable_sort(roles, {}, follows);
+    Duration longest{0};
+    for (const Role& role : roles) {
+      for (const CandidatePtr& it : role.query.prepared->candidates())
+        longest = std::max(longest, it->limit.value_or(longest));
+    }
+    for (Role& role : roles) role.query.group_limit = longest;
   }
   lineup.request.NotePodRules();
   for (const auto& [role, serial] : members) lineup.pods.push_back(serial);

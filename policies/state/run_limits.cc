@@ -26,6 +26,8 @@ void RunLimits::Set(const Booking& booking, const Pod& pod) {
     entry.start =
         *pod.started == Time() ? now : std::min(std::max(*pod.started + 1s, pod.grant->at), now);
   }
+  if (starts && !entry.from && booking.gang != nullptr)
+    booking.gang->last_start = std::max(booking.gang->last_start, entry.start);
   const bool is_extended = std::exchange(entry.extension, pod.extension) != pod.extension;
   if (entry.ending || (!starts && !is_extended && (entry.due != kNever || !entry.limit))) return;
   if (!entry.limit) return SetDue(entry, now);

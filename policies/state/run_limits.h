@@ -27,6 +27,8 @@ class RunLimits {
 
   // Grant::limit_from, for a member whose ticket this is.
   std::optional<Time> StartToJoin(const Booking& ticket) const;
+  // The longest limit of its group's members that run on, or 0.
+  Duration LongestOf(const Booking& ticket) const { return SpanOf(Staying(ticket)).limit; }
   // Whether the kubelet has been told to end it.
   bool IsEnding(const Booking& booking) const;
 

@@ -25,6 +25,17 @@ bool HasBackfilled(const QueuedPod& pod, const ClusterState& cluster) {
   });
 }
 
+// A group ends together, so each member that has a limit has the longest.
+std::optional<Duration> LimitOf(const QueuedPod& pod, const RunLimits& limits) {
+  std::optional<Duration> limit = pod.ticket()->candidate()->limit;
+  if (!limit || !pod.workload().is_group()) return limit;
+  for (const QueuedPod* member : pod.workload().members()) {
+    if (member->ticket() != nullptr && member->exists())
+      limit = std::max(limit, member->ticket()->candidate()->limit);
+  }
+  return std::max(*limit, limits.LongestOf(pod.ticket()->booking()));
+}
+
 Grant GrantOf(const QueuedPod& pod, const VerbContext& context) {
   const Ticket& ticket = *pod.ticket();
   const Candidate& shape = *ticket.candidate();
@@ -36,7 +47,7 @@ Grant GrantOf(const QueuedPod& pod, const VerbContext& context) {
           .workers = workload.is_group() ? workload.size() : 0,
           .waited_since = pod.attempts().lineage.since,
           .overtook = ticket.booking().disruption.overtook,
-          .limit = shape.limit,
+          .limit = LimitOf(pod, context.bound.limits()),
           .limit_from = shape.limit && workload.runs()
                             ? context.bound.limits().StartToJoin(ticket.booking())
                             : std::nullopt,

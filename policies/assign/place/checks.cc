@@ -91,8 +91,7 @@ FitFailure Checks::OnPlace(const Candidate& candidate, NodeId node) const {
   }
   const Use use{node, &candidate.demand.total, tier_};
   if (has_team_quota_on_nodes_) [[unlikely]] {
-    const FitFailure failure = JudgeTeamQuotaOnNode(
-        what_if_, query_, use, BackfillEnd(what_if_.cluster(), query_, candidate));
+    const FitFailure failure = JudgeTeamQuotaOnNode(what_if_, query_, use, candidate);
     if (failure != FitFailure::kNone) {
       broke_team_quota_ = retry_.tenant_loosens = true;  // Its cause can end on another node.
       return failure;
@@ -116,7 +115,8 @@ bool Checks::SuitsCalendar(const Candidate& candidate, NodeId node, Time starts)
   const ClusterState& cluster = what_if_.cluster();
   starts = std::max(starts, cluster.now());
   if (cluster.calendar().NextOn(node, starts).start <= starts) return false;
-  if (query_.granted == node || !cluster.calendar().MayInterrupt(node, starts, candidate.duration))
+  if (query_.granted == node ||
+      !cluster.calendar().MayInterrupt(node, starts, query_.DurationOf(candidate)))
     return true;
   const bool is_doomed = candidate.duration && !prepared_.requirements().checkpoints;
   return !is_doomed && !tier_.non_preemptible && !query_.avoids_maintenance;
@@ -171,8 +171,7 @@ FitFailure Checks::Note(FitFailure failure) {
 }
 
 FitFailure Checks::OfTeamQuota(const Candidate& candidate, const Use& use) {
-  const TeamQuotaVerdict verdict = JudgeTeamQuotaOfOne(
-      what_if_, query_, use, BackfillEnd(what_if_.cluster(), query_, candidate));
+  const TeamQuotaVerdict verdict = JudgeTeamQuotaOfOne(what_if_, query_, use, candidate);
   if (verdict.failure == FitFailure::kNone) return verdict.failure;
   breach_ = verdict.limit;
   retry_.tenant_loosens = true;

@@ -10,11 +10,23 @@ using Basis = Guarantees::Basis;
 
 const Team& TeamOf(const SearchQuery& query) { return query.prepared->tenant().team(); }
 
+struct Ends {
+  Time backfill;  // As BackfillEnd.
+  Time certain;   // By a limit or a deadline. A dated guarantee cannot rest on a pod's word.
+};
+
+Ends EndsOf(const ClusterState& cluster, const SearchQuery& query, const Candidate& candidate) {
+  const std::optional<Duration> limit =
+      Least(query.InGroup(candidate.limit), query.prepared->requirements().deadline);
+  return {BackfillEnd(cluster, query, candidate),
+          limit ? std::max(cluster.now(), query.starts) + *limit : kNever};
+}
+
 // One workload, or one member of it, at its place in the queue.
 class Applicant {
  public:
   Applicant(const Transaction& what_if, const SearchQuery& query, std::span<const Use> uses,
-            Time ends)
+            Ends ends)
       : what_if_(what_if),
         guarantees_(what_if.cluster().guarantees()),
         query_(query),
@@ -73,7 +85,7 @@ class Applicant {
     });
     if (!pools.WouldStrand(squatters)) return false;
     const bool is_counted = query_.scope || query_.granted || HasGuarantor(/*in_turn=*/true);
-    return !pools.HasRoomFor(is_counted ? std::span<const Use>() : uses_, squatters, ends_);
+    return !pools.HasRoomFor(is_counted ? std::span<const Use>() : uses_, squatters, ends_.certain);
   }
 
   Time Overtakes() const {
@@ -90,8 +102,8 @@ class Applicant {
     const Pools& pools = guarantees_.pools();
     if (!pools.has_coming() || what_if_.emptied() || !TierOf(uses_).non_preemptible) return false;
     const Team* guarantor = scope ? scope->guarantor.get() : GuarantorOf(/*in_turn=*/true);
-    return guarantor != nullptr ? guarantees_.OutstaysCover(*guarantor, uses_, ends_)
-                                : !pools.HasRoomFor(uses_, {}, ends_);
+    return guarantor != nullptr ? guarantees_.OutstaysCover(*guarantor, uses_, ends_.certain)
+                                : !pools.HasRoomFor(uses_, {}, ends_.certain);
   }
 
   TeamQuotaVerdict JudgeLimits() const {
@@ -114,7 +126,7 @@ class Applicant {
 
   bool IsBarred(const Team& team, TeamReservation::Of of) const {
     const std::optional<TeamReservation>& reservation = team.reservations[of];
-    return reservation && !what_if_.emptied() && reservation->Bars(ends_) &&
+    return reservation && !what_if_.emptied() && reservation->Bars(ends_.backfill) &&
            query_.IsBehind(reservation->holder, reservation->holder.IsAheadInTeam(query_.key));
   }
   bool Covers(const Team& guarantor, Basis basis, bool in_turn) const {
@@ -132,7 +144,7 @@ class Applicant {
   const Guarantees& guarantees_;
   const SearchQuery& query_;
   const std::span<const Use> uses_;
-  const Time ends_;
+  const Ends ends_;
 };
 
 // A team that has reserved its own home node evicts whoever else comes there, so one that cannot be
@@ -154,11 +166,13 @@ bool WouldStayInAnothersHome(const Transaction& what_if, const SearchQuery& quer
       });
 }
 
-Time LastBackfillEnd(const ClusterState& cluster, const SearchQuery& query,
-                     std::span<const Assignment> assignments) {
-  Time last;
-  for (const Assignment& each : assignments)
-    last = std::max(last, BackfillEnd(cluster, query, *each.candidate));
+Ends LastEnds(const ClusterState& cluster, const SearchQuery& query,
+              std::span<const Assignment> assignments) {
+  Ends last;
+  for (const Assignment& each : assignments) {
+    const Ends ends = EndsOf(cluster, query, *each.candidate);
+    last = {std::max(last.backfill, ends.backfill), std::max(last.certain, ends.certain)};
+  }
   return last;
 }
 
@@ -178,8 +192,7 @@ TeamQuotaVerdict JudgeTeamQuota(const Transaction& what_if, const SearchQuery& q
   const std::optional<GuaranteeScope>& scope = query.scope;
   if (scope && guarantees.NearnessOf(*scope->guarantor, uses, query.overtaken()) < scope->nearness)
     return {FitFailure::kUnguaranteed};
-  const Applicant whole(what_if, query, uses,
-                        LastBackfillEnd(what_if.cluster(), query, assignments));
+  const Applicant whole(what_if, query, uses, LastEnds(what_if.cluster(), query, assignments));
   const TeamQuotaVerdict verdict = whole.Judge(scope);
   return verdict.failure == FitFailure::kNone && whole.Strands()
              ? TeamQuotaVerdict{FitFailure::kStrands}
@@ -187,7 +200,7 @@ TeamQuotaVerdict JudgeTeamQuota(const Transaction& what_if, const SearchQuery& q
 }
 
 TeamQuotaVerdict JudgeTeamQuotaOfOne(const Transaction& what_if, const SearchQuery& query,
-                                     const Use& use, Time ends) {
+                                     const Use& use, const Candidate& candidate) {
   const Guarantees& guarantees = what_if.cluster().guarantees();
   if (query.granted) {
     return {guarantees.AreAlike(*query.granted, use.node) ? FitFailure::kNone
@@ -198,15 +211,17 @@ TeamQuotaVerdict JudgeTeamQuotaOfOne(const Transaction& what_if, const SearchQue
     return held.amount > 0 && guarantees.pools().IsGuaranteed(held.name);
   };
   const bool comes_along = query.in_group && std::ranges::none_of(*use.held, is_guaranteed);
-  return Applicant(what_if, query, {&use, 1}, ends).Judge(comes_along ? std::nullopt : query.scope);
+  return Applicant(what_if, query, {&use, 1}, EndsOf(what_if.cluster(), query, candidate))
+      .Judge(comes_along ? std::nullopt : query.scope);
 }
 
 FitFailure JudgeTeamQuotaOnNode(const Transaction& what_if, const SearchQuery& query,
-                                const Use& use, Time ends) {
+                                const Use& use, const Candidate& candidate) {
   if (query.granted == use.node) return FitFailure::kNone;
+  const Ends ends = EndsOf(what_if.cluster(), query, candidate);
   const Applicant pod(what_if, query, {&use, 1}, ends);
   if (pod.Strands()) return FitFailure::kStrands;
-  if (WouldStayInAnothersHome(what_if, query, use, ends)) return FitFailure::kAnothersHome;
+  if (WouldStayInAnothersHome(what_if, query, use, ends.backfill)) return FitFailure::kAnothersHome;
   return pod.IsOnReservedNode() ? FitFailure::kReservedInTeam : FitFailure::kNone;
 }
 
@@ -222,7 +237,7 @@ Time WouldOvertake(const Transaction& what_if, const SearchQuery& query,
   if (query.scope || !TeamOf(query).bounded || what_if.cluster().reserving_teams().empty())
     return kNever;
   const std::vector<Use> uses = UsesOf(assignments, query.key.line);
-  return Applicant(what_if, query, uses, LastBackfillEnd(what_if.cluster(), query, assignments))
+  return Applicant(what_if, query, uses, LastEnds(what_if.cluster(), query, assignments))
       .Overtakes();
 }
 
@@ -235,7 +250,7 @@ Time BackfillEnd(const ClusterState& cluster, const SearchQuery& query,
                  const Candidate& candidate) {
   const bool backfills = query.may_backfill && candidate.duration &&
                          !query.prepared->tenant().overrunning(cluster.now());
-  return backfills ? cluster.now() + *candidate.duration : kNever;
+  return backfills ? cluster.now() + *query.DurationOf(candidate) : kNever;
 }
 
 std::vector<Use> UsesOf(std::span<const Assignment> assignments, Line line) {

@@ -23,10 +23,10 @@ TeamQuotaVerdict JudgeTeamQuota(const Transaction& what_if, const SearchQuery& q
                                 std::span<const Assignment> assignments);
 // Of one pod, which may be in a group. The same for all nodes of a kind. `ends` is BackfillEnd.
 TeamQuotaVerdict JudgeTeamQuotaOfOne(const Transaction& what_if, const SearchQuery& query,
-                                     const Use& use, Time ends);
+                                     const Use& use, const Candidate& candidate);
 // The part for one pod that depends on the node itself.
 FitFailure JudgeTeamQuotaOnNode(const Transaction& what_if, const SearchQuery& query,
-                                const Use& use, Time ends);
+                                const Use& use, const Candidate& candidate);
 // False if that has nothing to judge.
 bool HasTeamQuotaOnNodes(const Transaction& what_if, const SearchQuery& query);
 

@@ -67,7 +67,7 @@ TEST_F(Maintenance, EvictsWhatComesBackAndOpensAgainByItself) {
   EXPECT_THAT(Victims(), IsEmpty());
   world_->RunFor(5s);
   EXPECT_THAT(Victims(), ElementsAre("a-job"));
-  EXPECT_THAT(world_->Transcript(), HasSubstr("these pods stay: a/a-notebook"));
+  EXPECT_THAT(world_->Transcript(), HasSubstr("NotEvicted: 1"));
 
   RunUntil(At("16") - 1s);
   EXPECT_FALSE(Runs("a-job") || Runs("a-younger"));
@@ -84,6 +84,21 @@ TEST_F(Maintenance, ThatBeginsWhileOrslotIsDownTakesAGroupWhole) {
   world_->Restart(9h);
   world_->RunFor(1min);
   EXPECT_THAT(Victims(), ElementsAre("a-pair-0", "a-pair-1"));
+}
+
+TEST_F(Maintenance, TakesEachMemberToLastAsLongAsItsGroup) {
+  Build(2, 1);
+  Book("n0");
+  for (const char* limit : {"1h", "20h"}) {
+    PodTemplate member = Gpus(std::string("a-") + limit, 1, {{"orslot.io/time-limit", limit}});
+    member.group = "pair";
+    member.workers = 2;
+    world_->Apply(member);
+  }
+  EXPECT_FALSE(Runs("a-1h"));
+  RunUntil(At("16") + 5s);
+  for (const char* work : {"a-1h", "a-20h"})
+    EXPECT_EQ(world_->PodOf(work).grant.value().limit, 20h);
 }
 
 TEST_F(Maintenance, ThatIsCalledOffLetsWaitingWorkStart) {
@@ -163,6 +178,20 @@ TEST_F(DatedGuarantee, KeepsWhatCannotBeReclaimedOutOfItsWay) {
 
   RunUntil(At("16") + 5s);
   EXPECT_TRUE(Runs("b-notebook"));
+}
+
+TEST_F(DatedGuarantee, DoesNotRestOnADurationThatNothingEnforces) {
+  world_->Apply(Bare(Gpus("b-notebook", 1, {{"orslot.io/duration", "1m"}})));
+  EXPECT_FALSE(Runs("b-notebook"));
+}
+
+TEST_F(DatedGuarantee, LetsAPodThatEndsBeforeItReserve) {
+  world_->Apply(Gpus("c-small", 1));
+  world_->Apply(Bare(Gpus("b-large", 2, {{"orslot.io/time-limit", "1h"}})));
+  world_->RunFor(15min);
+  world_->Apply(Gpus("c-next", 1));
+  world_->Free(world_->PodOf("c-small").ref.uid);
+  EXPECT_TRUE(Runs("b-large"));
 }
 
 TEST_F(DatedGuarantee, IsNotBlockedByOneThatEndsBeforeIt) {

@@ -144,6 +144,18 @@ TEST_F(TimeLimit, OfAGroupCountsFromItsLastMembersStart) {
   ExpectEnd({"a-pair-0", "a-pair-1"}, StartOf("a-pair-1") + 1h);
 }
 
+TEST_F(TimeLimit, OfAGroupIsNotCutShortWhenItsLastMemberEndsEarly) {
+  world_->pods_start = false;
+  SubmitGroup(*world_, Gpus("a-pair", 1, kAnHour), 2);
+  world_->Settle();
+  Start("a-pair-0");
+  world_->RunFor(8min);
+  Start("a-pair-1");
+  const Time start = StartOf("a-pair-1");
+  world_->Free(world_->PodOf("a-pair-1").ref.uid);
+  ExpectEnd({"a-pair-0"}, start + 1h);
+}
+
 TEST_F(TimeLimit, OfAGroupIsNotRenewedByALostMember) {
   SubmitGroup(*world_, Gpus("a-pair", 1, kAnHour), 2);
   world_->Settle();
@@ -202,6 +214,15 @@ TEST_F(Backfill, ThatOverrunsIsEvictedOnceItAloneKeepsTheHolderWaiting) {
   world_->RunFor(1min);
   EXPECT_EQ(world_->Evicted("b-liar"), 1);
   EXPECT_TRUE(Runs("a-large"));
+}
+
+TEST_F(Backfill, IsNotEvictedForOneThatItHasNotPassed) {
+  world_->Apply(Gpus("b-liar", 1, {{"orslot.io/duration", "1h"}}));
+  for (const char* work : {"a-large", "b-unknown"}) world_->Cancel(work);
+  world_->Free(world_->PodOf("a-first").ref.uid);
+  world_->Apply(Gpus("c-later", 2));
+  world_->RunFor(3h);
+  EXPECT_EQ(world_->Evicted("b-liar"), 0);
 }
 
 TEST_F(Backfill, LeavesAPodThatPassedNobodyToOverrun) {

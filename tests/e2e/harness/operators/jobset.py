@@ -37,7 +37,7 @@ class JobSetController(Operator):
             return
         topology, key = notes[EXCLUSIVE], f"{PREFIX}job-key"
         if notes["batch.kubernetes.io/job-completion-index"] == "0":
-            others = [{"key": key, "operator": "Exists"}]
+            others: list[Json] = [{"key": key, "operator": "Exists"}]
             others.append({"key": key, "operator": "NotIn", "values": [notes[key]]})
             term = {"labelSelector": {"matchExpressions": others}, "topologyKey": topology}
             required = {"requiredDuringSchedulingIgnoredDuringExecution": [term]}
