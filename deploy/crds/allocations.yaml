@@ -14,16 +14,16 @@ spec:
         status: {}
       additionalPrinterColumns:
         - {name: Balance, type: number, jsonPath: .status.balance}
+        - {name: Rate, type: number, jsonPath: .spec.rate, description: Credits an hour}
+        - {name: Used, type: number, jsonPath: .status.used}
+        - {name: Reserved, type: number, jsonPath: .status.reserved}
         - {name: Guaranteed, type: string, jsonPath: .status.brief.guaranteed}
-        - {name: Limit, type: string, jsonPath: .status.brief.limit}
         - {name: Borrowed, type: string, jsonPath: .status.brief.borrowed}
         - name: Valid
           type: string
           jsonPath: .status.conditions[?(@.type=="Valid")].status
-        - {name: Rate, type: number, jsonPath: .spec.rate, description: Credits an hour, priority: 1}
-        - {name: Used, type: number, jsonPath: .status.used, priority: 1}
-        - {name: Reserved, type: number, jsonPath: .status.reserved, priority: 1}
         - {name: In use, type: string, jsonPath: .status.shown.inUse, priority: 1}
+        - {name: Limit, type: string, jsonPath: .status.brief.limit, priority: 1}
         - {name: Parent, type: string, jsonPath: .spec.parent, priority: 1}
         - {name: Max, type: number, jsonPath: .spec.max, priority: 1}
         - {name: When empty, type: string, jsonPath: .spec.whenEmpty, priority: 1}

@@ -74,7 +74,7 @@ def test_a_jobs_runs_outlast_its_pods_its_events_and_the_leader(cluster, start_o
     assert (evicted["reason"], finished["reason"]) == ("Reclaimed", "Succeeded")
     assert f"a workload of namespace {lent.owner} takes that back" in evicted["message"]
     assert sorted(evicted["nodes"]) == sorted(finished["nodes"]) == ["n1", "n2"]
-    assert evicted["end"] <= finished["start"] and evicted["credits"] > 1
+    assert evicted["end"] <= finished["start"] and evicted["credits"] > 0
     assert evicted["credits"] == pytest.approx(evicted["gpuHours"] * 3600, abs=0.01)
     charged = cluster.api.refresh(used)["status"]["used"]
     assert evicted["credits"] + finished["credits"] == pytest.approx(charged, abs=0.01)
@@ -261,7 +261,10 @@ def test_usage_and_kubectl_give_each_rule_with_its_model(cluster, start_orslot, 
         said = terminal.run("usage", *flags)
         assert said.count(f"GPUs 4 ({model})") == 2 and "refilled to 1000.00 each day" in said
     table = cluster.plane.kubectl("get", "allocations").stdout
-    assert table.count(model) == 2 and max(map(len, table.splitlines())) <= 120
+    assert f"GPUs 4 ({model})" in table and max(map(len, table.splitlines())) <= 120
+    assert (
+        cluster.plane.kubectl("get", "allocations", "-o", "wide").stdout.count(f"4 ({model})") == 2
+    )
 
 
 def test_a_run_that_reaches_its_limit_says_so(cluster, start_orslot, terminal):

@@ -84,7 +84,7 @@ def test_an_owners_group_takes_its_room_back_from_a_group(cluster, lending, star
     assert sorted(event["involvedObject"]["kind"] for event in events) == ["Job", "Pod", "Pod"]
     for event in events:
         assert (
-            f"guaranteed to {lending.owner}, and the group of {lending.owner}/own-"
+            f"guaranteed to {lending.owner}, and a workload of namespace {lending.owner} takes"
             in (event["message"])
         )
     assert (
@@ -220,7 +220,7 @@ def test_the_example_shows_its_use_and_its_mistakes(cluster, start_orslot):
 
     wait_until(lambda: cluster.api.refresh(vision)["status"]["borrowed"] == {GPU: "2"})
     wait_until(lambda: cluster.api.get("Allocation", "research")["status"]["inUse"][GPU] == "6")
-    assert f'{{"{GPU}":"2"}}' in kubectl("get", "allocation", "vision").stdout
+    assert "GPUs 2" in kubectl("get", "allocation", "vision").stdout
     assert orslot.metric("orslot_allocation_borrowed", allocation="vision", resource=GPU) == 2
 
     cluster.api.patch(cluster.api.get("Allocation", "research"), {"spec": {"parent": "vision"}})
