@@ -97,10 +97,13 @@ bool MayTakePlace(const Observation& pod, const QueuedPod& placeholder) {
   const Workload& group = placeholder.workload();
   // A Job that shrinks deletes the pods of the indexes that it no longer has.
   const bool stays = !group.circumstances().choice || pod.pending->owner.index < group.size();
+  // A group runs as long as its longest limit, which decides whether it may backfill.
+  const auto placed_by = [](const PodRequirements& it) {
+    return std::tie(it.constraints, it.rules, it.volumes, it.time_limit, it.deadline,
+                    it.checkpoints);
+  };
   return stays && like.SharesShapesWith(*pod.prepared) &&
-         like.requirements().constraints == pod.prepared->requirements().constraints &&
-         like.requirements().rules == pod.prepared->requirements().rules &&
-         like.requirements().volumes == pod.prepared->requirements().volumes;
+         placed_by(like.requirements()) == placed_by(pod.prepared->requirements());
 }
 
 QueuedPod& Replacement::Expect(const Observation& like, Attempts attempts,

@@ -208,6 +208,7 @@ void BoundPods::StartMeters() {
   }
   cluster_.ReplayMeters(runs);
   past_runs_.clear();
+  limits_.Restore();
   metering_ = true;
   for (const Enrolled& enrolled : roll_) {
     BoundPod& bound = enrolled.entry->second;
@@ -394,6 +395,7 @@ void BoundPods::End(BoundPod& bound, const Pod& pod) {
   const Time start = pod.started ? std::max(*pod.started, BoundAt(pod)) : kNever;
   const Time from =
       pod.disruption.ours ? std::min(start, BoundAt(pod) + cluster_.config().start_grace) : start;
+  if (!metering_) limits_.Recall(pod);
   if (!metering_ && pod.finished && (pod.grant || from <= *pod.finished)) {
     Booking booking{{.footprint = FootprintOf(pod)}, cluster_.TenantNamed(pod.ref.ns)};
     Describe(pod, booking);

@@ -5,29 +5,40 @@
 #include <algorithm>
 
 namespace orslot {
+namespace {
+
+void NoteStart(const Booking& member, Time start) {
+  if (member.gang != nullptr) member.gang->last_start = std::max(member.gang->last_start, start);
+}
+
+}  // namespace
 
 void RunLimits::Set(const Booking& booking, const Pod& pod) {
   auto known = entries_.find(booking.uid);
   if (known == entries_.end()) {
-    if (!pod.grant || !pod.grant->limit) return;
+    if (!pod.grant || !pod.grant->limit) {
+      if (booking.disruption.started) NoteStart(booking, booking.since);
+      return;
+    }
     known =
-        entries_.emplace(booking.uid, Entry{&booking, pod.grant->limit, {}, pod.grant->limit_from})
+        entries_
+            .emplace(booking.uid,
+                     Entry{&booking, pod.grant->limit, {}, pod.grant->limit_from, pod.grant->at})
             .first;
   }
   Entry& entry = known->second;
   const Time now = cluster_.now();
-  if (pod.deadline == action::EndRun::kDeadline || pod.deleting) {
-    entry.ending = true;
-    return SetDue(entry, kNever);
-  }
   const bool starts = pod.started && entry.start == kNever;
   if (starts) {
     // The kubelet's times are cut to whole seconds, and the epoch stands for one that is lost.
     entry.start =
         *pod.started == Time() ? now : std::min(std::max(*pod.started + 1s, pod.grant->at), now);
   }
-  if (starts && !entry.from && booking.gang != nullptr)
-    booking.gang->last_start = std::max(booking.gang->last_start, entry.start);
+  if (starts && !entry.from) NoteStart(booking, entry.start);
+  if (pod.deadline == action::EndRun::kDeadline || pod.deleting) {
+    entry.ending = true;
+    return SetDue(entry, kNever);
+  }
   const bool is_extended = std::exchange(entry.extension, pod.extension) != pod.extension;
   if (entry.ending || (!starts && !is_extended && (entry.due != kNever || !entry.limit))) return;
   if (!entry.limit) return SetDue(entry, now);
@@ -41,6 +52,36 @@ bool RunLimits::Remove(std::string_view uid) {
   if (entry == entries_.end()) return false;
   SetDue(entry->second, kNever);
   return entries_.extract(entry).mapped().is_up;
+}
+
+void RunLimits::Recall(const Pod& ended) {
+  if (!ended.member || !ended.grant || ended.started <= Time()) return;
+  ended_.emplace(ended.member->spec.key,
+                 EndedMember{ended.grant->limit_from.value_or(*ended.started + 1s),
+                             ended.finished.value_or(cluster_.now())});
+}
+
+// A member whose pod has been deleted leaves no start behind, so it gets the latest that counts.
+void RunLimits::Restore() {
+  std::set<const Gang*> restored;
+  for (const auto& [uid, entry] : entries_) {
+    const Gang* const gang = entry.booking->gang;
+    if (gang == nullptr || !restored.insert(gang).second) continue;
+    int unknown = entry.booking->disruption.workers - static_cast<int>(gang->members.size());
+    for (auto [each, end] = ended_.equal_range(gang->key); each != end; ++each) {
+      NoteStart(*entry.booking, std::min(each->second.start, cluster_.now()));
+      if (each->second.end + 1s >= entry.bound_at) --unknown;  // Not of an earlier run.
+    }
+    const auto has_joined = [&](const Booking* member) {
+      const auto known = entries_.find(member->uid);
+      return known != entries_.end() && known->second.from;
+    };
+    if (unknown > 0 && std::ranges::none_of(gang->members, has_joined)) {
+      NoteStart(*entry.booking,
+                std::min(entry.bound_at + cluster_.config().start_grace, cluster_.now()));
+    }
+  }
+  ended_.clear();
 }
 
 bool RunLimits::IsEnding(const Booking& booking) const {
@@ -89,7 +130,7 @@ std::vector<const Booking*> RunLimits::Staying(const Booking& booking) const {
 
 RunLimits::Span RunLimits::SpanOf(const std::vector<const Booking*>& members) const {
   if (members.empty()) return {kNever};
-  Gang* const gang = members[0]->gang;
+  const Gang* const gang = members[0]->gang;
   Span span;
   Time last_start = gang != nullptr ? gang->last_start : Time();
   Time last_due;  // By when those that have not started are taken to have.
@@ -109,7 +150,6 @@ RunLimits::Span RunLimits::SpanOf(const std::vector<const Booking*>& members) co
       last_due = std::max(last_due, member->since + cluster_.config().start_grace);
     }
   }
-  if (gang != nullptr) gang->last_start = last_start;
   if (extension) span.start = std::max(span.start, std::max(last_start, last_due) + *extension);
   return span.limit > Duration(0) ? span : Span{kNever};
 }

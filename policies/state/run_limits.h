@@ -6,6 +6,7 @@
 
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string_view>
@@ -24,6 +25,9 @@ class RunLimits {
   void Set(const Booking& booking, const Pod& pod);
   // Returns whether its time was up.
   bool Remove(std::string_view uid);
+  // After a restart: call Recall with each member that has ended, and then Restore.
+  void Recall(const Pod& ended);
+  void Restore();
 
   // Grant::limit_from, for a member whose ticket this is.
   std::optional<Time> StartToJoin(const Booking& ticket) const;
@@ -41,8 +45,9 @@ class RunLimits {
     std::optional<Duration> limit;  // Empty for a member that only ends with its group.
     Duration extension{0};
     std::optional<Time> from;  // As Grant::limit_from.
-    Time start = kNever;       // Never before the real one.
-    Time warned_of = kNever;   // The end that it has been told of.
+    Time bound_at;
+    Time start = kNever;      // Never before the real one.
+    Time warned_of = kNever;  // The end that it has been told of.
     bool ending = false;
     bool is_up = false;
     Time due = kNever;
@@ -52,6 +57,11 @@ class RunLimits {
     Time start;
     Duration limit{0};
     Time end() const { return start == kNever ? kNever : start + limit; }
+  };
+
+  struct EndedMember {
+    Time start;
+    Time end;
   };
 
   // Of its members, those that run on.
@@ -64,6 +74,7 @@ class RunLimits {
   Outbox& outbox_;
   std::unordered_map<std::string_view, Entry> entries_;  // By UID.
   std::set<std::pair<Time, std::string_view>> due_;
+  std::multimap<std::string, EndedMember> ended_;  // By their group's key, until Restore.
 };
 
 }  // namespace orslot

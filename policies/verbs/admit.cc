@@ -139,8 +139,6 @@ class Admission {
     SearchQuery query = Query(newcomer);
     if (!may_start_ || !allocator.IsInTurn(query.key)) return false;
     if (!pending_.group.key.empty() && !keeps_) return false;
-    // Whether a group ends before a maintenance depends on the limits of the members still to come.
-    if (!pending_.group.key.empty() && !cluster_.calendar().empty()) return false;
     query.spoken_for = allocator.SpokenFor();
     query.guess =
         context_.bound.GuessFor(observed_.prepared->requirements(), pending_.run_time_key);

@@ -141,6 +141,13 @@ def test_each_policy_picks_its_shape(placed, select, first):
     assert shapes_of(matches) == [first]
 
 
+def test_speeds_pick_the_fastest_shape_unless_the_request_says_otherwise(placed):
+    slots = [shape("cpu", {"cpu": 10}, speed=0.25), shape("gpu", {"cpu": 8, GPU: 1}, speed=1)]
+    cluster = [node("n1", gpus=1)]
+    assert shapes_of(placed(cluster, slots)[0]) == ["gpu", "cpu"]
+    assert shapes_of(placed(cluster, {"slots": slots, "select": "preferred"})[0]) == ["cpu", "gpu"]
+
+
 def test_densest_counts_only_shapes_that_may_run_on_the_node(placed):
     elsewhere = shape("five", {"cpu": 5}, nodeSelector={"pool": "other"})
     slots = [shape("nine", {"cpu": 9}), shape("seven", {"cpu": 7}), elsewhere]

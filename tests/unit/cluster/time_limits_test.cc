@@ -144,16 +144,41 @@ TEST_F(TimeLimit, OfAGroupCountsFromItsLastMembersStart) {
   ExpectEnd({"a-pair-0", "a-pair-1"}, StartOf("a-pair-1") + 1h);
 }
 
-TEST_F(TimeLimit, OfAGroupIsNotCutShortWhenItsLastMemberEndsEarly) {
-  world_->pods_start = false;
-  SubmitGroup(*world_, Gpus("a-pair", 1, kAnHour), 2);
-  world_->Settle();
-  Start("a-pair-0");
-  world_->RunFor(8min);
-  Start("a-pair-1");
-  const Time start = StartOf("a-pair-1");
+class LastMember : public TimeLimit {
+ protected:
+  // Returns the start of a-pair-1, which comes well after that of a-pair-0.
+  Time StartApart() {
+    world_->pods_start = false;
+    SubmitGroup(*world_, Gpus("a-pair", 1, kAnHour), 2);
+    world_->Settle();
+    Start("a-pair-0");
+    world_->RunFor(8min);
+    Start("a-pair-1");
+    return StartOf("a-pair-1");
+  }
+};
+
+TEST_F(LastMember, ThatEndsEarlyDoesNotCutItsGroupShort) {
+  const Time start = StartApart();
   world_->Free(world_->PodOf("a-pair-1").ref.uid);
   ExpectEnd({"a-pair-0"}, start + 1h);
+}
+
+TEST_F(LastMember, ThatHasSucceededStillCountsAfterARestart) {
+  const Time start = StartApart();
+  world_->RunFor(5min);
+  world_->Free(world_->PodOf("a-pair-1").ref.uid);
+  world_->Restart();
+  ExpectEnd({"a-pair-0"}, start + 1h);
+}
+
+TEST_F(LastMember, ThatHasGoneIsTakenToHaveStartedAsLateAsItCould) {
+  StartApart();
+  world_->RunFor(5min);
+  world_->Cancel("a-pair-1");
+  world_->Restart();
+  ExpectEnd({"a-pair-0"},
+            world_->PodOf("a-pair-0").grant->at + SchedulerConfig().start_grace + 1h - 1s);
 }
 
 TEST_F(TimeLimit, OfAGroupIsNotRenewedByALostMember) {
@@ -194,6 +219,17 @@ TEST_F(Backfill, TakesALimitForADuration) {
   world_->Apply(Gpus("b-short", 1, kAnHour));
   EXPECT_FALSE(Runs("b-long"));
   EXPECT_TRUE(Runs("b-short"));
+}
+
+TEST_F(Backfill, GoesByAGroupsLongestLimit) {
+  for (const char* limit : {"1h", "4h"}) {
+    PodTemplate member = Gpus(std::string("b-") + limit, 0, {{"orslot.io/time-limit", limit}});
+    member.request = Only("cpu: 1");
+    member.group = "pair";
+    member.workers = 2;
+    world_->Apply(member);
+  }
+  EXPECT_FALSE(Runs("b-1h"));
 }
 
 TEST_F(Backfill, TakesAPodsOwnDeadlineForADuration) {
