@@ -71,6 +71,8 @@ void Observer::SetBound(const Pod& pod) {
   if (pod.cleared) successions_.Recall(*pod.cleared);
   if (pod.disruption.marked && pod.phase != Pod::Phase::kLive && !pod.deleting)
     evictions_.Unmark(pod);
+  if (listed_ && !pod.disruption.marked && pod.phase == Pod::Phase::kSucceeded)
+    successions_.RecallSuccess(pod);
   volumes_.Forget(pod.ref.uid);
   if (pod.has_claims || claims_.IsRival(pod.ref.uid)) claims_.NotePod(pod.ref.uid);
   if (fuller && !as_ticketed) relocation_.RecheckNode(*fuller);

@@ -107,6 +107,17 @@ void Successions::Recall(const Cleared& cleared) {
   }
 }
 
+void Successions::RecallSuccess(const Pod& pod) {
+  const Disruption& disruption = pod.disruption;
+  if (started_ || !disruption.returns ||
+      pod.finished.value_or(Time()) + kVictimSpared < clock_.now())
+    return;
+  Disruption as_marked = disruption;
+  as_marked.marked = true;
+  Cancel(pod.ref.uid, as_marked);
+  by_pod_.at(StableHash(pod.ref.uid))->second.is_presumed = true;
+}
+
 // Some of the successors exist already, and may even run.
 void Successions::Start() {
   started_ = true;
@@ -135,6 +146,10 @@ void Successions::Start() {
     Take(*pod, pod->pending().gated);
     Await(*pod);
   }
+  for (auto each = histories_.begin(); each != histories_.end();) {
+    const History& history = each++->second;
+    if (history.is_presumed) Forget(history.pod);
+  }
 }
 
 void Successions::Add(uint64_t place, History history) {
@@ -162,8 +177,8 @@ void Successions::Take(QueuedPod& pod, bool may_be_any) {
   const auto misfit = [&](const Histories::value_type& it) {
     // A member that took a placeholder has the age of another, and a pod that waited already is
     // none.
-    const bool may_be_it =
-        may_be_any && (pod.workload().is_group() || since + kFreshNews > it.second.evicted_at);
+    const bool may_be_it = may_be_any && !it.second.is_presumed &&
+                           (pod.workload().is_group() || since + kFreshNews > it.second.evicted_at);
     return std::pair(it.second.age == since ? 0 : (may_be_it ? 1 : 2), it.second.age);
   };
   const auto [first, end] = histories_.equal_range(pod.pending().owner.place_hash());

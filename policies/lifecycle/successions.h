@@ -24,6 +24,7 @@ class Successions : CorePart {
     bool unfunded = false;  // A few credits would let it evict its way back, and be evicted again.
     int offers = 0;
     Time lapses = evicted_at + kAgeKept;
+    bool is_presumed = false;  // So it is only for a pod that has its age.
   };
 
   explicit Successions(Core& core) : CorePart(core) {}
@@ -47,6 +48,8 @@ class Successions : CorePart {
 
   // After a restart: call Recall with each record that the list of pods has, and then Start.
   void Recall(const Cleared& cleared);
+  // And with each pod that has succeeded. An earlier leader may just have cancelled its eviction.
+  void RecallSuccess(const Pod& pod);
   void Start();
 
  private:

@@ -100,6 +100,36 @@ TEST_F(LeastHarm, AVictimThatFinishesBeforeItIsToldToStopHasFinished) {
               testing::AllOf(HasSubstr("job-tracking"), testing::Not(HasSubstr("evicting"))));
 }
 
+// Its Job has made a successor while the pod had the mark, and is slow to delete that one.
+TEST_F(LeastHarm, TheSuccessorOfAVictimThatHasFinishedWaitsAlsoAfterARestart) {
+  Build(2, 1);
+  world_->Apply(Gpus("guest-done", 1));
+  Pod finished = world_->PodOf("guest-done");
+  finished.phase = Pod::Phase::kSucceeded;
+  finished.finished = world_->now();
+  const auto starts_at_once = [&](Time age) {
+    Scheduler leader({});
+    leader.SetTime(world_->now());
+    leader.SetNode(NodeWith("n0", 8, 1));
+    Pod waiting = ReadNewPod(Gpus("guest-done", 1).ToJson());
+    auto pending = std::make_shared<Pending>(*waiting.pending);
+    pending->record = leader.Admit(waiting, {"id"}).record;
+    pending->record->lineage.since = age;
+    pending->gated = true;
+    waiting.pending = pending;
+    waiting.ref.uid = "successor";
+    leader.BeginPodList();
+    leader.SetPod(finished);
+    leader.SetPod(waiting);
+    leader.EndPodList();
+    leader.Start();
+    leader.RunToRest();
+    return leader.TicketOf("successor").has_value();
+  };
+  EXPECT_FALSE(starts_at_once(finished.disruption.waited_since));
+  EXPECT_TRUE(starts_at_once(world_->now()));
+}
+
 TEST_F(LeastHarm, AMemberThatFailsSinceItsPeerIsEvictedIsNoFailureOfItsJob) {
   Build(1, 2);
   Team("a", "guaranteed: {gpu: 2}");
