@@ -9,7 +9,6 @@
 #include "cli/queue/target.h"
 #include "codec/annotations.h"
 #include "codec/groups.h"
-#include "codec/owners.h"
 #include "codec/pod_reader.h"
 #include "codec/top_owner.h"
 #include "codec/workload_kinds.h"
@@ -28,7 +27,7 @@ struct ExtendOptions {
 
 // Whether the pod goes by that name: its own, its controller's, its top owner's or its group's.
 bool IsNamed(Value object, const Pod& pod, const TopOwner& typed) {
-  const OwnedPod owned{.pod = object, .ns = pod.ref.ns, .controller = RefTo(ControllerOf(object))};
+  const OwnedPod owned = Owned(object, pod.ref.ns);
   for (const TopOwner& name :
        {TopOwner{"Pod", pod.ref.name}, TopOwner{owned.controller.kind, owned.controller.name},
         TopOwnerOf(owned), GroupNameOf(object, ReadPodGroup(owned))}) {

@@ -60,10 +60,6 @@ void CheckKeys(Value annotations) {
   }
 }
 
-OwnedPod Owned(Value pod, const std::string& ns) {
-  return {pod, ns, ReadOwner(pod, ns), RefTo(ControllerOf(pod))};
-}
-
 // Takes a written shape out of an ask that was read from the pod's spec.
 void Restore(const State& state, PodRequirements& requirements) {
   const Original& original = state.original;

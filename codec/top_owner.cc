@@ -30,6 +30,10 @@ std::string_view CronJobOf(const ObjectRef& controller) {
 
 }  // namespace
 
+OwnedPod Owned(Value pod, const std::string& ns) {
+  return {pod, ns, ReadOwner(pod, ns), RefTo(ControllerOf(pod))};
+}
+
 TopOwner TopOwnerOf(const OwnedPod& pod) {
   const Value metadata = pod.pod["metadata"];
   const ObjectRef& controller = pod.controller;

@@ -9,6 +9,8 @@
 
 namespace orslot {
 
+OwnedPod Owned(Value pod, const std::string& ns);
+
 // The outermost object that it is known to belong to, or else the pod.
 TopOwner TopOwnerOf(const OwnedPod& pod);
 // The same for any object, such as a Job that a JobSet has made.

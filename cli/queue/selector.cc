@@ -4,7 +4,6 @@
 
 #include "codec/fields.h"
 #include "codec/groups.h"
-#include "codec/owners.h"
 #include "codec/top_owner.h"
 #include "model/text/error.h"
 
@@ -18,8 +17,7 @@ Selected::Selected(LiveCluster& cluster, const std::string& selector) : all_(sel
                        resource, UrlEscape(selector));
   };
   const auto add_pod = [&](Value pod) {
-    const OwnedPod owned{
-        .pod = pod, .ns = ReadNamespace(pod), .controller = RefTo(ControllerOf(pod))};
+    const OwnedPod owned = Owned(pod, ReadNamespace(pod));
     const TopOwner top_owner = TopOwnerOf(owned);
     whole_.emplace(owned.ns, TopOwner{"Pod", ReadName(pod)});
     in_part_.emplace(owned.ns, NameOfWorkload(top_owner, GroupNameOf(pod, ReadPodGroup(owned))));

@@ -7,6 +7,7 @@
 #include "codec/fields.h"
 #include "codec/groups.h"
 #include "codec/owners.h"
+#include "codec/top_owner.h"
 #include "simulator/workload.h"
 
 namespace orslot {
@@ -44,7 +45,7 @@ JsonObject JobOf(Value object, const Pod& pod) {
 
 // The pods that a gang scheduler, a queue or an operator starts together have the same.
 std::string GroupOf(Value object, const Pod& pod) {
-  const OwnedPod owned{.pod = object, .ns = pod.ref.ns, .controller = RefTo(ControllerOf(object))};
+  const OwnedPod owned = Owned(object, pod.ref.ns);
   if (const GroupSource source = ReadPodGroup(owned); !source.object.name.empty())
     return "podgroup/" + source.object.name;
   if (const Value name = AnnotationsOf(object)[annotation::kGroup]) return "group/" + name.str();

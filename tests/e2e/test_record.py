@@ -6,11 +6,13 @@ import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
+import yaml
 
 from deploy.local import REPOSITORY, kubelet, nodes, objects, workloads
 from deploy.local.control_plane import ControlPlane
 from deploy.local.objects import GPU, GPU_TAINT
 from deploy.local.waiting import wait_until
+from tests.e2e.harness.operators.kinds import Kind
 from tests.e2e.harness.terminal import Terminal
 
 
@@ -78,6 +80,12 @@ def test_a_recording_needs_only_list_and_watch_and_shows_what_profiles_would_sav
     )["runs"]
     assert (shaped["shapes"], shaped["wait"]["worst"]) == ({"gpu": 1, "cpu": 2}, 0)
     assert baseline["wait"] == plain["wait"]
+    profile = yaml.safe_load((REPOSITORY / "deploy/examples/profile.yaml").read_text())
+    profile["spec"]["request"][1]["speed"] = 0.8
+    (terminal.home / "speeds.json").write_text(json.dumps(profile))
+    slower, _ = terminal.json("simulate", *files, "--profiles", "speeds.json")["runs"]
+    assert slower["shapes"] == {"gpu": 1, "cpu": 2}
+    assert slower["completion"]["worst"] == pytest.approx(3600 / 0.8, abs=60)
     assert "would be overwritten" in terminal.failure("record")
 
 
@@ -130,6 +138,33 @@ def test_as_recorded_has_the_time_that_jobs_were_suspended_and_groups_stay_group
     assert (
         terminal.json("simulate", *files, "--allocations", "teams.json")["runs"][0]["finished"] == 1
     )
+
+
+def test_as_recorded_has_the_wait_that_kueues_workload_tells_of(cluster, tmp_path):
+    kind = Kind("kueue.x-k8s.io", "v1beta1", "Workload")
+    kind.install(cluster)
+    cluster.add_node("n1")
+    # Only the Workload's owner matters here, and the garbage collector must find it.
+    owner = cluster.create(objects.make("ConfigMap", "train", cluster.namespace))
+    reference = {key: owner[key] for key in ("apiVersion", "kind")} | {"controller": True}
+    owned = {"ownerReferences": [reference | {"name": "train", "uid": objects.uid_of(owner)}]}
+    workload = kind.make("train", spec={"podSets": [{"count": 1}, {}]})
+    workload["metadata"] |= owned
+    created = kind.create(cluster, workload)["metadata"]["creationTimestamp"]
+    wait_until(lambda: time.time() > datetime.fromisoformat(created).timestamp() + 4)
+    admitted = {"type": "Admitted", "status": "True"}
+    admitted["lastTransitionTime"] = f"{datetime.now(UTC):%FT%TZ}"
+    kind.patch(cluster, "train", {"status": {"conditions": [admitted]}})
+    for name in ("master", "worker"):
+        pod = objects.pod(name, requests={"cpu": 1}, nodeName="n1")
+        pod["metadata"] |= owned
+        cluster.run(cluster.create(pod))
+
+    terminal = Terminal(tmp_path, cluster.api)
+    assert "Groups that start together: 1" in terminal.run("record", "--duration", "1s")
+
+    lines = map(json.loads, (terminal.home / "workload.jsonl").read_text().splitlines())
+    assert [line["waited"] >= 4 for line in lines] == [True, True]
 
 
 def test_it_says_at_once_that_it_may_not_watch(bare, tmp_path):

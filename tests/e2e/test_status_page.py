@@ -419,6 +419,22 @@ def test_an_api_server_that_hangs_is_named_soon(cluster, start_orslot, proxy, pa
     wait_until(lambda: page.text("#stale") == "", "the page to recover")
 
 
+def test_a_followers_bar_goes_soon_after_the_api_server_is_back(start_orslot, proxy, page):
+    leader = start_orslot(None, "--leader-elect")
+    wait_until(lambda: status_of(leader)["role"] == "leader")
+    config = {"api": {"watchTimeout": "3s"}}
+    follower = start_orslot(config, "--leader-elect", ports=Ports(), proxy=proxy)
+    hang = proxy.on(".*", ".*", times=None).pause_before()
+    page.open(follower)
+    # By then its watches have been given up too, and no event will come to show that they work.
+    wait_until(lambda: (status_of(follower)["stale"] or {}).get("seconds", 0) > 4, "the silence")
+    assert "the API server" in page.text("#stale")
+
+    hang.release()
+
+    wait_until(lambda: page.text("#stale") == "", "the page to recover", timeout=15)
+
+
 def test_it_is_read_only_and_refuses_a_bad_namespace(start_offline):
     port = start_offline([node("n0")]).ports.verbs
     assert exchange(port, "/status.json", b"{}")[0] == 405
