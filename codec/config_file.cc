@@ -172,6 +172,7 @@ void ReadServing(Value root, Config& config) {
     for (const Value name : names.ExpectList())
       config.take_over_schedulers.push_back(name.AsString());
   }
+  Set(root["expectedStarts"], config.expected_starts);
   if (const Value level = root["logLevel"]) {
     config.log_level = level.AsString();
     if (std::ranges::count(kLogLevels, config.log_level) == 0) {
@@ -236,6 +237,7 @@ Config ParseConfig(std::string_view text) {
                      "maxAllocationShare",
                      "usageHalfLife",
                      "usageLabels",
+                     "expectedStarts",
                      "logLevel",
                      "api",
                      "leaderElection",

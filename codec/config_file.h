@@ -20,6 +20,7 @@ struct Config {
   std::vector<std::string> take_resources;
   std::string own_priority_class = "orslot";
   std::string log_level = "info";
+  bool expected_starts = true;
   struct {
     double qps = 500;
     int burst = 1000;

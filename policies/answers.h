@@ -43,6 +43,10 @@ struct Victims {
 
 // How long the members of a large group wait in bind for the rest to pass filter.
 inline constexpr Duration kBindPatience = std::chrono::seconds(2);
+// How long a call of bind is kept open. The first is within kube-scheduler's default timeout for an
+// extender. The second is within the chart's, for a member whose group is still being created.
+inline constexpr Duration kLongestParking = std::chrono::seconds(4);
+inline constexpr Duration kLongestGathering = std::chrono::seconds(100);
 
 struct BindDecision {
   enum class Kind {
@@ -54,8 +58,9 @@ struct BindDecision {
   };
 
   Kind kind = Kind::kUnknown;
-  std::string why;  // For kWait and kRefuse.
-  Grant grant;      // For kBind.
+  std::string why;                      // For kWait and kRefuse.
+  Grant grant;                          // For kBind.
+  Duration patience = kLongestParking;  // For kWait.
 };
 
 }  // namespace orslot

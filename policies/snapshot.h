@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <string>
@@ -17,8 +18,12 @@ struct Snapshot {
     Time end = kNever;
     bool guess = false;
   };
+  // It shares what it can with the queue, and with pods that are alike.
   struct Waiting {
-    Pod pod;
+    PodRef ref;
+    Time since;
+    std::shared_ptr<const PodRequirements> requirements;
+    std::shared_ptr<const Pending> pending;
     // By label, for the shapes that declare no duration. The empty label stands for any other.
     std::map<std::string, Duration> guesses;
   };
@@ -26,8 +31,8 @@ struct Snapshot {
   struct Inside;
 
   Time now;
-  std::vector<Running> running;
-  std::vector<Waiting> waiting;
+  std::deque<Running> running;
+  std::deque<Waiting> waiting;
   std::vector<std::string> left_out;  // A pod's UID for each workload whose start cannot be told.
   std::shared_ptr<const Inside> inside;
 };

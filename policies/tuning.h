@@ -214,6 +214,8 @@ inline constexpr Duration kSaveWhileAccruing = 15s;
 inline constexpr Duration kBetweenIdleSaves = 300ms;
 inline constexpr Duration kBetweenUsageSaves = 500ms;
 inline constexpr int kSavesAtOnce = 50;
+// Working out a team's status takes a while, so verbs are let in after so many.
+inline constexpr size_t kTeamsPerSave = 100;
 // So does the rewriting of pods' conditions.
 inline constexpr Duration kBetweenRewrites = 500ms;
 inline constexpr int kRewritesAtOnce = 100;

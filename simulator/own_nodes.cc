@@ -29,7 +29,8 @@ std::vector<ResourceRule> OwnPartOf(const Allocation& team, const Cluster& clust
         const auto whole = std::ranges::find_if(rules, [&](const ResourceRule& it) {
           return Names(it, part.node_selector, entry.name);
         });
-        if (whole != rules.end() && part.period == Period()) whole->resources.Consume({entry});
+        if (whole != rules.end() && part.period == Period())
+          whole->resources.Consume({{entry.name, entry.amount}});
       }
     }
   }

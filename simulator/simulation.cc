@@ -46,6 +46,22 @@ void ChangePending(Pod& pod, Change change) {
   pod.pending = std::move(pending);
 }
 
+Job JobOf(const Snapshot::Waiting& waiting) {
+  const Pending& pending = *waiting.pending;
+  Job job{.pod = {.ref = waiting.ref,
+                  .endless = pending.owner.kind == Owner::Kind::kReplicated,
+                  .priority = waiting.requirements->priority,
+                  .created = waiting.since,
+                  .requirements = waiting.requirements,
+                  .pending = waiting.pending},
+          .guesses = waiting.guesses};
+  if (!pending.group.key.empty()) {
+    job.pod.member = std::make_shared<GroupMember>(
+        GroupMember{pending.group, waiting.requirements->role(), pending.replaceable});
+  }
+  return job;
+}
+
 // What a PodReader would make of it.
 Pod AsRunning(Pod pod, const std::string& node, const Grant& grant) {
   const Pending& pending = *pod.pending;
@@ -138,21 +154,19 @@ Simulation::Simulation(const Snapshot& snapshot, SchedulerConfig config)
     const Pod& pod = running.pod;
     const auto ending =
         running.end != kNever ? endings_.emplace(running.end, pod.ref.uid) : endings_.end();
-    running_[pod.ref.uid] = {
-        .pod = pod.member ? pod : Pod(), .ending = ending, .resumed = &running};
+    running_[pod.ref.uid] = {.pod = pod.member ? std::make_unique<Pod>(pod) : nullptr,
+                             .ending = ending,
+                             .resumed = &running};
     if (pod.member) ++groups_[pod.member->spec.key].unfinished;
   }
-  for (const auto& [pod, guesses] : snapshot.waiting) {
-    Job job{.pod = pod, .guesses = guesses};
-    ChangePending(job.pod, [](Pending& pending) { pending.record.reset(); });
-    waiting_[pod.ref.uid] = {AddJob(std::move(job)), pod};
-  }
+  for (const Snapshot::Waiting& waiting : snapshot.waiting)
+    waiting_[waiting.ref.uid] = {AddJob(JobOf(waiting))};
   AdvanceTo(Duration(0));
 }
 
 void Simulation::Submit(const Job& job, Pod pod) {
   fates_.push_back({&job});
-  templates_.push_back(std::move(pod));
+  templates_.push_back(std::make_shared<Pod>(std::move(pod)));
   Create(fates_.size() - 1);
   Settle();
 }
@@ -236,14 +250,27 @@ std::map<std::string, double> Simulation::Balances() const {
 }
 
 size_t Simulation::AddJob(Job job) {
-  templates_.push_back(job.pod);
-  fates_.push_back({&own_jobs_.emplace_back(std::move(job))});
+  const Job& own = own_jobs_.emplace_back(std::move(job));
+  templates_.emplace_back(std::shared_ptr<void>(), &own.pod);
+  fates_.push_back({&own});
   return fates_.size() - 1;
+}
+
+// Most of a long queue never gets far enough to need a copy.
+Pod& Simulation::PodOf(Unbound& unbound) const {
+  if (!unbound.pod) unbound.pod = std::make_unique<Pod>(*templates_[unbound.index]);
+  return *unbound.pod;
 }
 
 // The API server: asks the webhook, and stores the pod with what that wrote.
 void Simulation::Create(size_t index) {
-  Pod pod = templates_[index];
+  Pod pod = *templates_[index];
+  if (pod.pending->record) {  // It is from a Snapshot, and has been admitted before.
+    ChangePending(pod, [](Pending& pending) {
+      pending.record.reset();
+      pending.condition = {};
+    });
+  }
   const std::string uid =
       fmt::format("{}-{}", own_jobs_.empty() ? "simulated" : "rehearsed", ++created_);
   last_change_ = scheduler_.now();
@@ -260,7 +287,8 @@ void Simulation::Create(size_t index) {
     pending.record = admission.record;
     pending.gated = admission.gated;
   });
-  scheduler_.SetPod(waiting_.emplace(uid, Unbound{index, std::move(pod)}).first->second.pod);
+  scheduler_.SetPod(pod);
+  waiting_[uid] = {index, std::make_unique<Pod>(std::move(pod))};
   if (!admission.gated) Offer(uid);
 }
 
@@ -277,7 +305,7 @@ void Simulation::Perform(const Action& action) {
   Dispatch(
       action,
       [&](const action::Ungate& ungate) {
-        Pod& pod = waiting_.at(ungate.pod.uid).pod;
+        Pod& pod = PodOf(waiting_.at(ungate.pod.uid));
         ChangePending(pod, [&](Pending& pending) {
           if (pending.record) pending.record->applied = ungate.applied;
           pending.gated = false;
@@ -328,12 +356,12 @@ void Simulation::Evict(const action::Evict& evict) {
     if (!entry) continue;
     const auto& [index, pod, ending, resumed] = entry.mapped();
     if (ending != endings_.end()) endings_.erase(ending);
-    if (pod.member) --groups_[pod.member->spec.key].unfinished;
+    if (pod && pod->member) --groups_[pod->member->spec.key].unfinished;
     if (resumed != nullptr && resumed->pod.disruption.ours && resumed->pod.disruption.returns) {
       jobs.push_back(AddJob(SuccessorOf(*resumed, scheduler_.config(), scheduler_.now())));
     }
     if (!index || fates_[*index].stage != Stage::kRunning) continue;
-    Interrupt(fates_[*index], pod);
+    Interrupt(fates_[*index], *pod);
     if (fates_[*index].stage == Stage::kWaiting) jobs.push_back(*index);
   }
   std::ranges::sort(jobs);
@@ -378,7 +406,7 @@ void Simulation::Offer(const std::string& uid) {
   const std::optional<TicketView> ticket = scheduler_.TicketOf(uid);
   if (!ticket) return;
   const std::array<std::string_view, 1> node = {ticket->node};
-  if (scheduler_.Filter(waiting_.at(uid).pod, node).verdicts[0] != Filtered::kPasses) return;
+  if (scheduler_.Filter(PodOf(waiting_.at(uid)), node).verdicts[0] != Filtered::kPasses) return;
   waiting_.at(uid).node = node[0];
   filtered_.push_back(uid);
 }
@@ -390,7 +418,8 @@ void Simulation::Bind(const std::string& uid) {
   if (decision.kind == BindDecision::Kind::kWait) filtered_.push_back(uid);
   if (decision.kind != BindDecision::Kind::kBind) return;
 
-  auto [index, pod, node] = std::move(waiting_.extract(found).mapped());
+  Pod pod = std::move(PodOf(found->second));
+  const auto [index, moved, node] = std::move(waiting_.extract(found).mapped());
   const TicketView ticket = *scheduler_.TicketOf(uid);
   scheduler_.Bound(uid, Outcome::kDone);
   pod.requests = ticket.requests;
@@ -421,15 +450,17 @@ void Simulation::Run(size_t index, Pod pod, Rate rate) {
   const std::string uid = pod.ref.uid;
   if (pod.member) ++groups_[pod.member->spec.key].unfinished;
   running_[uid] = {
-      index, std::move(pod),
+      index, std::make_unique<Pod>(std::move(pod)),
       fate.end != Duration::max() ? endings_.emplace(epoch_ + fate.end, uid) : endings_.end()};
 }
 
 void Simulation::Finish(const std::string& uid, bool succeeded) {
-  auto [index, pod, ending, resumed] = std::move(running_.extract(uid).mapped());
+  const auto [index, kept, ending, resumed] = std::move(running_.extract(uid).mapped());
   last_change_ = scheduler_.now();
   if (index) fates_[*index].stage = Stage::kFinished;
   ReleaseClaims(uid);
+  if (!kept) return scheduler_.RemovePod(uid);
+  Pod& pod = *kept;
   // Only a pod that has speeds is placed by what earlier ones took.
   const bool teaches = succeeded && pod.requirements && pod.requirements->request->has_speeds;
   if (teaches) {

@@ -58,13 +58,13 @@ class Simulation {
  private:
   struct Unbound {
     size_t index = 0;
-    Pod pod;
-    std::string node;  // Once it has passed filter.
+    std::unique_ptr<Pod> pod;  // Null while it is as its template: see PodOf.
+    std::string node;          // Once it has passed filter.
   };
   using Timetable = std::multimap<Time, std::string>;  // Of UIDs.
   struct Running {
     std::optional<size_t> index;  // Empty for one of the cluster's own pods.
-    Pod pod;
+    std::unique_ptr<Pod> pod;     // Null if it has no `index`, and is in no group.
     Timetable::iterator ending;
     const Snapshot::Running* resumed = nullptr;
   };
@@ -75,6 +75,7 @@ class Simulation {
   };
 
   size_t AddJob(Job job);
+  Pod& PodOf(Unbound& unbound) const;
   void Create(size_t index);
   void Settle();
   void Perform(const Action& action);
@@ -95,9 +96,9 @@ class Simulation {
   Scheduler scheduler_;
   std::deque<Job> own_jobs_;  // Those that a Snapshot has brought.
   std::vector<Fate> fates_;
-  std::vector<Pod> templates_;              // Of the same jobs.
-  std::map<std::string, Unbound> waiting_;  // By UID.
-  std::vector<std::string> filtered_;       // Passed filter, and not yet bound.
+  std::vector<std::shared_ptr<const Pod>> templates_;  // Of the same jobs.
+  std::map<std::string, Unbound> waiting_;             // By UID.
+  std::vector<std::string> filtered_;                  // Passed filter, and not yet bound.
   std::map<std::string, Running> running_;
   std::map<std::string, Group> groups_;  // By key.
   // Those of the cluster's own pods, by UID. A job's devices are counted by its grant.

@@ -37,7 +37,7 @@ void SpreadOverGroups(const Snapshot& snapshot, std::vector<StartEstimates::Star
   std::map<std::string, ExpectedStart> of_group;
   for (const bool spreading : {false, true}) {
     for (size_t i = 0; i < starts.size(); ++i) {
-      const std::string& key = snapshot.waiting[i].pod.pending->group.key;
+      const std::string& key = snapshot.waiting[i].pending->group.key;
       if (key.empty()) continue;
       ExpectedStart& own = starts[i].expected;
       ExpectedStart& group = of_group[key];
@@ -63,7 +63,7 @@ StartEstimates EstimateStarts(const Snapshot& snapshot, const SchedulerConfig& c
     if (const Fate& fate = simulation.fates()[i]; !fate.runs.empty()) {
       expected = {std::chrono::ceil<std::chrono::seconds>(snapshot.now + fate.start()), guesses[i]};
     }
-    estimates.starts.push_back({snapshot.waiting[i].pod.ref, expected});
+    estimates.starts.push_back({snapshot.waiting[i].ref, expected});
     estimates.holds_until = std::min(estimates.holds_until, expected.at);
   }
   SpreadOverGroups(snapshot, estimates.starts);

@@ -89,7 +89,8 @@ data:
         nodeCacheCapable: true
         # If true, a bind that orslot refused would go to the default binder.
         ignorable: false
-        httpTimeout: 10s
+        # A group's first members wait in bind while the rest are being created.
+        httpTimeout: 2m
 ---
 # Source: orslot/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -267,7 +268,7 @@ spec:
         app.kubernetes.io/instance: orslot
         app.kubernetes.io/name: orslot
       annotations:
-        checksum/config: c20c5ad96fed74f8a689faeec7ffaddab364f8cedb55628e5d0f5583ab5937a1
+        checksum/config: 77ccfefff8eb27c19da6725eb419cb0dc9c2f8bfc5029536b0f69eb54fdc5d22
         kubectl.kubernetes.io/default-container: orslot
     spec:
       serviceAccountName: orslot

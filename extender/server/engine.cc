@@ -43,7 +43,7 @@ void Engine::Post(Task task) {
 
 void Engine::Reset(Scheduler::Role role) {
   Ask([&](Scheduler& /*old*/) {
-    Perform();
+    Perform(SIZE_MAX);
     Renew(role);
     const std::lock_guard lock(mutex_);
     events_.clear();
@@ -69,7 +69,8 @@ void Engine::Loop() {
   std::vector<Task> turn;
   std::unique_lock lock(mutex_);
   while (!stopping_) {
-    const Time due = std::min(scheduler_->next_run(), Now() + std::chrono::hours(1));
+    const Time due =
+        actions_.empty() ? std::min(scheduler_->next_run(), Now() + std::chrono::hours(1)) : Now();
     work_.wait_until(lock, steady_origin_ + (due - wall_origin_),
                      [&] { return stopping_ || !requests_.empty() || !events_.empty(); });
     // Events first: they came before the requests, or at least no later.
@@ -86,7 +87,7 @@ void Engine::Loop() {
     scheduler_->SetTime(Now());
     for (const Task& task : turn) task(*scheduler_);
     turn.clear();
-    Perform();
+    Perform(kActionsPerTurn);
 
     lock.lock();
     if (std::exchange(started_, scheduler_->started()) != scheduler_->started()) {
@@ -100,8 +101,10 @@ void Engine::Renew(Scheduler::Role role) {
   scheduler_->SetTime(Now());
 }
 
-void Engine::Perform() {
-  for (const Action& action : scheduler_->Run()) sink_(action, scheduler_->now());
+void Engine::Perform(size_t most) {
+  std::ranges::move(scheduler_->Run(), std::back_inserter(actions_));
+  for (; !actions_.empty() && most > 0; --most, actions_.pop_front())
+    sink_(actions_.front(), scheduler_->now());
 }
 
 Time Engine::Now() const {

@@ -65,11 +65,13 @@ class Engine {
  private:
   // A request waits for no more events than this.
   static constexpr size_t kEventsPerTurn = 32;
+  // Nor for more actions, each of which is logged and turned into a request.
+  static constexpr size_t kActionsPerTurn = 128;
 
   void Enqueue(Task event, size_t worth_waking_for);
   void Loop();
   void Renew(Scheduler::Role role);
-  void Perform();
+  void Perform(size_t most);
   Time Now() const;
 
   const SchedulerConfig config_;
@@ -79,6 +81,7 @@ class Engine {
 
   Sink sink_;
   std::unique_ptr<Scheduler> scheduler_;
+  std::deque<Action> actions_;  // That are still to be performed.
 
   std::mutex mutex_;
   std::condition_variable work_;

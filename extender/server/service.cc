@@ -108,7 +108,7 @@ class Service::Parts {
       spdlog::info("loaded {} nodes from a file; binds are kept in memory",
                    options_.cluster->nodes.size());
     }
-    forecaster_.emplace(engine_, config().scheduler);
+    if (config().expected_starts) forecaster_.emplace(engine_, config().scheduler);
     if (api_) publisher_.emplace(*api_, engine_, leadership_, listings_);
     historian_.Start();
     verbs_port_.Start();
@@ -245,7 +245,8 @@ class Service::Parts {
 };
 
 Service::Service(ServiceOptions options) {
-  options.config.scheduler.forecast_patience = kForecastPatience;
+  if (options.config.expected_starts)
+    options.config.scheduler.forecast_patience = kForecastPatience;
   parts_ = std::make_unique<Parts>(std::move(options));
   parts_->Start();
 }

@@ -17,6 +17,8 @@ using Then = WorkPool::Then;
 constexpr Duration kBetweenReports = std::chrono::milliseconds(5);
 // Behind this many reports an Event would be too late to help, and the condition says the same.
 constexpr size_t kMostWaitingReports = 1000;
+// More than are ever being sent at once.
+constexpr size_t kFewEvictions = 64;
 
 }  // namespace
 
@@ -119,7 +121,8 @@ void Actuator::Resize(const action::Resize& resize, Time now) {
 }
 
 void Actuator::Evict(const action::Evict& evict, Time now) {
-  std::erase_if(called_off_, [](const auto& entry) { return entry.second.expired(); });
+  if (called_off_.size() > 2 * (pool_.size() + kFewEvictions))
+    std::erase_if(called_off_, [](const auto& entry) { return entry.second.expired(); });
   const auto called_off = std::make_shared<std::atomic<bool>>();
   called_off_[evict.id] = called_off;
   const std::string resized = evict.taker && evict.taker->resize ? evict.taker->resize->group : "";

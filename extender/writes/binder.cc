@@ -10,8 +10,6 @@ namespace {
 
 using Then = WorkPool::Then;
 
-// Within kube-scheduler's default timeout for an extender, which is 5 s.
-constexpr Duration kLongestParking = std::chrono::seconds(4);
 constexpr size_t kMostPassing = 10'000;
 
 }  // namespace
@@ -51,7 +49,7 @@ void Binder::Decide(Scheduler& scheduler, const Call& call, bool has_read) {
     case BindDecision::Kind::kRefuse:
       return call.answer(decision.why);
     case BindDecision::Kind::kWait:
-      return Park(call, decision.why, scheduler.now());
+      return Park(call, decision, scheduler.now());
     case BindDecision::Kind::kBind:
       return Write(call, decision.grant);
     case BindDecision::Kind::kUnknown:
@@ -68,9 +66,9 @@ void Binder::Decide(Scheduler& scheduler, const Call& call, bool has_read) {
 
 // kube-scheduler counts a pod as placed while its bind is open, so the group's later members are
 // judged beside it. An error costs only a retry.
-void Binder::Park(Call call, const std::string& why, Time now) {
-  call.gives_up = std::min(call.gives_up, now + kLongestParking);
-  if (call.gives_up <= now) return call.answer(why);
+void Binder::Park(Call call, const BindDecision& decision, Time now) {
+  call.gives_up = std::min(call.gives_up, now + decision.patience);
+  if (call.gives_up <= now) return call.answer(decision.why);
   const Duration pause = std::min(kBindPatience, call.gives_up - now);
   const uint64_t parking = next_parking_++;
   parked_.emplace(parking, std::move(call));

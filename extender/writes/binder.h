@@ -38,7 +38,7 @@ class Binder {
 
  private:
   void Decide(Scheduler& scheduler, const Call& call, bool has_read);
-  void Park(Call call, const std::string& why, Time now);
+  void Park(Call call, const BindDecision& decision, Time now);
   void ReadAndDecide(const Call& call);
   void Write(const Call& call, const std::optional<Grant>& grant);
   std::optional<Outcome> ReadBack(const Call& call, bool refused);

@@ -101,7 +101,9 @@ class Evictor {
     for (Victim& victim : victims_) {
       const Value object = victim.object.root();
       const Disruption pod{.health = ReadHealth(object), .labels = ReadPodLabels(object)};
-      if (victim.ref->ns != budget.ns || !budget.Covers(pod)) continue;
+      if (victim.ref->ns != budget.ns || pod.health == Health::kPending ||
+          !budget.selector.Matches(pod.labels))
+        continue;
       if (std::exchange(victim.covered, true) || (budget.Charges(pod) && --left < 0)) return false;
     }
     return true;

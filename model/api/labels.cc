@@ -77,6 +77,17 @@ size_t LabelSelector::hash() const {
   return hash;
 }
 
+std::vector<std::vector<Anchor>> LabelSelector::Anchors() const {
+  std::vector<std::vector<Anchor>> all;
+  for (const Requirement& it : requirements_) {
+    if (it.negated) continue;
+    std::vector<Anchor>& anchors = all.emplace_back();
+    if (it.any_value) anchors.emplace_back(it.key, std::nullopt);
+    for (const Digest value : it.values) anchors.emplace_back(it.key, value);
+  }
+  return all;
+}
+
 void LabelSelector::Add(const NodeRequirement& requirement) {
   const std::string& op = requirement.op;
   Requirement& added = requirements_.emplace_back(

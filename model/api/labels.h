@@ -31,12 +31,17 @@ class LabelDigests {
   void Reserve(size_t labels) { labels_.reserve(labels); }
   void Add(std::string_view key, std::string_view value);
   std::optional<Digest> ValueOf(Digest key) const;
+  // Each label's key and value.
+  const std::vector<std::pair<Digest, Digest>>& all() const { return labels_; }
   Sketch sketch() const;
   bool operator==(const LabelDigests&) const = default;
 
  private:
   std::vector<std::pair<Digest, Digest>> labels_;
 };
+
+// A label, or with no value, its key alone.
+using Anchor = std::pair<Digest, std::optional<Digest>>;
 
 class LabelSelector {
  public:
@@ -49,6 +54,8 @@ class LabelSelector {
   bool empty() const { return requirements_.empty(); }
   Sketch sketch() const;
   size_t hash() const;
+  // For each requirement that some label must meet, the Anchors of which labels need one.
+  std::vector<std::vector<Anchor>> Anchors() const;
   auto operator<=>(const LabelSelector&) const = default;
 
  private:

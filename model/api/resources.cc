@@ -11,58 +11,61 @@ bool IsCountedInBytes(std::string_view resource) {
 
 bool IsExtended(std::string_view resource) { return resource.find('/') != std::string_view::npos; }
 
-Resources::Resources(std::initializer_list<Entry> entries) {
-  for (const Entry& entry : entries) Set(entry.name, entry.amount);
+Resources::Resources(std::initializer_list<std::pair<std::string_view, Amount>> entries) {
+  for (const auto& [name, amount] : entries) Set(name, amount);
 }
 
 bool Resources::Has(std::string_view name) const {
-  return std::ranges::any_of(entries_, [&](const Entry& entry) { return entry.name == name; });
+  return std::ranges::any_of(entries_, [&](const Slot& entry) { return entry.name.Is(name); });
 }
 
 void Resources::Erase(std::string_view name) {
-  std::erase_if(entries_, [&](const Entry& entry) { return entry.name == name; });
+  std::erase_if(entries_, [&](const Slot& entry) { return entry.name.Is(name); });
 }
 
 Resources& Resources::operator+=(const Resources& other) {
-  for (const auto& [name, amount] : other) At(name) += amount;
+  for (const auto& [name, amount] : other.entries_) At(name.text(), &name) += amount;
   return *this;
 }
 
 Resources& Resources::operator-=(const Resources& other) {
-  for (const auto& [name, amount] : other) At(name) -= amount;
+  for (const auto& [name, amount] : other.entries_) At(name.text(), &name) -= amount;
   return *this;
 }
 
 void Resources::RaiseTo(const Resources& other) {
-  for (const auto& [name, amount] : other) Set(name, std::max((*this)[name], amount));
+  for (const auto& [name, amount] : other.entries_) {
+    Amount& own = At(name.text(), &name);
+    own = std::max(own, amount);
+  }
 }
 
 void Resources::Consume(const Resources& other) {
-  for (auto& [name, amount] : entries_) amount = std::max<Amount>(0, amount - other[name]);
+  for (auto& [name, amount] : entries_) amount = std::max<Amount>(0, amount - other[name.text()]);
 }
 
 Resources Resources::WithoutTypeCounters() const {
   Resources shown = *this;
-  std::erase_if(shown.entries_, [](const Entry& entry) { return IsTypeCounter(entry.name); });
+  std::erase_if(shown.entries_, [](const Slot& entry) { return IsTypeCounter(entry.name.text()); });
   return shown;
 }
 
 std::string Resources::ToString() const {
   std::string text;
-  for (const auto& [name, amount] : entries_) {
+  for (const auto& [name, amount] : *this) {
     if (!text.empty()) text += ", ";
     text += name + "=" + FormatAmount(name, amount);
   }
   return text;
 }
 
-Amount& Resources::At(std::string_view name) {
-  for (Entry& entry : entries_) {
-    if (entry.name == name) return entry.amount;
+Amount& Resources::At(std::string_view name, const ResourceName* known) {
+  for (Slot& entry : entries_) {
+    if (entry.name.Is(name)) return entry.amount;
   }
   const auto later =
-      std::ranges::find_if(entries_, [&](const Entry& entry) { return entry.name > name; });
-  return entries_.insert(later, {std::string(name), 0})->amount;
+      std::ranges::find_if(entries_, [&](const Slot& entry) { return entry.name.text() > name; });
+  return entries_.insert(later, {known != nullptr ? *known : ResourceName(name), 0})->amount;
 }
 
 }  // namespace orslot

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "model/api/resource_name.h"
+
 namespace orslot {
 
 // Bytes of memory, storage and huge pages; thousandths of everything else.
@@ -38,24 +40,51 @@ std::string FormatAmount(std::string_view resource, Amount amount);
 // Cores, cards or bytes.
 double ToUnits(std::string_view resource, Amount amount);
 
+struct NamedAmount {
+  ResourceName name;
+  Amount amount = 0;
+
+  std::strong_ordering operator<=>(const NamedAmount&) const = default;
+};
+
 // A small map, sorted by name. An entry of zero stays an entry: a quota of no GPUs is not the same
 // as no quota.
 class Resources {
+  using Slot = NamedAmount;
+
  public:
+  // Good until the Resources change.
   struct Entry {
-    std::string name;
+    const std::string& name;
     Amount amount = 0;
-    auto operator<=>(const Entry&) const = default;
+  };
+
+  class Iterator {
+   public:
+    using iterator_category = std::forward_iterator_tag;
+    using value_type = Entry;
+    using difference_type = std::ptrdiff_t;
+
+    Iterator() = default;
+    explicit Iterator(const Slot* slot) : slot_(slot) {}
+
+    Entry operator*() const { return {slot_->name.text(), slot_->amount}; }
+    Iterator& operator++() { return *this = Iterator(slot_ + 1); }
+    Iterator operator++(int) { return Iterator(slot_++); }
+    bool operator==(const Iterator&) const = default;
+
+   private:
+    const Slot* slot_ = nullptr;
   };
 
   Resources() = default;
-  Resources(std::initializer_list<Entry> entries);
+  Resources(std::initializer_list<std::pair<std::string_view, Amount>> entries);
 
   // Zero where absent.
   // GCC would not inline it in a large unit, which doubles the time of a search.
   [[gnu::always_inline]] Amount operator[](std::string_view name) const {
-    for (const Entry& entry : entries_) {
-      if (entry.name == name) return entry.amount;
+    for (const Slot& entry : entries_) {
+      if (entry.name.Is(name)) return entry.amount;
     }
     return 0;
   }
@@ -81,17 +110,19 @@ class Resources {
 
   bool empty() const { return entries_.empty(); }
   size_t size() const { return entries_.size(); }
-  std::vector<Entry>::const_iterator begin() const { return entries_.begin(); }
-  std::vector<Entry>::const_iterator end() const { return entries_.end(); }
+  Iterator begin() const { return Iterator(entries_.data()); }
+  Iterator end() const { return Iterator(entries_.data() + entries_.size()); }
+  void Prefetch() const { __builtin_prefetch(entries_.data()); }
   auto operator<=>(const Resources&) const = default;
 
   // "cpu=8, memory=16Gi"
   std::string ToString() const;
 
  private:
-  Amount& At(std::string_view name);
+  // `known` saves a copy of the name.
+  Amount& At(std::string_view name, const ResourceName* known = nullptr);
 
-  std::vector<Entry> entries_;
+  std::vector<Slot> entries_;
 };
 
 struct ContainerResources {

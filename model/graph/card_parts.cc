@@ -135,7 +135,7 @@ void AddMigSlices(const Labels& labels, const Resources& capacity,
 CardParts CardPartsOf(const Labels& labels, const Resources& capacity,
                       std::span<const DeviceStock> stocks, const std::string& gpu_resource) {
   CardParts parts;
-  if (std::ranges::any_of(capacity, IsMigSlice, &Resources::Entry::name))
+  if (std::ranges::any_of(capacity, [](const auto& it) { return IsMigSlice(it.name); }))
     AddMigSlices(labels, capacity, stocks, parts);
   for (const auto& [name, amount] : capacity) {
     if (!IsExtended(name)) continue;

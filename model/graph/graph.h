@@ -115,7 +115,7 @@ class Graph {
     constexpr size_t kTurnsAhead = 4;
     if (coming.size() <= 2 * kTurnsAhead) return;
     __builtin_prefetch(&room(coming[2 * kTurnsAhead]));
-    for (const auto& entry : room(coming[kTurnsAhead]).free) __builtin_prefetch(&entry.amount);
+    room(coming[kTurnsAhead]).free.Prefetch();
   }
   // Equal for nodes of one kind with equal room, and at most id_limit().
   uint32_t state_number(NodeId id) const { return states_[id].number; }

@@ -55,12 +55,7 @@ struct DisruptionBudget {
 
   bool operator==(const DisruptionBudget&) const = default;
 
-  // These are the Eviction API's rules, for a pod of its namespace that is not being deleted. No
-  // pod that two budgets cover can be evicted.
-  bool Covers(const Disruption& pod) const {
-    return pod.health != Health::kPending && selector.Matches(pod.labels);
-  }
-  // Whether evicting a pod that it covers takes one of those `allowed`.
+  // By the Eviction API's rule: whether evicting a pod that it covers takes one of those `allowed`.
   bool Charges(const Disruption& pod) const {
     return pod.health == Health::kReady || !lets_unready_go;
   }

@@ -92,8 +92,9 @@ bool IsRequestable(std::string_view resource, Amount amount) {
 
 std::vector<std::string> ToleratedWith(const PodRequirements& requirements, const Resources& held) {
   std::vector<std::string> tolerated = requirements.tolerated_resources;
-  const bool slice_stands_in = std::ranges::any_of(held, IsMigSlice, &Resources::Entry::name) &&
-                               AsksForGpuMemory(*requirements.request);
+  const bool slice_stands_in =
+      std::ranges::any_of(held, [](const auto& it) { return IsMigSlice(it.name); }) &&
+      AsksForGpuMemory(*requirements.request);
   std::erase_if(tolerated, [&](const std::string& name) {
     return held[name] == 0 && !(slice_stands_in && name == requirements.gpu_resource);
   });

@@ -283,7 +283,7 @@ bool Sieve::FindsNode(const SearchQuery& query, const Candidate& candidate,
     const auto scarce =
         std::ranges::find_if(need, [&](const auto& it) { return room.free[it.name] < it.amount; });
     if (scarce != need.end()) {
-      floor.least[scarce - need.begin()] = scarce->amount;
+      floor.least[std::distance(need.begin(), scarce)] = (*scarce).amount;
     } else if (!listed) {
       return true;
     } else if (!fails(checks.OnPlace(candidate, node)) &&

@@ -190,7 +190,10 @@ std::string Reporter::WhyItWaits(const QueuedPod& pod) {
   if (pod.is<state::Blocked>()) return OfBlocked(pod).message;
   if (pod.is<state::Clearing>()) return "the pods that it preempts have not all gone";
   if (!pod.is<state::Queued>()) return "it waits for its group, or for its turn";
-  if (!AnswerFor(pod)) Refresh(queue_.classes().Of(pod.workload())->id).Finish();
+  if (!AnswerFor(pod) &&
+      !Refresh(queue_.classes().Of(pod.workload())->id).FinishWithin(StepBudget::OfVerb(clock_))) {
+    return "it waits for room, and its condition will say why";
+  }
   return MessageOf(pod, *AnswerFor(pod));
 }
 

@@ -35,7 +35,7 @@ class Reporter : CorePart {
 
   // Null until it has been worked out, and for a pod that only pauses or is on its way.
   Answer AnswerFor(const QueuedPod& pod) const;
-  // For a pod that may not go on to a bind. Works it out now if need be.
+  // For a pod that may not go on to a bind. Works it out now, unless that takes long.
   std::string WhyItWaits(const QueuedPod& pod);
   // Whether a Team::obstruction is set, which a review must end even if nobody waits.
   bool tells_of_obstructions() const { return !obstructed_.empty(); }

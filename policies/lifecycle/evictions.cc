@@ -41,6 +41,7 @@ ActionId Evictions::Begin(std::span<const Booking* const> victims, const Causes&
     outbox_.Emit(std::move(evict));
   } else {
     request.unsent = std::move(evict);
+    for (const ActionId other : request.after) followers_.emplace(other, id);
   }
   requests_.emplace(id, std::move(request));
   return id;
@@ -74,8 +75,11 @@ void Evictions::OnAnswer(ActionId action, Outcome outcome) {
 
 void Evictions::Proceed(ActionId answered, Outcome outcome) {
   std::vector<ActionId> in_vain;
-  for (auto& [id, request] : requests_) {
-    if (request.after.erase(answered) == 0) continue;
+  while (const auto follower = followers_.extract(answered)) {
+    const ActionId id = follower.mapped();
+    if (!requests_.contains(id)) continue;
+    Request& request = requests_.at(id);
+    request.after.erase(answered);
     if (outcome != Outcome::kDone) {
       in_vain.push_back(id);
     } else if (request.after.empty()) {

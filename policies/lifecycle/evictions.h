@@ -62,6 +62,7 @@ class Evictions : CorePart {
   Tickets& tickets_;
   Successions& successions_;
   std::map<ActionId, Request> requests_;
+  std::multimap<ActionId, ActionId> followers_;             // By each of their Request::after.
   std::map<std::string, ActionId, std::less<>> asked_for_;  // By UID, until the answer.
 };
 

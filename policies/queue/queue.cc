@@ -303,7 +303,7 @@ void Queue::SetMembership(QueuedPod& pod, const std::optional<Membership>& membe
   Workload*& joined = pod.filed_.workload = nullptr;
   if (left != nullptr) left->Leave(pod, before);
   if (membership) {
-    const Workload::Id id(after.spec.key, after.spec.key.empty() ? pod.serial() : 0);
+    const Workload::Id id(after.spec->key, after.spec->key.empty() ? pod.serial() : 0);
     joined = left != nullptr && left->id() == id ? left : &WorkloadWith(id);
     joined->Join(pod, after);
   }

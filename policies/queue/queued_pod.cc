@@ -84,8 +84,8 @@ Membership QueuedPod::MembershipAt(Time now) const {
                          .rejoining = attempts_.rejoins,
                          .clearing = is<state::Clearing>(),
                          .lost = is_vacancy(Vacancy::For::kLost)}};
-  if (membership.tally.existing == 0 && membership.spec.incarnation != 0)
-    membership.spec.incarnation = Membership::kNoIncarnation;
+  if (membership.tally.existing == 0 && membership.spec->incarnation != 0)
+    membership.spec.Edit().incarnation = Membership::kNoIncarnation;
   if (is<state::Queued>()) membership.place = {key(), {&prepared(), MutabilityAt(now), category_}};
   return membership;
 }

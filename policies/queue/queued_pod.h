@@ -169,7 +169,7 @@ struct Membership {
 
   static constexpr int64_t kNoIncarnation = -1;
 
-  GroupSpec spec;  // With kNoIncarnation unless its pod exists and stays.
+  Sparse<GroupSpec> spec;  // With kNoIncarnation unless its pod exists and stays.
   Tally tally;
   std::optional<Place> place;  // In state::Queued.
   bool operator==(const Membership&) const = default;

@@ -202,14 +202,14 @@ const Ticket* Workload::AnyTicket() const {
 void Workload::Join(QueuedPod& pod, const Membership& membership) {
   members_.insert(&pod);
   tally_.Add(membership.tally, 1);
-  if (is_group()) ++specs_[membership.spec];
+  if (is_group()) ++specs_[*membership.spec];
   if (membership.place) queued_.emplace(membership.place->key, &pod);
 }
 
 void Workload::Leave(QueuedPod& pod, const Membership& membership) {
   members_.erase(&pod);
   tally_.Add(membership.tally, -1);
-  if (is_group() && --specs_[membership.spec] == 0) specs_.erase(membership.spec);
+  if (is_group() && --specs_[*membership.spec] == 0) specs_.erase(*membership.spec);
   if (membership.place) queued_.erase(membership.place->key);
 }
 

@@ -24,7 +24,7 @@ void ResumePods(const Snapshot& snapshot, const VerbContext& context) {
   std::map<PodSerial, size_t> by_serial;
   for (size_t i = 0; i < inside.places.size(); ++i) by_serial[inside.places[i].serial] = i;
   for (const auto& [serial, index] : by_serial) {
-    const Pod& pod = snapshot.waiting[index].pod;
+    const Snapshot::Waiting& pod = snapshot.waiting[index];
     if (context.bound.Has(pod.ref.uid)) continue;
     if (const Time bumped = inside.places[index].bumped; bumped != Time()) {
       const TopOwner& top_owner = pod.pending->top_owner;

@@ -106,30 +106,32 @@ bool IsForeseeable(const QueuedPod& pod) {
 }
 
 // Its claims' devices and its volumes are in its requirements already.
-Snapshot::Waiting WaitingOf(const QueuedPod& pod, const RunTimes& run_times) {
-  auto pending = std::make_shared<Pending>(pod.pending());
+std::shared_ptr<const Pending> PendingOf(const QueuedPod& pod) {
+  const Pending& own = pod.pending();
+  if (own.AllClaims().empty() && own.volumes.empty() && own.unschedulable.empty() &&
+      own.nominated.empty())
+    return pod.observed().pending;
+  auto pending = std::make_shared<Pending>(own);
   pending->claims.clear();
   pending->volumes.clear();
   pending->our_claim = pending->unschedulable = pending->nominated = "";
-  pending->condition = {};
-  Snapshot::Waiting waiting{{.ref = pod.ref(),
-                             .priority = pod.requirements().priority,
-                             .created = pod.attempts().lineage.since}};
-  waiting.pod.endless = pending->owner.kind == Owner::Kind::kReplicated;
-  waiting.pod.requirements = std::make_shared<PodRequirements>(pod.requirements());
-  if (!pending->group.key.empty()) {
-    waiting.pod.member = std::make_shared<GroupMember>(
-        GroupMember{pending->group, pod.requirements().role(), pending->replaceable});
-  }
+  return pending;
+}
+
+Snapshot::Waiting WaitingOf(const QueuedPod& pod,
+                            std::shared_ptr<const PodRequirements> requirements,
+                            const RunTimes& run_times) {
+  Snapshot::Waiting waiting{pod.ref(), pod.attempts().lineage.since, std::move(requirements),
+                            PendingOf(pod)};
+  const Pending* const pending = waiting.pending.get();
   if (const std::optional<Duration> any = run_times.Guess(pending->run_time_key, "");
-      any && !waiting.pod.endless) {
+      any && pending->owner.kind != Owner::Kind::kReplicated) {
     waiting.guesses[""] = *any;
     for (const Shape& shape : pod.prepared().request().shapes) {
       waiting.guesses[shape.label] =
           *run_times.Guess(pending->run_time_key, shape.label, shape.speed);
     }
   }
-  waiting.pod.pending = std::move(pending);
   return waiting;
 }
 
@@ -151,6 +153,7 @@ class SnapshotTaker {
       if (workload != queue_.workloads().end()) CopyWorkload(workload->second);
       co_yield kPause;
     }
+    co_await AdvanceAccounts();
     CopyTeams();
     CopyReservations();
     inside_.next_serial = queue_.next_serial();
@@ -213,7 +216,9 @@ class SnapshotTaker {
     for (const QueuedPod* member : workload.members()) {
       if (!IsForeseeable(*member)) continue;
       cluster_.clock().CountSteps(2 * kStepsPerPod);
-      snapshot_.waiting.push_back(WaitingOf(*member, context_.bound.run_times()));
+      std::shared_ptr<const PodRequirements>& copy = requirements_[member->observed().prepared];
+      if (!copy) copy = std::make_shared<PodRequirements>(member->requirements());
+      snapshot_.waiting.push_back(WaitingOf(*member, copy, context_.bound.run_times()));
       inside_.places.push_back({member->serial(), member->attempts(), member->marks().bumped});
       // The rest are made once it has chosen how many.
       if (member->pending().group.sizing == GroupSpec::Sizing::kChosen && workload.started() == 0)
@@ -274,6 +279,19 @@ class SnapshotTaker {
     return EndingOf(ClusterState::BookingOf(&usage), context_.bound.run_times(), cluster_.now());
   }
 
+  // One that has not been read for a while must first renew each of its pods' estimates.
+  Task<> AdvanceAccounts() {
+    const ClusterState::Tenants& tenants = cluster_.tenants();
+    for (std::string last; tenants.upper_bound(last) != tenants.end();) {
+      const Tenant& tenant = *tenants.upper_bound(last)->second;
+      last = tenant.name();
+      cluster_.AccountOf(tenant);
+      cluster_.clock().CountSteps(std::ssize(tenant.bookings()) * kStepsPerCheck);
+      co_yield kPause;
+    }
+    co_return Done();
+  }
+
   void CopyTeams() {
     for (const auto& [name, team] : cluster_.teams().by_name()) {
       inside_.allocations.emplace_back(*team->allocation()).status =
@@ -281,9 +299,9 @@ class SnapshotTaker {
       if (!team->users.label().empty()) inside_.users.emplace(name, team->users);
     }
     for (const auto& [name, tenant] : cluster_.tenants()) {
-      inside_.namespaces.push_back({name, tenant->managed(), tenant->constraints(), tenant->pdbs(),
-                                    cluster_.AccountOf(*tenant).status().recent_use,
-                                    tenant->labels()});
+      inside_.namespaces.push_back(
+          {name, tenant->managed(), tenant->constraints(), tenant->pdbs().by_name(),
+           cluster_.AccountOf(*tenant).status().recent_use, tenant->labels()});
     }
   }
 
@@ -317,6 +335,8 @@ class SnapshotTaker {
   const Queue& queue_;
   Snapshot snapshot_;
   Inside inside_;
+  // A PreparedRequest must not leave the Scheduler's thread.
+  std::map<PreparedPtr, std::shared_ptr<const PodRequirements>> requirements_;
 };
 
 }  // namespace

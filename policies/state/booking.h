@@ -67,6 +67,11 @@ struct Booking : NodeUsage {
   // It has overtaken a reservation and cannot be evicted, so it keeps to the room that is
   // guaranteed to nobody, and is never covered.
   bool stays_apart() const { return disruption.overtook != kNever && non_preemptible(); }
+  // Those that the Eviction API would consult for its pod, unless that is being deleted.
+  DisruptionBudgets::Selecting budgets() const {
+    return disruption.health != Health::kPending ? tenant->pdbs().Of(disruption.labels)
+                                                 : DisruptionBudgets::Selecting();
+  }
   // What counts for its team.
   const Resources& held() const {
     static const Resources nothing;

@@ -8,6 +8,18 @@ namespace {
 // An autoscaler adds a GPU node for pods with GPUs, and other shapes must not fill it meanwhile.
 Taint GpusNotReady() { return {"orslot.io/gpus-not-ready", "", "NoSchedule"}; }
 
+// As Graph::Prefetch, for a loop over every booking.
+void Prefetch(std::span<Booking* const> coming) {
+  constexpr size_t kTurnsAhead = 8;
+  if (coming.size() <= 2 * kTurnsAhead) return;
+  const Booking& later = *coming[2 * kTurnsAhead];
+  for (const void* part :
+       std::initializer_list<const void*>{&later.footprint, &later.tenant, &later.disruption,
+                                          &later.disruption.gone_by, &later.standing, &later.most})
+    __builtin_prefetch(part);
+  coming[kTurnsAhead]->footprint.total.Prefetch();
+}
+
 }  // namespace
 
 ClusterState::ClusterState(const SchedulerConfig& config, Clock& clock)
@@ -28,7 +40,11 @@ const Guarantees& ClusterState::guarantees() const {
     teams_.Resolve(now());
     guarantees_.Reset(now());
     for (const auto& [name, tenant] : tenants_) {
-      for (Booking* booking : tenant->bookings()) guarantees_.Add(*booking);
+      for (std::span<Booking* const> left = tenant->bookings(); !left.empty();
+           left = left.subspan(1)) {
+        Prefetch(left);
+        guarantees_.Add(*left.front());
+      }
     }
   }
   guarantees_.Settle();
@@ -223,18 +239,26 @@ void ClusterState::RemoveLimitRange(const std::string& ns, const std::string& na
 
 void ClusterState::SetPdb(DisruptionBudget budget) {
   Tenant& tenant = *TenantNamed(budget.ns);
-  const auto [entry, is_new] = tenant.pdbs_.try_emplace(budget.name);
-  DisruptionBudget& kept = entry->second;
-  if (kept != budget) NoteNewVictims();
-  const bool shields_others =
-      is_new || kept.selector != budget.selector || kept.forbids_all != budget.forbids_all;
-  kept = std::move(budget);
-  if (shields_others) FollowBudgets(tenant);
+  const auto known = tenant.pdbs_.by_name().find(budget.name);
+  const DisruptionBudget* const kept =
+      known != tenant.pdbs_.by_name().end() ? &known->second : nullptr;
+  if (kept != nullptr && *kept == budget) return;
+  NoteNewVictims();
+  const bool shields_the_same = kept != nullptr && kept->selector == budget.selector &&
+                                kept->forbids_all == budget.forbids_all;
+  const Sketch reach =
+      budget.selector.sketch() & (kept != nullptr ? kept->selector.sketch() : kEverySketch);
+  tenant.pdbs_.Set(std::move(budget));
+  if (!shields_the_same) FollowBudgets(tenant, reach);
 }
 
 void ClusterState::RemovePdb(const std::string& ns, const std::string& name) {
-  TenantNamed(ns)->pdbs_.erase(name);
-  FollowBudgets(*TenantNamed(ns));
+  Tenant& tenant = *TenantNamed(ns);
+  const auto known = tenant.pdbs_.by_name().find(name);
+  if (known == tenant.pdbs_.by_name().end()) return;
+  const Sketch reach = known->second.selector.sketch();
+  tenant.pdbs_.Remove(name);
+  FollowBudgets(tenant, reach);
   NoteNewVictims();
 }
 
@@ -591,9 +615,12 @@ void ClusterState::WakeFamily(const Team& team) {
   }
 }
 
-void ClusterState::FollowBudgets(Tenant& tenant) {
+// For the pods that a selector with the sketch `reach` may select.
+void ClusterState::FollowBudgets(Tenant& tenant, Sketch reach) {
   ++lines_version_;
-  for (Booking* booking : tenant.bookings_) {
+  for (size_t i = 0; i < tenant.bookings_.size(); ++i) {
+    if (!MayMatch(reach, tenant.sketches_[i])) continue;
+    Booking* const booking = tenant.bookings_[i];
     const bool shielded = tenant.Shields(booking->disruption.labels);
     if (shielded == booking->shielded) continue;
     Amend(*booking, [&](Booking& its) { its.shielded = shielded; });

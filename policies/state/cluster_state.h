@@ -202,7 +202,7 @@ class ClusterState {
   void Loosen(const std::string& ns);
   void Loosen(const Team& team);
   void WakeFamily(const Team& team);
-  void FollowBudgets(Tenant& tenant);
+  void FollowBudgets(Tenant& tenant, Sketch reach);
   void CountUser(const Booking& booking, int times);
   void RecountUsers(const Team& team);
   void NoteAccountChange(const Team& team);

@@ -56,6 +56,11 @@ void Congestion::Measure(double weight) {
   for (const NodeId node : graph_.ids()) {
     const NodeKind& kind = graph_.kind(node);
     Pool& pool = memory_.pools[std::string(PoolOf(kind))];
+    for (const NodeUsage* usage : graph_.node(node).usages) {
+      __builtin_prefetch(&usage->daemon);
+      __builtin_prefetch(&static_cast<const Booking*>(usage)->speed);
+      usage->footprint.total.Prefetch();
+    }
     for (const auto& [name, capacity] : kind.empty.free) {
       Load& load = pool[name];
       load.capacity += weight * static_cast<double>(capacity);

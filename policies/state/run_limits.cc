@@ -4,8 +4,14 @@
 
 #include <algorithm>
 
+#include "policies/task.h"
+
 namespace orslot {
 namespace {
+
+std::string_view Whose(const Booking& booking) {
+  return booking.gang != nullptr ? "its group's" : "its";
+}
 
 void NoteStart(const Booking& member, Time start) {
   if (member.gang != nullptr) member.gang->last_start = std::max(member.gang->last_start, start);
@@ -104,11 +110,11 @@ std::optional<Time> RunLimits::StartToJoin(const Booking& ticket) const {
 }
 
 void RunLimits::Run() {
-  while (next_run() <= cluster_.now()) {
+  for (const StepBudget slice(cluster_.clock()); next_run() <= cluster_.now() && !slice.spent();) {
     Entry& first = entries_.at(due_.begin()->second);
     SetDue(first, kNever);
     if (first.ending) {
-      Handle(first, {Time(), first.limit.value_or(Duration(0))});
+      End(first);
       continue;
     }
     const std::vector<const Booking*> members = Staying(*first.booking);
@@ -157,16 +163,11 @@ RunLimits::Span RunLimits::SpanOf(const std::vector<const Booking*>& members) co
 void RunLimits::Handle(Entry& entry, const Span& span) {
   const Time now = cluster_.now();
   const Time end = span.end();
-  const PodRef pod = entry.booking->pod();
-  const std::string_view whose = entry.booking->gang != nullptr ? "its group's" : "its";
+  cluster_.clock().CountSteps(kStepsPerCheck);
   if (end <= now) {
-    const std::string message =
-        fmt::format("It has reached {} time limit of {}", whose, FormatDuration(span.limit));
-    if (!std::exchange(entry.ending, true))
-      outbox_.Emit(action::Notice{"Pod", pod, true, "TimeLimit", message});
-    entry.is_up = true;
-    outbox_.Emit(action::EndRun{pod, message});
-    return SetDue(entry, now + kBetweenEvictionTries);  // Until the pod shows it.
+    entry.ending = true;
+    entry.limit = span.limit;
+    return SetDue(entry, now);
   }
   if (end == kNever) return SetDue(entry, kNever);
   if (end - kLimitWarning > now) return SetDue(entry, end - kLimitWarning);
@@ -174,15 +175,27 @@ void RunLimits::Handle(Entry& entry, const Span& span) {
   if (entry.warned_of == kNever || entry.warned_of + kLimitWarning <= end) {
     entry.warned_of = end;
     outbox_.Emit(action::Notice{
-        "Pod", pod, true, "TimeLimitSoon",
+        "Pod", entry.booking->pod(), true, "TimeLimitSoon",
         fmt::format(
             "It will be ended at {}, by {} time limit. An administrator can run `orslot extend`",
-            FormatTime(std::chrono::ceil<std::chrono::seconds>(end)), whose)});
+            FormatTime(std::chrono::ceil<std::chrono::seconds>(end)), Whose(*entry.booking))});
   }
   SetDue(entry, end);
 }
 
+void RunLimits::End(Entry& entry) {
+  cluster_.clock().CountSteps(kStepsPerPod);
+  const PodRef pod = entry.booking->pod();
+  const std::string message = fmt::format("It has reached {} time limit of {}",
+                                          Whose(*entry.booking), FormatDuration(*entry.limit));
+  if (!std::exchange(entry.is_up, true))
+    outbox_.Emit(action::Notice{"Pod", pod, true, "TimeLimit", message});
+  outbox_.Emit(action::EndRun{pod, message});
+  SetDue(entry, cluster_.now() + kBetweenEvictionTries);  // Until the pod shows it.
+}
+
 void RunLimits::SetDue(Entry& entry, Time due) {
+  if (entry.due == due) return;
   const std::string_view uid = entry.booking->uid;
   if (entry.due != kNever) due_.erase({entry.due, uid});
   if (due != kNever) due_.emplace(due, uid);

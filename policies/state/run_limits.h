@@ -68,6 +68,7 @@ class RunLimits {
   std::vector<const Booking*> Staying(const Booking& booking) const;
   Span SpanOf(const std::vector<const Booking*>& members) const;
   void Handle(Entry& entry, const Span& span);
+  void End(Entry& entry);
   void SetDue(Entry& entry, Time due);
 
   const ClusterState& cluster_;

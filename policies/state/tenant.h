@@ -10,6 +10,7 @@
 
 #include "model/pod/disruption.h"
 #include "model/pod/pod_rules.h"
+#include "policies/state/disruption_budgets.h"
 #include "policies/state/namespace_constraints.h"
 #include "policies/state/teams/team.h"
 
@@ -27,7 +28,7 @@ class Tenant {
   bool exists() const { return exists_; }
   bool managed() const { return managed_; }
   const NamespaceConstraints& constraints() const { return constraints_; }
-  const std::map<std::string, DisruptionBudget>& pdbs() const { return pdbs_; }
+  const DisruptionBudgets& pdbs() const { return pdbs_; }
   const std::vector<Booking*>& bookings() const { return bookings_; }
   // The SketchOfPod of each of those.
   const std::vector<Sketch>& sketches() const { return sketches_; }
@@ -40,10 +41,8 @@ class Tenant {
   }
   // Whether a disruption budget would never let a pod with these labels be evicted.
   bool Shields(const LabelDigests& pod) const {
-    int covering = 0;
-    return std::ranges::any_of(pdbs_, [&](const auto& entry) {
-      return entry.second.selector.Matches(pod) && (entry.second.forbids_all || ++covering > 1);
-    });
+    const auto [budget, has_more] = pdbs_.Of(pod);
+    return budget != nullptr && (has_more || budget->forbids_all);
   }
   bool declares_an_end() const { return !declared_ends_.empty(); }
   bool overrunning(Time now) const { return declares_an_end() && *declared_ends_.begin() < now; }
@@ -62,7 +61,7 @@ class Tenant {
   std::string name_;
   TeamPtr team_;
   NamespaceConstraints constraints_;
-  std::map<std::string, DisruptionBudget> pdbs_;
+  DisruptionBudgets pdbs_;
   std::vector<Booking*> bookings_;
   std::vector<Sketch> sketches_;
   std::multimap<size_t, const Booking*> owned_;

@@ -50,9 +50,9 @@ class Admission {
     if (place_ != nullptr && place_->ticket() != nullptr) {
       applied_ = place_->ticket()->applied();
       node_ = place_->ticket()->node();
-      response.gated = !may_start_ || !observed_.missing_claim.empty() || newcomer.WaitsForOthers();
+      response.gated = !may_start_ || !observed_.missing_claim.empty() || newcomer.NeedsGate();
     } else if (Plan(newcomer, what_if)) {
-      response.gated = doomed_ || newcomer.WaitsForOthers();
+      response.gated = doomed_ || newcomer.NeedsGate();
     } else {
       static_cast<Judgement&>(response) = Wait(newcomer, judges);
     }

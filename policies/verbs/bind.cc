@@ -123,7 +123,10 @@ BindDecision Bind(const VerbContext& context, const std::string& uid, const std:
   }
   if (auto objection = context.lifecycle.conflicts.ObjectionToBinding(*pod)) return *objection;
   if (!MayBind(*pod, context.cluster.now())) {
-    return {Kind::kWait, "not every member of its group has passed filter"};
+    const bool gathers = pod->workload().gathering() && !pod->is_doubtful();
+    return {.kind = Kind::kWait,
+            .why = "not every member of its group has passed filter",
+            .patience = gathers ? kLongestGathering : kLongestParking};
   }
   const Workload& workload = pod->workload();
   if (!workload.may_bind() && workload.tally().passed > 1 &&

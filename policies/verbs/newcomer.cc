@@ -29,8 +29,18 @@ Newcomer::Newcomer(const VerbContext& context, const Observation& observed, cons
   runs_ = !is_apart_ && group.RunsBeside(pending_.group);
 }
 
-bool Newcomer::WaitsForOthers() const {
-  return is_apart_ || wanted() > 1 || (group_ != nullptr && group_->circumstances().choice);
+// A member saves its gate, and waits for the others in bind, if nothing is likely to change the
+// plan meanwhile. Should that happen after all, it must be able to get another shape.
+bool Newcomer::NeedsGate() const {
+  if (is_apart_ || (group_ != nullptr && group_->circumstances().choice)) return true;
+  if (wanted() <= 1) return false;
+  const bool is_sure_to_pass = !observed_.prepared->requirements().rules.is_set() &&
+                               !pending_.binds_slowly && pending_.AllClaims().empty();
+  const bool has_room_for_all =
+      pending_.alike >= spec_.workers && (group_ == nullptr || !group_->circumstances().kept);
+  return !is_sure_to_pass || !has_room_for_all || !pending_.replaceable ||
+         pending_.restarts_group ||
+         (wanted() - others_present()) * kHeldPerMember > kLongestGathering;
 }
 
 std::optional<WorkloadRequest> Newcomer::RequestForAll(SearchQuery query) const {

@@ -19,7 +19,8 @@ class Newcomer {
 
   // As QueueKey::rejoins.
   bool rejoins() const { return group_ != nullptr && group_->recovering(); }
-  bool WaitsForOthers() const;
+  // For a pod that has a ticket.
+  bool NeedsGate() const;
 
   // A group's first member plans for those still to come as if they were like it. They are then
   // created in the right shapes, and none need be replaced. Empty for any other member.

@@ -1,5 +1,6 @@
 """Pods that a controller makes, from its object's creation to the last bind."""
 
+import json
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -9,12 +10,14 @@ from deploy.local import Json, audit, objects, workloads
 from deploy.local.api import Api, path_of
 from deploy.local.control_plane import ControlPlane
 from deploy.local.installation import Installation
+from deploy.local.server import Server, exchange
 from deploy.local.waiting import wait_until
 from tests.bench import sides
 from tests.bench.client import create_all
 from tests.bench.measure import (
     Settings,
     cpu_by_program,
+    megabytes,
     report,
     requests_by_kind,
     require,
@@ -53,6 +56,43 @@ def pinned(settings: Settings) -> None:
         return [workloads.replica_set(sides.pod(side, "serve", _NAMESPACE, cpu=1), count)]
 
     _compare(settings, [sides.ORSLOT, sides.PINNED], settings.scaled(1000), count, replicas)
+
+
+def waiting(settings: Settings) -> None:
+    """orslot's memory while equal Jobs wait for the one node, until all have expected starts."""
+    count = settings.scaled(2000)
+
+    def job(i: int) -> Json:
+        pod = sides.pod(sides.ORSLOT, f"job-{i}", _NAMESPACE, cpu=32)
+        pod["metadata"]["annotations"]["orslot.io/duration"] = "1h"
+        return workloads.job(pod)
+
+    peaks = []
+    for turn in range(settings.rounds):
+        with ControlPlane(settings.folder / str(turn)) as plane:
+            installation = Installation(plane)
+            create_all(plane.api, [objects.node("node", cpu=32)])
+            installation.set_webhooks(True)
+            installation.start_scheduler()
+            server = sides.orslot(installation)
+            server.start()
+            try:
+                create_all(plane.api, [job(i) for i in range(count)])
+                _wait_until_told(server, count - 1)
+                peaks.append(megabytes(server.process.pid, "VmHWM"))
+            finally:
+                server.kill()
+    print(f"{count:,} Jobs")
+    report("peak resident memory", peaks, "MB")
+
+
+def _wait_until_told(server: Server, count: int) -> None:
+    def all_have_starts() -> bool:
+        time.sleep(1)
+        last = json.loads(exchange(server.ports.verbs, f"/status.json?offset={count - 1}")[1])
+        return bool(last["queue"] and last["queue"][-1]["expectedStart"])
+
+    wait_until(all_have_starts, "the expected starts", timeout=600)
 
 
 def _compare(

@@ -1,5 +1,5 @@
-"""An API server that only replays generated lists. Its pages are ready in memory, so it is far
-faster than a real one."""
+"""An API server that only replays generated lists, and the events that it is given. Its pages are
+ready in memory, so it is far faster than a real one."""
 
 import itertools
 import json
@@ -9,12 +9,13 @@ import ssl
 import threading
 import time
 import urllib.parse
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from deploy.local import objects
+from deploy.local import Json, objects
 from deploy.local.api import Api
 from deploy.local.certificates import Authority
 from deploy.local.process import free_port
@@ -40,6 +41,12 @@ class Replay:
         # Set it to end the watch of pods as too old. It is cleared when they are watched again.
         self.relisting = self._processes.Event()
         self.writes = self._processes.Value("l", 0)
+        self._events, self._sender = self._processes.Pipe(duplex=False)
+
+    def send(self, kind: str, items: Sequence[Json]) -> None:
+        """Puts the objects on the latest watch of their kind. They are in no later list."""
+        lines = (encode({"type": "MODIFIED", "object": item}) + b"\n" for item in items)
+        self._sender.send((kind, b"".join(lines)))
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -68,6 +75,16 @@ class Replay:
         reports: dict[str, bytes] = {}  # By path: the one kind that is kept as it is written.
         relisting, writes = self.relisting, self.writes
         relisted = threading.Event()
+        watches: dict[str, Callable[[bytes], None]] = {}
+        watched = threading.Condition()
+
+        def relay() -> None:
+            while True:
+                kind, lines = self._events.recv()
+                with watched:
+                    watched.wait_for(partial(watches.__contains__, kind))
+                    with suppress(OSError):
+                        watches[kind](lines)
 
         class Handler(BaseHTTPRequestHandler):
             protocol_version = "HTTP/1.1"
@@ -103,15 +120,27 @@ class Replay:
             do_PATCH = do_DELETE = do_POST
 
             def watch(self, kind: str, seconds: int) -> None:
-                if kind != "pods":
-                    time.sleep(seconds)
-                    return self.answer(200, b"")
-                if relisted.is_set():
+                self.send_response_only(200)
+                self.send_header("Transfer-Encoding", "chunked")
+                self.end_headers()
+                with watched:
+                    watches[kind] = self.send_chunk
+                    watched.notify()
+                if kind == "pods" and relisted.is_set():
                     relisted.clear()
                     relisting.clear()
-                if relisting.wait(seconds):
+                if kind != "pods":
+                    time.sleep(seconds)
+                elif relisting.wait(seconds):
                     relisted.set()
-                return self.answer(410 if relisted.is_set() else 200, b"")
+                    self.send_chunk(encode({"type": "ERROR", "object": {"code": 410}}) + b"\n")
+                with watched:
+                    if watches.get(kind) == self.send_chunk:
+                        del watches[kind]
+                self.send_chunk(b"")
+
+            def send_chunk(self, data: bytes) -> None:
+                self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
 
             def answer(self, status: int, body: bytes) -> None:
                 self.send_response_only(status)
@@ -128,6 +157,7 @@ class Replay:
         server = ThreadingHTTPServer(("127.0.0.1", self.api.port), Handler)
         server.socket.listen(socket.SOMAXCONN)
         server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=relay, daemon=True).start()
         announce()
         server.serve_forever()
 

@@ -43,4 +43,5 @@ data:
         nodeCacheCapable: true
         # If true, a bind that orslot refused would go to the default binder.
         ignorable: false
-        httpTimeout: 10s
+        # A group's first members wait in bind while the rest are being created.
+        httpTimeout: 2m

@@ -30,8 +30,7 @@ Cause CauseIn(const ClusterState& cluster, const Booking& booking, const Team& t
   if (booking.leaving()) return booking.written_off ? kUnavailable : kNoCause;
   if (!pod.ours) return kForeign;
   if (!pod.preemptible) return &booking.team() == &team ? kCauses : kNonPreemptible;
-  const auto covers = [&](const auto& budget) { return budget.second.Covers(pod); };
-  if (std::ranges::any_of(booking.tenant->pdbs(), covers)) return kBudget;
+  if (booking.budgets().first != nullptr) return kBudget;
   return booking.since + cluster.config().min_run_time > cluster.now() ? kMinRunTime : kNoCause;
 }
 

@@ -26,16 +26,24 @@ double Missing(const Demand& demand, const Room& room) {
   return missing;
 }
 
-// Sorted.
-std::vector<Time> ExpectedEnds(const Graph& graph, const Outlook& outlook, Time now) {
+// By when each further part of the pods that will end has done so.
+Task<std::vector<Time>> Horizons(const ClusterState& cluster, const Outlook& outlook, Time now) {
   std::vector<Time> ends;
-  for (const NodeId node : graph.ids()) {
-    for (const NodeUsage* usage : graph.node(node).usages)
-      ends.push_back(EndingIn(outlook, *usage, now).at);
+  const std::vector<NodeId> nodes = cluster.graph().ids();  // They may change in a pause.
+  for (const NodeId node : nodes) {
+    const std::vector<const NodeUsage*>& usages = cluster.graph().node(node).usages;
+    for (const NodeUsage* usage : usages) ends.push_back(EndingIn(outlook, *usage, now).at);
+    cluster.clock().CountSteps(std::ssize(usages) * kStepsPerCheck);
+    co_yield kPause;
   }
   std::erase(ends, kNever);
-  std::sort(ends.begin(), ends.end());
-  return ends;
+  std::vector<Time> horizons;
+  for (size_t step = 1; step <= kHorizons && !ends.empty(); ++step) {
+    const auto nth = ends.begin() + static_cast<ptrdiff_t>((ends.size() * step - 1) / kHorizons);
+    std::nth_element(ends.begin(), nth, ends.end());
+    horizons.push_back(*nth);
+  }
+  co_return horizons;
 }
 
 Task<> CompleteUntil(Transaction& what_if, const Outlook& outlook, Time horizon, Time now) {
@@ -78,8 +86,8 @@ std::optional<Forecast> ForecastOn(Transaction& what_if, const Outlook& outlook,
                   static_cast<int>(ends.end() - awaited)};
 }
 
-Prospect ProspectOfAssignments(ClusterState& cluster, const Outlook& outlook,
-                               const std::vector<Assignment>& assignments, Time horizon) {
+Task<Prospect> ProspectOfAssignments(ClusterState& cluster, const Outlook& outlook,
+                                     const std::vector<Assignment>& assignments, Time horizon) {
   Transaction what_if(cluster);
   std::map<NodeId, Demand> demands;
   for (const Assignment& assignment : assignments)
@@ -97,9 +105,10 @@ Prospect ProspectOfAssignments(ClusterState& cluster, const Outlook& outlook,
     prospect.declared &= forecast.declared;
     prospect.has_free_node |= forecast.ready <= cluster.now();
     by_readiness.emplace(forecast.ready, node);
+    co_yield kPause;
   }
   for (const auto& [ready, node] : by_readiness) prospect.by_readiness.push_back(node);
-  return prospect;
+  co_return prospect;
 }
 
 template <typename Forecaster>
@@ -208,16 +217,14 @@ Task<std::optional<Prospect>> ProspectOf(ClusterState& cluster, WorkloadRequest 
                                          Outlook outlook) {
   if (!request.is_group()) co_return ProspectOfPod(cluster, request.roles[0].query, outlook);
   const Time now = cluster.now();
-  const std::vector<Time> ends = ExpectedEnds(cluster.graph(), outlook, now);
-  cluster.clock().CountSteps(std::ssize(ends) * kStepsPerCheck);
-  for (size_t step = 1; step <= kHorizons && !ends.empty(); ++step) {
-    const Time horizon = ends[(ends.size() * step - 1) / kHorizons];
+  const std::vector<Time> horizons = co_await Horizons(cluster, outlook, now);
+  for (const Time horizon : horizons) {
     for (Role& role : request.roles) role.query.starts = horizon;
     Transaction what_if(cluster);
     co_await CompleteUntil(what_if, outlook, horizon, now);
     WorkloadPlan plan = co_await PlanGroup(what_if, request);
     if (plan.assignments.empty()) continue;
-    co_return ProspectOfAssignments(cluster, outlook, plan.assignments, horizon);
+    co_return co_await ProspectOfAssignments(cluster, outlook, plan.assignments, horizon);
   }
   co_return std::nullopt;
 }

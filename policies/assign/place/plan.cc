@@ -33,34 +33,46 @@ std::optional<Time> WorthWaitingUntil(ClusterState& cluster, const Search& searc
   return prepared.selection().WorthWaitingUntil(prepared.request(), best.cost, alternatives);
 }
 
-// The same for a group whose members are alike and have not begun.
-std::optional<Time> WorthWaitingUntil(Transaction& what_if, const WorkloadRequest& request,
-                                      const WorkloadPlan& plan, ShapeSet& awaited) {
+Task<std::optional<Alternatives::Opening>> OpeningIn(const Mix& mix, ClusterState& cluster,
+                                                     WorkloadRequest group) {
+  const Selection& selection = group.roles[0].query.prepared->selection();
+  for (Role& role : group.roles) role.query.mutability.allowed &= mix.shapes;
+  const std::optional<Prospect> prospect = co_await ProspectOf(cluster, std::move(group));
+  if (!prospect || !prospect->declared || prospect->ready <= cluster.now()) co_return std::nullopt;
+  co_return Alternatives::Opening{prospect->ready,
+                                  selection.GroupCost({.duration = *mix.duration}).value_or(0)};
+}
+
+// As WorthWaitingUntil, for a group whose members are alike and have not begun.
+Task<std::optional<Time>> GroupWaitsUntil(ClusterState& cluster, const WorkloadRequest& request,
+                                          const WorkloadPlan& plan, ShapeSet& awaited) {
   const SearchQuery& query = request.roles[0].query;
   const auto is_alike = [&](const Role& role) { return role.query.prepared == query.prepared; };
   if (plan.assignments.empty() || query.key.rejoins ||
       !std::ranges::all_of(request.roles, is_alike)) {
-    return std::nullopt;
+    co_return std::nullopt;
   }
-  const Selection& selection = query.prepared->selection();
-  const ClusterState& cluster = what_if.cluster();
   Alternatives alternatives{cluster.now(), cluster.now() - query.key.since,
                             cluster.config().default_duration};
   for (const CandidatePtr& other : query.prepared->candidates()) {
     if (other->mix.duration) alternatives.mixes.push_back(&other->mix);
   }
-  alternatives.opening = [&](size_t index) -> std::optional<Alternatives::Opening> {
-    const Mix& mix = *alternatives.mixes[index];
-    WorkloadRequest in_mix = request;
-    for (Role& role : in_mix.roles) role.query.mutability.allowed &= mix.shapes;
-    const std::optional<Prospect> prospect =
-        ProspectOf(what_if.cluster(), std::move(in_mix)).Finish();
-    if (!prospect || !prospect->declared || prospect->ready <= cluster.now()) return std::nullopt;
-    awaited |= mix.shapes;
-    return Alternatives::Opening{prospect->ready,
-                                 selection.GroupCost({.duration = *mix.duration}).value_or(0)};
+  // The policy cannot pause, so it is asked again after each opening that it has wanted to know.
+  std::map<size_t, std::optional<Alternatives::Opening>> known;
+  std::optional<size_t> wanted;
+  alternatives.opening = [&](size_t index) {
+    if (!wanted && !known.contains(index)) wanted = index;
+    return known.contains(index) ? known[index] : std::nullopt;
   };
-  return selection.WorthWaitingUntil(query.prepared->request(), plan.cost, alternatives);
+  for (;; wanted.reset()) {
+    const std::optional<Time> until = query.prepared->selection().WorthWaitingUntil(
+        query.prepared->request(), plan.cost, alternatives);
+    if (!wanted) co_return until;
+    const Mix& mix = *alternatives.mixes[*wanted];
+    const std::optional<Alternatives::Opening> opening = co_await OpeningIn(mix, cluster, request);
+    known[*wanted] = opening;
+    if (opening) awaited |= mix.shapes;
+  }
 }
 
 WorkloadPlan HoldingOutUntil(Time until, ShapeSet awaited) {
@@ -104,9 +116,9 @@ Task<WorkloadPlan> PlanAmong(Transaction& what_if, const WorkloadRequest& reques
   WorkloadPlan plan = co_await PlanGroup(what_if, request);
   plan.scope = request.roles[0].query.scope;
   ShapeSet awaited = 0;
-  if (const auto until = WorthWaitingUntil(what_if, request, plan, awaited)) {
-    co_return HoldingOutUntil(*until, awaited);
-  }
+  const std::optional<Time> until =
+      co_await GroupWaitsUntil(what_if.cluster(), request, plan, awaited);
+  if (until) co_return HoldingOutUntil(*until, awaited);
   co_return plan;
 }
 

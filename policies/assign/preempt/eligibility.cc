@@ -7,13 +7,11 @@
 namespace orslot {
 namespace {
 
-// Whether the API server would consult the budget before it evicts the pod.
-bool IsCovered(const DisruptionBudget& budget, const Booking& booking) {
-  return booking.disruption.gone_by == kNever && budget.Covers(booking.disruption);
-}
-
-bool CountsAgainst(const DisruptionBudget& budget, const Booking& booking) {
-  return IsCovered(budget, booking) && budget.Charges(booking.disruption);
+// The budget from which evicting the pod takes one; null if there is none.
+const DisruptionBudget* ChargedFor(const Booking& booking) {
+  if (booking.disruption.gone_by != kNever) return nullptr;
+  const DisruptionBudget* const budget = booking.budgets().first;
+  return budget != nullptr && budget->Charges(booking.disruption) ? budget : nullptr;
 }
 
 // Whether a pod of `team` with a higher priority may take the booking's room.
@@ -30,13 +28,10 @@ bool PriorityReaches(const Guarantees& guarantees, const Team& team, const Booki
 bool Allowances::Allow(std::span<const Booking* const> victims) {
   Take(victims);
   const bool allowed = std::ranges::all_of(victims, [&](const Booking* victim) {
-    int covering = 0;  // The API server evicts no pod that two cover.
-    for (const auto& [name, budget] : victim->tenant->pdbs()) {
-      if (victim->doomed || !IsCovered(budget, *victim)) continue;
-      if (++covering > 1) return false;
-      if (budget.Charges(victim->disruption) && LeftOf(*victim->tenant, budget) < 0) return false;
-    }
-    return true;
+    if (victim->leaving()) return true;
+    const auto [budget, has_more] = victim->budgets();  // The API server evicts no pod with two.
+    return budget == nullptr || (!has_more && (!budget->Charges(victim->disruption) ||
+                                               LeftOf(*victim->tenant, *budget) >= 0));
   });
   Take(victims, -1);
   return allowed;
@@ -44,21 +39,23 @@ bool Allowances::Allow(std::span<const Booking* const> victims) {
 
 void Allowances::Take(std::span<const Booking* const> victims, int times) {
   for (const Booking* victim : victims) {
-    for (const auto& [name, budget] : victim->tenant->pdbs()) {
-      if (!victim->doomed && CountsAgainst(budget, *victim))
-        LeftOf(*victim->tenant, budget) -= times;
-    }
+    if (const DisruptionBudget* budget = victim->doomed ? nullptr : ChargedFor(*victim))
+      LeftOf(*victim->tenant, *budget) -= times;
   }
 }
 
 // Less the evictions that are under way, which its status does not show yet.
 int& Allowances::LeftOf(const Tenant& tenant, const DisruptionBudget& budget) {
-  const auto [left, is_new] = left_.try_emplace(&budget, budget.allowed);
-  if (!is_new || budget.allowed == 0) return left->second;
-  for (const Booking* booking : tenant.bookings()) {
-    if (booking->doomed && CountsAgainst(budget, *booking)) --left->second;
+  const auto left_of = [&](const DisruptionBudget* it) -> int& {
+    return left_.try_emplace(it, it->allowed).first->second;
+  };
+  if (budget.allowed > 0 && counted_.insert(&tenant).second) {
+    for (const Booking* booking : tenant.bookings()) {
+      if (const DisruptionBudget* its = booking->doomed ? ChargedFor(*booking) : nullptr)
+        --left_of(its);
+    }
   }
-  return left->second;
+  return left_of(&budget);
 }
 
 Eligibility::Eligibility(const ClusterState& cluster, const SearchQuery& query, Grounds grounds)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 #include <unordered_map>
 
@@ -29,7 +30,8 @@ class Allowances {
  private:
   int& LeftOf(const Tenant& tenant, const DisruptionBudget& budget);
 
-  std::map<const DisruptionBudget*, int> left_;
+  std::unordered_map<const DisruptionBudget*, int> left_;
+  std::set<const Tenant*> counted_;
 };
 
 // Must not outlive a change to the cluster. Keeps `cluster` and `query`.

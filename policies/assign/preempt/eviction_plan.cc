@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "policies/assign/place/group_assigner.h"
+#include "policies/assign/preempt/shortage.h"
 #include "policies/assign/preempt/victim_picker.h"
 #include "policies/state/devices/device_choices.h"
 
@@ -93,6 +94,11 @@ Evictable Gather(ClusterState& cluster, const WorkloadRequest& request, Grounds 
     return std::ranges::any_of(around, [&](const Neighbours& it) { return it.Seeks(booking); });
   };
 
+  Shortage shortage(graph, request);
+  const auto is_in_the_way = [&](const Booking& booking) {
+    return shortage.IsEasedBy(booking) || booking.anti_affinity ||
+           std::ranges::any_of(around, [&](const Neighbours& it) { return it.Minds(booking); });
+  };
   for (const NodeId node : graph.ids()) {
     const auto could_serve = [&](const Role& role) {
       return std::ranges::any_of(role.query.prepared->candidates(), [&](const CandidatePtr& it) {
@@ -108,13 +114,15 @@ Evictable Gather(ClusterState& cluster, const WorkloadRequest& request, Grounds 
     for (const NodeUsage* usage : graph.node(node).usages) {
       const Booking& booking = ClusterState::BookingOf(usage);
       __builtin_prefetch(&booking.tenant);
-      __builtin_prefetch(&booking.disruption);
-      __builtin_prefetch(&booking.doomed);
+      __builtin_prefetch(&booking.anti_affinity);
+      booking.footprint.total.Prefetch();
     }
+    shortage.LookAt(node);
     for (const NodeUsage* usage : graph.node(node).usages) {
       const Booking& booking = ClusterState::BookingOf(usage);
-      if ((serves || BearsOnTeamQuota(cluster, booking, team)) && eligibility.Admits(booking) &&
-          !is_sought(booking))
+      if (((serves && (request.pod_rules || is_in_the_way(booking))) ||
+           BearsOnTeamQuota(cluster, booking, team)) &&
+          eligibility.Admits(booking) && !is_sought(booking))
         evictable[node].push_back(&booking);
     }
   }

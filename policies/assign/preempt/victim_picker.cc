@@ -13,7 +13,7 @@ namespace {
 constexpr double kLeastWork = 1e-9;
 
 // The resource of which the largest share is missing.
-const Resources::Entry& Scarcest(const Demand& demand, const Room& room) {
+Resources::Entry Scarcest(const Demand& demand, const Room& room) {
   return *std::ranges::max_element(demand.total, {}, [&](const Resources::Entry& need) {
     return 1 - static_cast<double>(room.free[need.name] + 1) / static_cast<double>(need.amount + 1);
   });

@@ -55,28 +55,38 @@ void Ledger::Run() {
     if (const auto saved = saved_.find(name); saved != saved_.end()) saved->second.outdated = true;
     SaveSoon();
   }
-  if (next_save_ <= cluster_.now()) Save(false);
+  if (next_run() <= cluster_.now()) Save(false);
+}
+
+void Ledger::SaveAll() {
+  saved_until_.clear();
+  do Save(true);
+  while (!saved_until_.empty());
 }
 
 void Ledger::Save(bool all) {
   const Time now = last_save_ = cluster_.now();
-  next_save_ = kNever;
-  const std::vector<TeamUsage> usages = UsageOfTeams(cluster_);
+  if (saved_until_.empty()) next_save_ = kNever;
+  const std::vector<TeamUsage> usages = UsageOfTeams(cluster_, saved_until_, kTeamsPerSave);
   std::vector<const Allocation*> allocations;
-  allocations.reserve(usages.size());
-  for (const TeamUsage& usage : usages) allocations.push_back(usage.team->allocation());
+  size_t first = 0;  // Among those, of the `usages`.
+  for (const auto& [name, team] : cluster_.teams().by_name()) {
+    allocations.push_back(team->allocation());
+    if (name <= saved_until_) ++first;
+  }
+  saved_until_ = first + usages.size() < allocations.size() ? usages.back().team->name() : "";
   const std::vector<std::string> over_share =
       OverShare(allocations, Total(cluster_.throughput()), cluster_.config(), now);
 
   // Long enough for the pace to come to each.
   const Duration idle_interval =
-      std::max(kSaveWhileAccruing, kBetweenIdleSaves * std::ssize(usages));
+      std::max(kSaveWhileAccruing, kBetweenIdleSaves * std::ssize(allocations));
   for (size_t i = 0; i < usages.size(); ++i) {
     const Team& team = *usages[i].team;
     Saved& saved = saved_[team.name()];
     const Account& account = cluster_.AccountOf(team);
     AllocationStatus status = account.status();
-    status.within_share = Follow(saved.status.within_share, over_share[i], now);
+    status.within_share = Follow(saved.status.within_share, over_share[first + i], now);
     status.valid = Follow(saved.status.valid, team.mistake, now);
     status.guarantee_fits = Follow(saved.status.guarantee_fits, usages[i].overcommitment, now);
     status.effective = Follow(saved.status.effective, usages[i].ignored, now);
@@ -96,7 +106,7 @@ void Ledger::Save(bool all) {
     }
     if (due) {
       saved = {now, status};
-      outbox_.Emit(action::SaveAllocation{team.name(), allocations[i]->uid, std::move(status)});
+      outbox_.Emit(action::SaveAllocation{team.name(), team.allocation()->uid, std::move(status)});
     }
     for (const Tenant* tenant : cluster_.TenantsOf(team)) {
       if (tenant->exists() && !tenant->managed()) outbox_.Emit(action::Manage{tenant->name()});

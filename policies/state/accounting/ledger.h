@@ -26,8 +26,8 @@ class Ledger {
   void SaveSoon();
   // Saves the balances that are due.
   void Run();
-  Time next_run() const { return next_save_; }
-  void SaveAll() { Save(true); }
+  Time next_run() const { return saved_until_.empty() ? next_save_ : cluster_.now(); }
+  void SaveAll();
 
  private:
   struct Saved {
@@ -36,12 +36,14 @@ class Ledger {
     bool outdated = false;  // By more than time passing.
   };
 
+  // For the next few Allocations of the round.
   void Save(bool all);
 
   ClusterState& cluster_;
   Outbox& outbox_;
   std::map<std::string, Saved> saved_;  // One for each Allocation.
   Pace idle_pace_;
+  std::string saved_until_;  // The last name, while a round of saves is under way.
   Time last_save_;
   Time next_save_ = kNever;
 };

@@ -156,7 +156,7 @@ void Claims::Add(const ResourceClaim::Request& request, Needs& needs) const {
     }
   }
   needs.most += most;
-  if (most.size() == 1 && least > 0) needs.devices.Add(most.begin()->name, *least);
+  if (most.size() == 1 && least > 0) needs.devices.Add((*most.begin()).name, *least);
   needs.selects |= most.size() > 1;
 }
 

@@ -16,6 +16,16 @@ const void* KeyOf(const Booking& booking) {
   return booking.gang != nullptr ? static_cast<const void*>(booking.gang) : &booking;
 }
 
+// Most pods of a cluster hold nothing that is guaranteed, and so can never be covered.
+bool NeedsStanding(const Booking& booking) {
+  if (!booking.team().bounded || booking.leaving()) return false;
+  const auto is_held = [&](const QuotaRule& rule) { return booking.held()[rule.resource] > 0; };
+  for (const Team* team = &booking.team(); team != nullptr; team = team->parent.get()) {
+    if (std::ranges::any_of(team->guarantees, is_held)) return true;
+  }
+  return booking.gang != nullptr;
+}
+
 int PrecedenceOf(const Standing& standing) {
   return standing.at_home ? 2 : (standing.guarantor != nullptr ? 1 : 0);
 }
@@ -35,13 +45,11 @@ std::map<const QuotaRule*, std::map<NodeId, Amount>> AmountsByRule(const Team& g
 }  // namespace
 
 void Guarantees::Reset(Time now) {
+  selectors_.Reset(teams_);
   pools_.Reset(teams_, now);
-  selectors_.clear();
   parents_.clear();
   for (const auto& [name, team] : teams_.by_name()) {
-    for (const QuotaRule& rule : team->guarantees) selectors_.insert(rule.node_selector);
     if (team->parent) parents_[&team->root()].emplace(team->parent->name(), team->parent.get());
-    for (const QuotaRule& rule : team->limits) selectors_.insert(rule.node_selector);
   }
   homes_.Clear();
   crowding_.Clear();
@@ -58,7 +66,7 @@ void Guarantees::Add(Booking& booking) {
   const Standing before = std::exchange(booking.standing, {});
   booking.fits_by_size = false;
   CountUse(booking, 1);
-  if (!booking.team().bounded || booking.leaving()) return;
+  if (!NeedsStanding(booking)) return;
   const auto [entry, is_new] = holdings_.try_emplace(KeyOf(booking));
   Holding& holding = entry->second;
   if (is_new) holding = {booking.tenant->shared_team().get(), {.serial = ++last_serial_}};
@@ -68,7 +76,7 @@ void Guarantees::Add(Booking& booking) {
 }
 
 void Guarantees::Remove(Booking& booking) {
-  if (booking.team().bounded && !booking.leaving()) {
+  if (NeedsStanding(booking)) {
     Holding& holding = holdings_.at(KeyOf(booking));
     const Standing before = holding.standing;
     Unsettle(holding);
@@ -464,17 +472,6 @@ HomeNodes::Nearness Guarantees::NearnessOf(const Team& guarantor, std::span<cons
     farthest = std::min(farthest, homes_.Judge(*rule, amounts));
   }
   return farthest;
-}
-
-bool Guarantees::AreAlike(NodeId a, NodeId b) const {
-  return std::ranges::all_of(selectors_, [&](const Labels& selector) {
-    const auto selects = [&](const NodeKind& kind) {
-      return HasAll(kind.labels, selector) ||
-             std::ranges::any_of(kind.devices,
-                                 [&](const auto& it) { return HasAll(it.labels, selector); });
-    };
-    return selects(graph_.kind(a)) == selects(graph_.kind(b));
-  });
 }
 
 const QuotaRule* Guarantees::OverLimit(const Team& team, std::span<const Use> uses,

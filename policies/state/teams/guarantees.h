@@ -58,6 +58,7 @@ class Guarantees {
   const Teams& teams() const { return teams_; }
   const Standing& StandingOf(const Booking& booking) const { return booking.standing; }
   const Pools& pools() const { return pools_; }
+  const RuleSelectors& selectors() const { return selectors_; }
   // With `barred`, they must also leave what the guarantor's TeamReservation has gathered.
   bool Covers(const Team& guarantor, std::span<const Use> uses, Basis basis = Basis::kCovered,
               const Refunds& refunds = {}, bool barred = false) const;
@@ -84,7 +85,9 @@ class Guarantees {
     return HomeFor(*team, use) != nullptr;
   }
   // Whether no rule of any team tells the two nodes apart.
-  bool AreAlike(NodeId a, NodeId b) const;
+  bool AreAlike(NodeId a, NodeId b) const {
+    return selectors_.Of(graph_.kind(a)) == selectors_.Of(graph_.kind(b));
+  }
   // The rule of the team's own limit that they would break: with what is in use, given `refunds`,
   // or with null, by themselves and for good. `barred` is as above.
   const QuotaRule* OverLimit(const Team& team, std::span<const Use> uses, const Refunds* refunds,
@@ -158,10 +161,10 @@ class Guarantees {
 
   const Graph& graph_;
   const Teams& teams_;
-  Pools pools_{graph_};
+  RuleSelectors selectors_{graph_};
+  Pools pools_{graph_, selectors_};
   HomeNodes homes_{graph_};
   Crowding crowding_;
-  std::set<Labels> selectors_;
   std::map<const Team*, std::map<std::string, const Team*>> parents_;  // By root and name.
   std::unordered_map<const void*, Holding> holdings_;                  // By gang, or lone booking.
   uint64_t last_serial_ = 0;

@@ -56,33 +56,60 @@ void Pools::Reset(const Teams& teams, Time now) {
                            [](const Keeper& it) { return DepthOf(*it.team); });
   pools_.clear();
   measured_at_.reset();
+  by_selector_.assign(selectors_.size(), {});
   for (const auto& [selector, resource] : distinct) {
-    Pool& pool = pools_.emplace_back(Pool{{selector, resource}});
-    for (const QuotaRule* rule : rules) {
-      const bool counted_above = rule->within != nullptr && pool.Holds(*rule->within);
-      if (pool.Holds(*rule) && !counted_above) pool.promised += rule->amount;
-    }
-    if (has_coming_) Foresee(pool, teams, now);
+    by_selector_[selectors_.IdOf(selector)].push_back(pools_.size());
+    pools_.push_back({{selector, resource}});
   }
+  guaranteed_.clear();
+  for (const QuotaRule* rule : rules) {
+    for (const size_t i : With(selectors_.MetBy(rule->node_selector))) {
+      Pool& pool = pools_[i];
+      if (!pool.Holds(*rule) || (rule->within != nullptr && pool.Holds(*rule->within))) continue;
+      pool.promised += rule->amount;
+      guaranteed_.insert(pool.resource);
+    }
+  }
+  if (has_coming_) Foresee(teams, now);
 }
 
-void Pools::Foresee(Pool& pool, const Teams& teams, Time now) {
-  std::map<Time, __int128> changes;
+std::vector<size_t> Pools::With(const RuleSelectors::Ids& selectors) const {
+  std::vector<size_t> found;
+  for (const size_t id : selectors) std::ranges::copy(by_selector_[id], std::back_inserter(found));
+  return found;
+}
+
+std::vector<size_t> Pools::Under(std::span<const Use> uses) const {
+  RuleSelectors::Ids ids;
+  for (const Use& use : uses)
+    std::ranges::copy(selectors_.Of(graph_.kind(use.node)), std::back_inserter(ids));
+  std::ranges::sort(ids);
+  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+  return With(ids);
+}
+
+void Pools::Foresee(const Teams& teams, Time now) {
+  std::vector<std::map<Time, __int128>> changes(pools_.size());
   for (const auto& [name, team] : teams.by_name()) {
     for (const auto& [selector, resources, period] : team->spec().team_quota.guaranteed) {
-      const Amount amount = HasAll(selector, pool.node_selector) ? resources[pool.resource] : 0;
-      if (amount == 0 || period.end <= now) continue;
-      if (period.start > now) pool.coming.emplace(period.start, 0);
-      if (IsPartOfAnAncestors(*team, selector, pool, period)) continue;
-      if (period.start > now) changes[period.start] += amount;
-      changes[period.end] -= amount;
+      for (const size_t i : With(selectors_.MetBy(selector))) {
+        const Amount amount = resources[pools_[i].resource];
+        if (amount == 0 || period.end <= now) continue;
+        if (period.start > now) pools_[i].coming.emplace(period.start, 0);
+        if (IsPartOfAnAncestors(*team, selector, pools_[i], period)) continue;
+        if (period.start > now) changes[i][period.start] += amount;
+        changes[i][period.end] -= amount;
+      }
     }
   }
-  __int128 promised = pool.promised;
-  auto change = changes.begin();
-  for (auto& [start, then] : pool.coming) {
-    for (; change != changes.end() && change->first <= start; ++change) promised += change->second;
-    then = promised;
+  for (size_t i = 0; i < pools_.size(); ++i) {
+    __int128 promised = pools_[i].promised;
+    auto change = changes[i].begin();
+    for (auto& [start, then] : pools_[i].coming) {
+      for (; change != changes[i].end() && change->first <= start; ++change)
+        promised += change->second;
+      then = promised;
+    }
   }
 }
 
@@ -105,46 +132,51 @@ bool Pools::HasRoomLater(const QuotaRule& rule, Amount more, Period period) cons
 
 void Pools::CountUse(const Use& use, int times) {
   if (keepers_.empty()) return;
-  for (Pool& pool : pools_) pool.used += PartOf(pool, use, graph_) * times;
+  for (const size_t i : Under({&use, 1})) pools_[i].used += PartOf(pools_[i], use, graph_) * times;
 }
 
+// Every booking of another scheduler's comes here, so it makes no list.
 void Pools::CountNonPreemptible(const Use& use, int times) {
-  if (!use.non_preemptible()) return;
-  for (Pool& pool : pools_) pool.non_preemptible += __int128{PartOf(pool, use, graph_)} * times;
+  if (!use.non_preemptible() || empty()) return;
+  for (const size_t id : selectors_.Of(graph_.kind(use.node))) {
+    for (const size_t i : by_selector_[id])
+      pools_[i].non_preemptible += __int128{PartOf(pools_[i], use, graph_)} * times;
+  }
 }
 
 void Pools::CountSquatter(const Use& use, int times) {
   Resources& held = squatting_[use.node];
-  for (Pool& pool : pools_) pool.non_preemptible -= Stranded(pool, use.node, held);
+  const std::vector<size_t> here = Under({&use, 1});
+  for (const size_t i : here) pools_[i].non_preemptible -= Stranded(pools_[i], use.node, held);
   times > 0 ? held += * use.held : held -= *use.held;
-  for (Pool& pool : pools_) pool.non_preemptible += Stranded(pool, use.node, held);
+  for (const size_t i : here) pools_[i].non_preemptible += Stranded(pools_[i], use.node, held);
 }
 
 void Pools::AddRefund(const Use& use, Refunds& refunds) const {
   if (keepers_.empty()) return;
-  for (const Pool& pool : pools_) refunds[&pool].used += PartOf(pool, use, graph_);
-}
-
-bool Pools::IsGuaranteed(std::string_view resource) const {
-  return std::ranges::any_of(
-      pools_, [&](const Pool& pool) { return pool.promised > 0 && pool.resource == resource; });
+  for (const size_t i : Under({&use, 1}))
+    refunds[&pools_[i]].used += PartOf(pools_[i], use, graph_);
 }
 
 bool Pools::WouldStrand(std::span<const Use> uses) const {
-  return std::ranges::any_of(pools_, [&](const Pool& pool) { return StrandedBy(pool, uses) > 0; });
+  return std::ranges::any_of(Under(uses),
+                             [&](size_t i) { return StrandedBy(pools_[i], uses) > 0; });
 }
 
 bool Pools::HasRoomFor(std::span<const Use> uncovered, std::span<const Use> squatters,
                        Time until) const {
   Measure();
-  return std::ranges::all_of(pools_, [&](const Pool& pool) {
+  const auto has_room = [&](size_t i) {
+    const Pool& pool = pools_[i];
     const Amount more =
         PartOf(pool, uncovered, graph_) + std::max<Amount>(StrandedBy(pool, squatters), 0);
     if (more == 0) return true;
     const __int128 promised =
         std::max(pool.promised, MostPromised(pool, {.end = until}).value_or(0));
     return promised == 0 || promised + pool.non_preemptible + more <= pool.capacity;
-  });
+  };
+  return std::ranges::all_of(Under(uncovered), has_room) &&
+         std::ranges::all_of(Under(squatters), has_room);
 }
 
 Amount Pools::DevicesWorth(const QuotaRule& rule, NodeId node, const Resources& held) const {
@@ -166,7 +198,8 @@ const std::string* Pools::TakesKept(const Team& team, std::span<const Use> uses,
                                     const Refunds& refunds) const {
   if (keepers_.empty()) return nullptr;
   Measure();
-  for (const Pool& pool : pools_) {
+  for (const size_t i : Under(uses)) {
+    const Pool& pool = pools_[i];
     // A workload that only takes its victims' place leaves as much idle as there was.
     const Amount more = PartOf(pool, uses, graph_) - RefundTo(pool, refunds).used;
     const Amount kept = more > 0 ? KeptIdle(pool, team, refunds) : 0;
@@ -186,7 +219,8 @@ std::string Pools::Overcommitment(const Team& team) const {
                          whole == &rule ? "it" : "their parent",
                          FormatAmount(rule.resource, whole->amount));
     }
-    for (const Pool& pool : pools_) {
+    for (const size_t i : With(selectors_.MetBy(rule.node_selector))) {
+      const Pool& pool = pools_[i];
       if (!pool.Holds(rule) || pool.promised <= pool.capacity) continue;
       return fmt::format("teams are guaranteed {}, and the nodes have {}",
                          Describe(pool.promised, pool.resource, pool.node_selector),
@@ -194,8 +228,9 @@ std::string Pools::Overcommitment(const Team& team) const {
     }
   }
   for (const auto& [selector, resources, period] : team.spec().team_quota.guaranteed) {
-    for (const Pool& pool : pools_) {
-      const bool counts = resources.Has(pool.resource) && HasAll(selector, pool.node_selector);
+    for (const size_t i : With(selectors_.MetBy(selector))) {
+      const Pool& pool = pools_[i];
+      const bool counts = resources.Has(pool.resource);
       const __int128 promised = counts ? MostPromised(pool, period).value_or(0) : 0;
       if (promised <= pool.capacity) continue;
       return fmt::format("from a later date, teams are guaranteed {}, and the nodes have {}",
@@ -241,12 +276,8 @@ Amount Pools::KeptIdle(const Pool& pool, const Team& asker, const Refunds& refun
 
 void Pools::Measure() const {
   if (std::exchange(measured_at_, graph_.kinds_version()) == graph_.kinds_version()) return;
-  for (const Pool& pool : pools_) {
-    pool.capacity = 0;
-    for (const auto& [kind, nodes] : graph_.kinds()) {
-      pool.capacity += __int128{kind.Selected(pool.resource, pool.node_selector)} * nodes;
-    }
-  }
+  for (const Pool& pool : pools_)
+    pool.capacity = selectors_.Capacity(pool.node_selector, pool.resource);
 }
 
 }  // namespace orslot

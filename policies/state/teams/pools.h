@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "policies/state/teams/rule_selectors.h"
 #include "policies/state/teams/teams.h"
 #include "policies/state/teams/use.h"
 
@@ -14,7 +15,9 @@ namespace orslot {
 
 class Pools {
  public:
-  explicit Pools(const Graph& graph) : graph_(graph) {}
+  // Keeps both.
+  Pools(const Graph& graph, const RuleSelectors& selectors)
+      : graph_(graph), selectors_(selectors) {}
 
   // With nothing counted. In the next three, -1 takes the count back.
   void Reset(const Teams& teams, Time now);
@@ -28,7 +31,7 @@ class Pools {
   void AddRefund(const Use& use, Refunds& refunds) const;
 
   bool empty() const { return pools_.empty(); }
-  bool IsGuaranteed(std::string_view resource) const;
+  bool IsGuaranteed(std::string_view resource) const { return guaranteed_.contains(resource); }
   // Whether as squatters they would strand one more guaranteed device.
   bool WouldStrand(std::span<const Use> uses) const;
   // Whether every guarantee would keep its room beside these, none of which is ever reclaimed.
@@ -64,7 +67,11 @@ class Pools {
     const QuotaRule* rule = nullptr;
   };
 
-  static void Foresee(Pool& pool, const Teams& teams, Time now);
+  // Indexes into `pools_`: of those with these selectors, and of those that may count any of
+  // `uses`.
+  std::vector<size_t> With(const RuleSelectors::Ids& selectors) const;
+  std::vector<size_t> Under(std::span<const Use> uses) const;
+  void Foresee(const Teams& teams, Time now);
   // The most that is promised as a guarantee begins in `period`; empty if none does.
   static std::optional<__int128> MostPromised(const Pool& pool, Period period);
   Amount StrandedBy(const Pool& pool, std::span<const Use> squatters) const;
@@ -73,7 +80,10 @@ class Pools {
   void Measure() const;
 
   const Graph& graph_;
+  const RuleSelectors& selectors_;
   std::vector<Pool> pools_;
+  std::vector<std::vector<size_t>> by_selector_;
+  std::set<std::string, std::less<>> guaranteed_;  // Resources.
   bool has_coming_ = false;
   std::vector<Keeper> keepers_;  // Children before their parents.
   std::unordered_map<NodeId, Resources> squatting_;

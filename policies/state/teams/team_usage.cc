@@ -7,16 +7,13 @@
 namespace orslot {
 namespace {
 
-std::string IgnoredRule(const Graph& graph, std::string_view field,
+std::string IgnoredRule(const RuleSelectors& selectors, std::string_view field,
                         const std::vector<ResourceRule>& rules,
                         const std::vector<ResourceRule>* guarantees) {
   for (const ResourceRule& rule : rules) {
     for (const Resources::Entry& entry : rule.resources) {
-      const auto has_it = [&](const auto& kind) {
-        return kind.first.Selected(entry.name, rule.node_selector) > 0;
-      };
       const std::string_view selected = rule.node_selector.empty() ? "" : " that its rule selects";
-      if (std::ranges::none_of(graph.kinds(), has_it))
+      if (selectors.Capacity(rule.node_selector, entry.name) == 0)
         return fmt::format("{} names {}, which no node{} has", field, entry.name, selected);
       const auto lies_within = [&](const ResourceRule& it) {
         return it.resources.Has(entry.name) && HasAll(it.node_selector, rule.node_selector);
@@ -33,10 +30,11 @@ std::string IgnoredRule(const Graph& graph, std::string_view field,
 std::string IgnoredField(const ClusterState& cluster, const Team& team) {
   const AllocationSpec& spec = team.spec();
   const TeamQuota& quota = spec.team_quota;
+  const RuleSelectors& selectors = cluster.guarantees().selectors();
   for (const std::string& ignored :
-       {IgnoredRule(cluster.graph(), "guaranteed", quota.guaranteed, nullptr),
-        IgnoredRule(cluster.graph(), "limit", quota.limit, nullptr),
-        IgnoredRule(cluster.graph(), "lendingLimit", quota.lending_limit, &quota.guaranteed)}) {
+       {IgnoredRule(selectors, "guaranteed", quota.guaranteed, nullptr),
+        IgnoredRule(selectors, "limit", quota.limit, nullptr),
+        IgnoredRule(selectors, "lendingLimit", quota.lending_limit, &quota.guaranteed)}) {
     if (!ignored.empty()) return ignored;
   }
   if (!spec.has_credits && (spec.max_debt || spec.when_empty != WhenEmpty::kHold)) {
@@ -122,7 +120,8 @@ TeamUsage UsageOf(const ClusterState& cluster, const Team& team, const Resources
 
 }  // namespace
 
-std::vector<TeamUsage> UsageOfTeams(const ClusterState& cluster) {
+std::vector<TeamUsage> UsageOfTeams(const ClusterState& cluster, const std::string& after,
+                                    size_t most) {
   std::map<const Team*, Resources> held;
   for (const auto& [name, team] : cluster.guarantees().teams().by_name()) {
     for (const Team* each = team.get(); each != nullptr; each = each->parent.get()) {
@@ -130,9 +129,9 @@ std::vector<TeamUsage> UsageOfTeams(const ClusterState& cluster) {
     }
   }
   std::vector<TeamUsage> usages;
-  for (const auto& [name, team] : cluster.teams().by_name()) {
-    usages.push_back(UsageOf(cluster, *team, held[team.get()]));
-  }
+  const auto& teams = cluster.teams().by_name();
+  for (auto each = teams.upper_bound(after); each != teams.end() && usages.size() < most; ++each)
+    usages.push_back(UsageOf(cluster, *each->second, held[each->second.get()]));
   return usages;
 }
 

@@ -20,7 +20,8 @@ struct TeamUsage {
 };
 
 // Of those that have an Allocation, by name.
-std::vector<TeamUsage> UsageOfTeams(const ClusterState& cluster);
+std::vector<TeamUsage> UsageOfTeams(const ClusterState& cluster, const std::string& after = "",
+                                    size_t most = SIZE_MAX);
 TeamUsage UsageOfTeam(const ClusterState& cluster, const Team& team);
 
 }  // namespace orslot

@@ -92,21 +92,19 @@ TeamPtr Teams::Find(std::string_view name) const {
 TeamPtr Teams::OwnerOf(const std::string& ns) const {
   const auto listed = listed_by_.find(ns);
   if (listed == listed_by_.end()) return nullptr;
-  return Find(*std::ranges::min_element(listed->second, {}, [&](const std::string& name) {
-    return std::pair(name != ns, Find(name)->allocation()->created);
-  }));
+  return Find(listed->second.begin()->name);
 }
 
 void Teams::Add(const TeamPtr& team) {
   by_name_[team->name()] = team;
   for (const std::string& ns : team->allocation()->namespaces()) {
-    listed_by_[ns].insert(team->name());
+    listed_by_[ns].insert(Lister::Of(*team, ns));
   }
 }
 
 void Teams::Remove(const Team& team) {
   for (const std::string& ns : team.allocation()->namespaces()) {
-    listed_by_[ns].erase(team.name());
+    listed_by_[ns].erase(Lister::Of(team, ns));
     if (listed_by_[ns].empty()) listed_by_.erase(ns);
   }
   by_name_.erase(team.name());
@@ -175,10 +173,10 @@ std::string Teams::MistakeOfParents(const Team& team) const {
 
 std::string Teams::MistakeOfNamespaces(const Team& team) const {
   for (const std::string& ns : team.allocation()->namespaces()) {
-    const std::set<std::string>& listers = listed_by_.at(ns);
+    const std::set<Lister>& listers = listed_by_.at(ns);
     if (listers.size() == 1) continue;
     const std::string& other =
-        *listers.begin() != team.name() ? *listers.begin() : *listers.rbegin();
+        listers.begin()->name != team.name() ? listers.begin()->name : listers.rbegin()->name;
     return fmt::format("the namespace {} is in the Allocation {} too, and counts for {}", ns, other,
                        OwnerOf(ns)->name());
   }

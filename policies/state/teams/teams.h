@@ -33,11 +33,23 @@ class Teams {
   TimeLimits TimeLimitsOf(const Team& team) const;
 
  private:
+  // An Allocation that lists a namespace. The least has it.
+  struct Lister {
+    bool has_other_name = false;
+    std::optional<Time> created;
+    std::string name;
+
+    static Lister Of(const Team& team, const std::string& ns) {
+      return {team.name() != ns, team.allocation()->created, team.name()};
+    }
+    auto operator<=>(const Lister&) const = default;
+  };
+
   std::string MistakeOfParents(const Team& team) const;
   std::string MistakeOfNamespaces(const Team& team) const;
 
   std::map<std::string, TeamPtr, std::less<>> by_name_;
-  std::map<std::string, std::set<std::string>> listed_by_;  // By namespace.
+  std::map<std::string, std::set<Lister>> listed_by_;  // By namespace.
 };
 
 }  // namespace orslot
