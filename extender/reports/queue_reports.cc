@@ -22,7 +22,7 @@ QueueReports::QueueReports(Listings& listings, ReportWriter& writer)
 void QueueReports::Run(Time now) {
   if (pace_.next() > now) return;
   if (next_listing_ <= now) {
-    Follow(listings_.Current());
+    Follow();
     if (listing_)
       next_listing_ = now + Duration(listing_->workloads.size() / kWorkloadsPerMillisecondOfRest);
   }
@@ -40,9 +40,11 @@ void QueueReports::Run(Time now) {
   }
 }
 
-void QueueReports::Follow(std::shared_ptr<const QueueListing> listing) {
-  if (listing == listing_) return;
-  listing_ = std::move(listing);
+void QueueReports::Follow() {
+  // A long queue's listing is large, so the last is let go before the next is made.
+  const std::weak_ptr<const QueueListing> last = std::exchange(listing_, nullptr);
+  listing_ = listings_.Current();
+  if (listing_ && listing_ == last.lock()) return;
   for (auto& [ns, published] : published_) {
     published.indexes.clear();
     published.current = false;

@@ -32,7 +32,7 @@ class QueueReports {
     Time next;  // Large pages are paid for by their own namespace's waiting.
   };
 
-  void Follow(std::shared_ptr<const QueueListing> listing);
+  void Follow();
   void Publish(const std::string& ns, Published& published, Time now);
 
   Listings& listings_;

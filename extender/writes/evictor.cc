@@ -101,7 +101,7 @@ class Evictor {
     for (Victim& victim : victims_) {
       const Value object = victim.object.root();
       const Disruption pod{.health = ReadHealth(object), .labels = ReadPodLabels(object)};
-      if (victim.ref->ns != budget.ns || pod.health == Health::kPending ||
+      if (victim.ref->ns != budget.ns || !DisruptionBudget::Concern(pod) ||
           !budget.selector.Matches(pod.labels))
         continue;
       if (std::exchange(victim.covered, true) || (budget.Charges(pod) && --left < 0)) return false;

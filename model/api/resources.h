@@ -112,7 +112,7 @@ class Resources {
   size_t size() const { return entries_.size(); }
   Iterator begin() const { return Iterator(entries_.data()); }
   Iterator end() const { return Iterator(entries_.data() + entries_.size()); }
-  void Prefetch() const { __builtin_prefetch(entries_.data()); }
+  [[gnu::always_inline]] void Prefetch() const { __builtin_prefetch(entries_.data()); }
   auto operator<=>(const Resources&) const = default;
 
   // "cpu=8, memory=16Gi"

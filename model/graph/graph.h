@@ -111,7 +111,7 @@ class Graph {
   }
   // For a loop that is about to read these nodes' rooms, and would spend most of its time waiting
   // for memory: first a room is fetched, and some turns later its amounts.
-  void Prefetch(std::span<const NodeId> coming) const {
+  [[gnu::always_inline]] void Prefetch(std::span<const NodeId> coming) const {
     constexpr size_t kTurnsAhead = 4;
     if (coming.size() <= 2 * kTurnsAhead) return;
     __builtin_prefetch(&room(coming[2 * kTurnsAhead]));

@@ -55,6 +55,8 @@ struct DisruptionBudget {
 
   bool operator==(const DisruptionBudget&) const = default;
 
+  // The Eviction API consults none for a pod that is pending.
+  static bool Concern(const Disruption& pod) { return pod.health != Health::kPending; }
   // By the Eviction API's rule: whether evicting a pod that it covers takes one of those `allowed`.
   bool Charges(const Disruption& pod) const {
     return pod.health == Health::kReady || !lets_unready_go;

@@ -26,6 +26,7 @@ class Allocator : CorePart {
   bool due() const { return pass_ || queue_.waitlist().due(); }
   // A slice of one pass. Requires due().
   void Run();
+  bool paused() const { return pass_.has_value(); }
   // How many have begun.
   uint64_t passes() const { return passes_; }
 

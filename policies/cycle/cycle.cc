@@ -53,6 +53,8 @@ Time Cycle::next_run() const {
 
 void Cycle::Settle() { Settle(true); }
 
+void Cycle::SettleForAdmission() { allocator_.paused() ? Hear() : Settle(); }
+
 void Cycle::Allocate() { Settle(false); }
 
 bool Cycle::settled() const {

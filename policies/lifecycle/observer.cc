@@ -195,8 +195,7 @@ void Observer::Prepare(Observation& observed) {
   if (pending.claims.empty() && pending.volumes.empty() &&
       !claims_.HasAliases(own, cluster_.graph())) {
     // The class has it already, and most waiting pods should cost no copy.
-    observed.prepared = requests_.For(own);
-    observed.written = nullptr;
+    observed.prepared = requests_.For(own, std::exchange(observed.written, nullptr));
     return;
   }
   if (!observed.written) observed.written = std::make_shared<PodRequirements>(own);

@@ -68,6 +68,10 @@ void PendingPreemptions::Restore() {
 }
 
 void PendingPreemptions::Settle() {
+  // A case may have thousands of pods and victims, and this comes before every decision.
+  const Versions versions{cluster_.version(), bound_.version(), queue_.version(),
+                          queue_.tally().clearing};
+  if (std::exchange(settled_as_of_, versions) == versions && next_run_ > clock_.now()) return;
   next_run_ = kNever;
   for (auto open = cases_.begin(); open != cases_.end();) {
     open = Settle(*open) ? cases_.erase(open) : std::next(open);

@@ -39,6 +39,8 @@ class PendingPreemptions : CorePart {
   Time next_run() const { return next_run_; }
 
  private:
+  using Versions = std::tuple<uint64_t, uint64_t, uint64_t, int>;
+
   struct Case {
     std::vector<PodSerial> pods;
     WorkloadRequest request;  // For room that would serve as well.
@@ -67,6 +69,7 @@ class PendingPreemptions : CorePart {
   Relocation& relocation_;
   std::list<Case> cases_;
   Time next_run_ = kNever;
+  Versions settled_as_of_;
 };
 
 }  // namespace orslot

@@ -34,8 +34,8 @@ void ResumePods(const Snapshot& snapshot, const VerbContext& context) {
     Attempts attempts = inside.places[index].attempts;
     attempts.nominated.clear();
     queue.SkipTo(serial);
-    queue.Add({pod.ref, context.requests.For(*pod.requirements), pod.pending}, std::move(attempts),
-              state::Queued{});
+    queue.Add({pod.ref, context.requests.For(*pod.requirements, pod.requirements), pod.pending},
+              std::move(attempts), state::Queued{});
   }
   queue.SkipTo(inside.next_serial);
 }

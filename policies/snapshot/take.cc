@@ -118,11 +118,9 @@ std::shared_ptr<const Pending> PendingOf(const QueuedPod& pod) {
   return pending;
 }
 
-Snapshot::Waiting WaitingOf(const QueuedPod& pod,
-                            std::shared_ptr<const PodRequirements> requirements,
-                            const RunTimes& run_times) {
-  Snapshot::Waiting waiting{pod.ref(), pod.attempts().lineage.since, std::move(requirements),
-                            PendingOf(pod)};
+Snapshot::Waiting WaitingOf(const QueuedPod& pod, const RunTimes& run_times) {
+  Snapshot::Waiting waiting{pod.ref(), pod.attempts().lineage.since,
+                            pod.prepared().shared_requirements(), PendingOf(pod)};
   const Pending* const pending = waiting.pending.get();
   if (const std::optional<Duration> any = run_times.Guess(pending->run_time_key, "");
       any && pending->owner.kind != Owner::Kind::kReplicated) {
@@ -216,9 +214,7 @@ class SnapshotTaker {
     for (const QueuedPod* member : workload.members()) {
       if (!IsForeseeable(*member)) continue;
       cluster_.clock().CountSteps(2 * kStepsPerPod);
-      std::shared_ptr<const PodRequirements>& copy = requirements_[member->observed().prepared];
-      if (!copy) copy = std::make_shared<PodRequirements>(member->requirements());
-      snapshot_.waiting.push_back(WaitingOf(*member, copy, context_.bound.run_times()));
+      snapshot_.waiting.push_back(WaitingOf(*member, context_.bound.run_times()));
       inside_.places.push_back({member->serial(), member->attempts(), member->marks().bumped});
       // The rest are made once it has chosen how many.
       if (member->pending().group.sizing == GroupSpec::Sizing::kChosen && workload.started() == 0)
@@ -335,8 +331,6 @@ class SnapshotTaker {
   const Queue& queue_;
   Snapshot snapshot_;
   Inside inside_;
-  // A PreparedRequest must not leave the Scheduler's thread.
-  std::map<PreparedPtr, std::shared_ptr<const PodRequirements>> requirements_;
 };
 
 }  // namespace

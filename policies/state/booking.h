@@ -69,7 +69,7 @@ struct Booking : NodeUsage {
   bool stays_apart() const { return disruption.overtook != kNever && non_preemptible(); }
   // Those that the Eviction API would consult for its pod, unless that is being deleted.
   DisruptionBudgets::Selecting budgets() const {
-    return disruption.health != Health::kPending ? tenant->pdbs().Of(disruption.labels)
+    return DisruptionBudget::Concern(disruption) ? tenant->pdbs().Of(disruption.labels)
                                                  : DisruptionBudgets::Selecting();
   }
   // What counts for its team.

@@ -8,8 +8,8 @@ namespace {
 // An autoscaler adds a GPU node for pods with GPUs, and other shapes must not fill it meanwhile.
 Taint GpusNotReady() { return {"orslot.io/gpus-not-ready", "", "NoSchedule"}; }
 
-// As Graph::Prefetch, for a loop over every booking.
-void Prefetch(std::span<Booking* const> coming) {
+// As Graph::Prefetch, for a loop over every booking. GCC would drop a call of it, as of no effect.
+[[gnu::always_inline]] inline void Prefetch(std::span<Booking* const> coming) {
   constexpr size_t kTurnsAhead = 8;
   if (coming.size() <= 2 * kTurnsAhead) return;
   const Booking& later = *coming[2 * kTurnsAhead];

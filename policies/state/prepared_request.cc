@@ -57,8 +57,9 @@ bool CanClaim(const Mix& mix, const std::string& resource, const Supply::ByClaim
 
 }  // namespace
 
-PreparedRequest::PreparedRequest(PodRequirements requirements, ClusterState& cluster)
-    : requirements_(std::move(requirements)),
+PreparedRequest::PreparedRequest(std::shared_ptr<const PodRequirements> requirements,
+                                 ClusterState& cluster)
+    : shared_(std::move(requirements)),
       cluster_(cluster),
       tenant_(cluster.TenantNamed(requirements_.ns)),
       selection_(SelectionNamed(request().select)),
@@ -218,7 +219,8 @@ CandidatePtr PreparedRequest::MakeCandidate(MixPtr kept, int choice) const {
   return candidate;
 }
 
-PreparedPtr PreparedRequests::For(const PodRequirements& requirements) {
+PreparedPtr PreparedRequests::For(const PodRequirements& requirements,
+                                  std::shared_ptr<const PodRequirements> shared) {
   if (const auto known = kept_.find(requirements); known != kept_.end()) {
     if (!(*known)->outdated()) return *known;
     kept_.erase(known);
@@ -229,7 +231,8 @@ PreparedPtr PreparedRequests::For(const PodRequirements& requirements) {
     for (const PreparedPtr& prepared : kept_) bytes_ += BytesOf(*prepared);
     sweep_at_ = 2 * bytes_ + kSpareRequestBytes;
   }
-  PreparedPtr prepared = std::make_shared<const PreparedRequest>(requirements, cluster_);
+  if (!shared) shared = std::make_shared<PodRequirements>(requirements);
+  PreparedPtr prepared = std::make_shared<const PreparedRequest>(std::move(shared), cluster_);
   bytes_ += BytesOf(*prepared);
   return *kept_.insert(std::move(prepared)).first;
 }

@@ -31,9 +31,11 @@ using CandidatePtr = std::shared_ptr<const Candidate>;
 
 class PreparedRequest {
  public:
-  PreparedRequest(PodRequirements requirements, ClusterState& cluster);
+  PreparedRequest(std::shared_ptr<const PodRequirements> requirements, ClusterState& cluster);
 
   const PodRequirements& requirements() const { return requirements_; }
+  // Unlike the rest, these may go to another thread.
+  const std::shared_ptr<const PodRequirements>& shared_requirements() const { return shared_; }
   const Request& request() const { return *requirements_.request; }
   const Tenant& tenant() const { return *tenant_; }
   const std::shared_ptr<Tenant>& shared_tenant() const { return tenant_; }
@@ -82,7 +84,8 @@ class PreparedRequest {
   CandidatePtr MakeCandidate(MixPtr kept, int choice = 0) const;
   void AddCandidates(const MixPtr& mix, std::vector<CandidatePtr>& candidates) const;
 
-  PodRequirements requirements_;
+  const std::shared_ptr<const PodRequirements> shared_;
+  const PodRequirements& requirements_ = *shared_;
   ClusterState& cluster_;
   std::shared_ptr<Tenant> tenant_;
   const Selection& selection_;
@@ -99,7 +102,9 @@ class PreparedRequests {
  public:
   explicit PreparedRequests(ClusterState& cluster) : cluster_(cluster) {}
 
-  PreparedPtr For(const PodRequirements& requirements);
+  // If they are `shared` already, that saves a copy.
+  PreparedPtr For(const PodRequirements& requirements,
+                  std::shared_ptr<const PodRequirements> shared = nullptr);
 
  private:
   struct ByRequirements {

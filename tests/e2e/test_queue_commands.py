@@ -308,3 +308,14 @@ def test_a_running_pod_stands_for_the_waiting_ones_that_it_owns(cluster, busy, t
     assert "pod/running has waited" in terminal.run("why", "pod/running")
     terminal.run("hold", "pod/running")
     cluster.wait_reason("executor", "Held")
+
+
+def test_without_expected_starts_a_pod_is_still_told_why_it_waits(cluster, start_orslot):
+    cluster.add_node("n1", gpus=1)
+    start_orslot({"expectedStarts": False})
+    hour = [shape("gpu", {GPU: 1}, duration="1h")]
+    cluster.run(cluster.wait_bound(cluster.submit("first", hour)))
+
+    said = cluster.wait_reason(cluster.submit("second", hour), "Capacity")
+
+    assert "GPU" in said and not re.search(r"\d\d:\d\d", said)

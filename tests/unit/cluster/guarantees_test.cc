@@ -302,5 +302,13 @@ TEST_F(Family, GuaranteesThatExceedTheNodesOrTheParentAreTold) {
   EXPECT_EQ(fault("b"), "");
 }
 
+TEST_F(TeamsTest, EachOfManyTeamsHasItsStatusSaved) {
+  Build(1, 1);
+  for (int i = 0; i < 250; ++i) Team("team-" + std::to_string(i), "initial: 5");
+  world_->Settle();
+  for (const auto& [name, allocation] : world_->allocations())
+    EXPECT_TRUE(allocation.status) << name;
+}
+
 }  // namespace
 }  // namespace orslot

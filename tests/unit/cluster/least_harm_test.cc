@@ -130,6 +130,20 @@ TEST_F(LeastHarm, TheSuccessorOfAVictimThatHasFinishedWaitsAlsoAfterARestart) {
   EXPECT_TRUE(starts_at_once(world_->now()));
 }
 
+// The node has the cores for one member, and that is no reason to overlook who has the rest.
+TEST_F(LeastHarm, AGroupEvictsForWhatOnlyAllItsMembersTogetherLack) {
+  Build(1, 2);
+  Team("a", "guaranteed: {gpu: 2}");
+  for (const auto& [name, resources] :
+       {std::pair("guest-cores", "cpu: 4"), {"guest-gpu", "gpu: 1"}})
+    world_->Apply({.name = name, .request = Only(resources), .owner = kJob, .ns = "guest"});
+  SubmitGroup(*world_, {.name = "a-w", .request = Only("cpu: 3, gpu: 1"), .owner = kJob, .ns = "a"},
+              2);
+  world_->Settle();
+  EXPECT_THAT(Victims(), testing::ElementsAre("guest-cores", "guest-gpu"));
+  EXPECT_TRUE(Runs("a-w-0") && Runs("a-w-1"));
+}
+
 TEST_F(LeastHarm, AMemberThatFailsSinceItsPeerIsEvictedIsNoFailureOfItsJob) {
   Build(1, 2);
   Team("a", "guaranteed: {gpu: 2}");

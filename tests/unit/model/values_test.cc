@@ -18,6 +18,15 @@ using testing::HasSubstr;
 template <typename Result>
 using Table = std::vector<std::pair<std::string, Result>>;
 
+TEST(Resources, KeepAnInventedNameWhenItsFirstOwnerHasGone) {
+  Resources sum = {{"cpu", 1}};
+  for (int i = 0; i < 2; ++i) sum += Resources{{"example.com/a-long-invented-name"s, 2}, {"b", 1}};
+  const Resources copy = std::exchange(sum, {});
+  EXPECT_EQ(copy.ToString(), "b=2m, cpu=1m, example.com/a-long-invented-name=4m");
+  EXPECT_EQ(copy, (Resources{{"example.com/a-long-invented-name", 4}, {"cpu", 1}, {"b", 2}}));
+  EXPECT_LT((Resources{{"b", 9}}), (Resources{{"cpu", 1}}));
+}
+
 TEST(Quantity, ReadsEveryKubernetesForm) {
   for (const auto& [text, millis] : Table<Amount>{{"8", 8000},
                                                   {"+1.5", 1500},
