@@ -40,9 +40,11 @@ def obstacle(cluster):
 
 
 def three_of_four(cluster, request=ONE_GPU):
-    job = cluster.create(group_job(worker("train", request, 4), backoffLimit=0))
-    cluster.wait_counts(bound=0, waiting=3)
-    assert not any(map(is_gated, cluster.waiting()))
+    job = cluster.create(
+        group_job(worker("train", request, 4), backoffLimit=0, completionMode="Indexed")
+    )
+    wait_until(lambda: len(cluster.pods()) == 3, "three members")
+    assert not any(map(is_gated, cluster.pods()))
     cluster.create(workloads.job(objects.pod("rival", [shape("all", {GPU: 4})])))
     return job
 
@@ -75,7 +77,8 @@ def test_a_group_that_stays_short_gives_way_and_later_starts_whole_in_another_sh
     cluster, start_orslot, obstacle, restarts
 ):
     cluster.add_node("n1", gpus=4)
-    orslot = start_orslot({"groupTimeout": "30s" if restarts else "2s"})
+    cluster.add_node("plain")
+    orslot = start_orslot({"groupTimeout": "10s" if restarts else "3s"})
     job = three_of_four(cluster, [*ONE_GPU, shape("cpu", {"cpu": 1})])
     if restarts:
         orslot.restart()
