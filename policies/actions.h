@@ -206,8 +206,10 @@ struct Manage {
   std::string ns;
 };
 
-// Binds that were told to wait may now get an answer.
-struct ResumeBinds {};
+// The binds of these pods, if they were told to wait, may now get an answer.
+struct ResumeBinds {
+  std::vector<std::string> uids;
+};
 
 // The rest are for logs and metrics.
 

@@ -140,6 +140,8 @@ inline constexpr Duration kBetweenAffinityRetries = 500ms;
 inline constexpr Duration kLongestAffinityTry = 4s;
 // A group of so many takes longer to pass filter than kube-scheduler waits for a bind.
 inline constexpr int kLargeGroup = 16;
+// Each member that waits in bind keeps a connection open, and a port takes 10,000.
+inline constexpr int kMostOpenBinds = 4000;
 
 // ---- Evicting.
 

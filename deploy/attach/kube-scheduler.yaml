@@ -12,4 +12,5 @@ extenders:
     weight: 150
     nodeCacheCapable: true
     ignorable: false
-    httpTimeout: 10s
+    # A group's first members wait in bind while the rest are being created.
+    httpTimeout: 2m

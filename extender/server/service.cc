@@ -97,7 +97,8 @@ class Service::Parts {
       metrics_.Count(action);
       historian_.Note(action, now);
       actuator_.Perform(action, now);
-      if (std::holds_alternative<action::ResumeBinds>(action)) binder_.Resume();
+      if (const auto* resume = std::get_if<action::ResumeBinds>(&action))
+        binder_.Resume(resume->uids);
     });
     leadership_.Start(Election(), [this] {
       binders_->Drain(kGrace);

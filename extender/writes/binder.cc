@@ -23,13 +23,19 @@ Binder::Binder(KubeApi* api, Engine& engine, const Leadership& leadership, WorkP
       pod_options_(std::move(pod_options)) {}
 
 void Binder::Bind(Call call) {
-  engine_.Post(
-      [this, call = std::move(call)](Scheduler& scheduler) { Decide(scheduler, call, false); });
+  engine_.Post([this, call = std::move(call)](Scheduler& scheduler) {
+    // kube-scheduler has given up on the earlier call, which may name another node.
+    if (const auto earlier = parked_.extract(call.pod.uid))
+      earlier.mapped().answer("a later bind has taken its place");
+    Decide(scheduler, call, false);
+  });
 }
 
-void Binder::Resume() {
-  engine_.Post([this](Scheduler& scheduler) {
-    for (const auto& [parking, call] : std::exchange(parked_, {})) Decide(scheduler, call, false);
+void Binder::Resume(std::vector<std::string> uids) {
+  engine_.Post([this, uids = std::move(uids)](Scheduler& scheduler) {
+    for (const std::string& uid : uids) {
+      if (const auto parked = parked_.extract(uid)) Decide(scheduler, parked.mapped(), false);
+    }
   });
 }
 
@@ -70,11 +76,13 @@ void Binder::Park(Call call, const BindDecision& decision, Time now) {
   call.gives_up = std::min(call.gives_up, now + decision.patience);
   if (call.gives_up <= now) return call.answer(decision.why);
   const Duration pause = std::min(kBindPatience, call.gives_up - now);
-  const uint64_t parking = next_parking_++;
-  parked_.emplace(parking, std::move(call));
-  const auto ask_again = [this, parking](Scheduler& scheduler) {
-    if (const auto parked = parked_.extract(parking)) Decide(scheduler, parked.mapped(), false);
+  call.parking = next_parking_++;
+  const auto ask_again = [this, uid = call.pod.uid, parking = call.parking](Scheduler& scheduler) {
+    const auto parked = parked_.find(uid);
+    if (parked != parked_.end() && parked->second.parking == parking)
+      Decide(scheduler, parked_.extract(parked).mapped(), false);
   };
+  if (!parked_.try_emplace(call.pod.uid, call).second) return call.answer(decision.why);
   pool_.Submit(
       "",
       [this, ask_again](int /*attempt*/) {
@@ -149,8 +157,7 @@ void Binder::Conclude(const Call& call, Outcome outcome, const std::string& erro
   // Posted before the answer, so that the Scheduler hears of it before kube-scheduler's next call.
   engine_.Post([this, uid = call.pod.uid, outcome](Scheduler& scheduler) {
     scheduler.Bound(uid, outcome);
-    const auto is_repeat = [&](const auto& parked) { return parked.second.pod.uid == uid; };
-    if (std::ranges::any_of(parked_, is_repeat)) Resume();
+    if (parked_.contains(uid)) Resume({uid});
   });
   call.answer(error);
 }

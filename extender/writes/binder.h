@@ -3,10 +3,10 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 #include "extender/kube/api.h"
 #include "extender/server/engine.h"
@@ -23,6 +23,7 @@ class Binder {
     // Takes the error, or "" for success. Any thread calls it, and only the first call counts.
     std::function<void(const std::string&)> answer;
     Time gives_up = kNever;  // Set when it first waits.
+    uint64_t parking = 0;    // Tells one wait of a pod from its next.
   };
 
   // With no `api`, binds are kept in memory. `pool` must be destroyed first.
@@ -31,8 +32,8 @@ class Binder {
 
   // Thread-safe, and does not block.
   void Bind(Call call);
-  // Asks again for the binds that wait for their groups.
-  void Resume();
+  // Asks again for those of these pods' binds that wait.
+  void Resume(std::vector<std::string> uids);
   // On the engine's thread: filter has let a pod through that is not ours.
   void NotePassing(const Pod& pod);
 
@@ -52,7 +53,7 @@ class Binder {
   const PodOptions pod_options_;
 
   // Only the engine's thread uses these.
-  std::map<uint64_t, Call> parked_;
+  std::unordered_map<std::string, Call> parked_;  // By UID.
   uint64_t next_parking_ = 0;
   std::unordered_map<std::string, Pod> passing_;  // By UID; saves reading the pod at its bind.
 };

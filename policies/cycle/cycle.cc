@@ -53,7 +53,7 @@ Time Cycle::next_run() const {
 
 void Cycle::Settle() { Settle(true); }
 
-void Cycle::SettleForAdmission() { allocator_.paused() ? Hear() : Settle(); }
+void Cycle::SettleUnlessPaused() { allocator_.paused() ? Hear() : Settle(); }
 
 void Cycle::Allocate() { Settle(false); }
 

@@ -35,8 +35,8 @@ class Cycle : CorePart {
   Time next_run() const;
   // A slice of the settling alone. Comes before each answer, so that it rests on the present.
   void Settle();
-  // The same, unless a pass is paused: that keeps its room from a new pod, which need not wait.
-  void SettleForAdmission();
+  // The same, unless a pass is paused: that keeps its room from the caller, who need not wait.
+  void SettleUnlessPaused();
   // The same without the timers, so that it removes no pod that exists.
   void Allocate();
   bool settled() const;

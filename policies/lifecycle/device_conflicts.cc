@@ -178,7 +178,7 @@ bool DeviceConflicts::Tend(const Entry& entry, Case& open) {
   for (const std::string& uid : claim.consumers) {
     if (bound_.BookingOf(uid) != nullptr) losers_.insert(uid);
   }
-  outbox_.Emit(action::ResumeBinds{});
+  outbox_.Emit(action::ResumeBinds{claim.consumers});
   return true;
 }
 

@@ -64,7 +64,8 @@ void Devices::Follow(const Claims::Key& key) {
     const QueuedPod* pod = queue_.FindPod(uid);
     return pod != nullptr && pod->is<state::Permitted>();
   };
-  if (std::ranges::any_of(claim.consumers, is_permitted)) outbox_.Emit(action::ResumeBinds{});
+  if (std::ranges::any_of(claim.consumers, is_permitted))
+    outbox_.Emit(action::ResumeBinds{claim.consumers});
   Recount(payer);
   if (alone) HoldByItself(key, unpaid);
 }

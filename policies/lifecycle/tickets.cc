@@ -77,7 +77,7 @@ ActionId Tickets::Ungate(const QueuedPod& pod, const AppliedShape& applied, bool
 void Tickets::NoteReturn(const QueuedPod& pod, std::string_view why) {
   if (pod.ticket() == nullptr) return;
   outbox_.Note(pod.ref(), fmt::format("ticket returned: {}", why));
-  if (pod.is<state::Permitted>()) outbox_.Emit(action::ResumeBinds{});
+  if (pod.is<state::Permitted>()) outbox_.Emit(action::ResumeBinds{{pod.ref().uid}});
 }
 
 void Tickets::ClearNomination(QueuedPod& pod) {

@@ -61,10 +61,10 @@ bool RunLimits::Remove(std::string_view uid) {
 }
 
 void RunLimits::Recall(const Pod& ended) {
-  if (!ended.member || !ended.grant || ended.started <= Time()) return;
+  // The start that a later member was granted includes extensions, which its group has too.
+  if (!ended.member || !ended.grant || ended.grant->limit_from || ended.started <= Time()) return;
   ended_.emplace(ended.member->spec.key,
-                 EndedMember{ended.grant->limit_from.value_or(*ended.started + 1s),
-                             ended.finished.value_or(cluster_.now())});
+                 EndedMember{*ended.started + 1s, ended.finished.value_or(cluster_.now())});
 }
 
 // A member whose pod has been deleted leaves no start behind, so it gets the latest that counts.

@@ -261,7 +261,7 @@ class Admission {
 AdmissionResponse Admit(const VerbContext& context, const Pod& pod, const Creation& creation,
                         Authority authority) {
   const bool granting = authority == Authority::kGrants;
-  if (granting) context.cycle.SettleForAdmission();
+  if (granting) context.cycle.SettleUnlessPaused();
   return Admission(context, pod, creation, granting).Decide(authority != Authority::kGates);
 }
 

@@ -88,7 +88,8 @@ bool MayBind(const QueuedPod& pod, Time now) {
   const Tally& tally = group.tally();
   const auto* permitted = pod.as<state::Permitted>();
   if (permitted == nullptr || !group.ready()) return false;
-  const bool has_waited = permitted->at + kBindPatience <= now;
+  // The last member to be created gets its time to fail filter, however long the first have waited.
+  const bool has_waited = std::max(permitted->at, group.last_arrival()) + kBindPatience <= now;
   if (tally.doubtful > 0) return has_waited && IsAwaitedBound(pod);
   return group.started() + tally.passed >= kLargeGroup &&
          (has_waited || group.started() + tally.binding > 0);
@@ -99,7 +100,7 @@ bool MayBind(const QueuedPod& pod, Time now) {
 BindDecision Bind(const VerbContext& context, const std::string& uid, const std::string& node) {
   using Kind = BindDecision::Kind;
   const Graph& graph = context.cluster.graph();
-  context.cycle.Settle();
+  context.cycle.SettleUnlessPaused();
   if (const Booking* booking = context.bound.BookingOf(uid)) {
     const std::string& bound_to = graph.node(booking->node).spec.name;
     if (bound_to == node) return {Kind::kAlready};
@@ -131,7 +132,7 @@ BindDecision Bind(const VerbContext& context, const std::string& uid, const std:
   const Workload& workload = pod->workload();
   if (!workload.may_bind() && workload.tally().passed > 1 &&
       workload.started() + workload.tally().binding == 0) {
-    context.outbox.Emit(action::ResumeBinds{});
+    context.ResumeBinds(workload);
   }
   const auto grant = std::make_shared<const Grant>(GrantOf(*pod, context));
   context.queue.Move(*pod, state::Binding{grant});

@@ -36,6 +36,14 @@ struct VerbContext {
     cycle.Allocate();
   }
 
+  void ResumeBinds(const Workload& group) const {
+    action::ResumeBinds resume;
+    for (const QueuedPod* member : group.members()) {
+      if (member->is<state::Permitted>()) resume.uids.push_back(member->ref().uid);
+    }
+    outbox.Emit(std::move(resume));
+  }
+
   // Sorted, and without those that are not in the graph.
   std::vector<NodeId> Known(std::span<const std::string_view> names) const {
     std::vector<NodeId> nodes;

@@ -95,8 +95,7 @@ void Permit(const VerbContext& context, QueuedPod& pod) {
   const Time deadline = renews ? now + BindTimeout(pod, context.cluster) : DeadlineOf(pod.state());
   context.queue.Move(pod, state::Permitted{deadline, now});
   const Workload& workload = pod.workload();
-  if (workload.tally().passed > 1 && workload.may_bind())
-    context.outbox.Emit(action::ResumeBinds{});
+  if (workload.tally().passed > 1 && workload.may_bind()) context.ResumeBinds(workload);
 }
 
 }  // namespace

@@ -39,7 +39,7 @@ bool Newcomer::NeedsGate() const {
   const bool has_room_for_all =
       pending_.alike >= spec_.workers && (group_ == nullptr || !group_->circumstances().kept);
   return !is_sure_to_pass || !has_room_for_all || !pending_.replaceable ||
-         pending_.restarts_group ||
+         pending_.restarts_group || context_.queue.tally().passed >= kMostOpenBinds ||
          (wanted() - others_present()) * kHeldPerMember > kLongestGathering;
 }
 

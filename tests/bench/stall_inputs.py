@@ -64,7 +64,7 @@ def _waiting(name: str, request: list[Json], job: str, workers: int = 0, priorit
 
 def _fill_gpus(nodes: int, **granted: object) -> Step:
     halves = [node for node in range(nodes) if node % 4 < 2 for _ in range(2)]
-    pods = [_running(f"low-{i}", node, _HALF, **granted) for i, node in enumerate(halves)]
+    pods = [_running(f"low-{i}", node, _HALF, "", **granted) for i, node in enumerate(halves)]
     return Step(f"{len(pods):,} pods take every GPU", "pods", pods)
 
 

@@ -186,5 +186,41 @@ TEST(LargeGroup, PassesFilterWhicheverOfItsNodesAreSampled) {
   EXPECT_THAT(scheduler.CheckInvariants(), testing::IsEmpty());
 }
 
+TEST(LargeGroup, GivesItsLastMemberTimeToFailFilterHoweverLongTheFirstHaveWaited) {
+  constexpr int kWorkers = 20;
+  Scheduler scheduler({});
+  const Time begin = ParseTime("2030-01-01");
+  scheduler.SetTime(begin);
+  scheduler.SetNode(
+      {.name = "n", .allocatable = {{"cpu", kWorkers * kUnit}, {"pods", kWorkers * kUnit}}});
+  scheduler.Start();
+  const auto create = [&](const std::string& name) {
+    Pod pod = ReadNewPod(Member(name, Only("cpu: 1"), kWorkers).ToJson());
+    auto pending = std::make_shared<Pending>(*pod.pending);
+    pending->alike = kWorkers;
+    pending->replaceable = true;
+    pod.pending = pending;
+    const AdmissionResponse admitted = scheduler.Admit(pod, {name});
+    EXPECT_FALSE(admitted.gated);
+    pending = std::make_shared<Pending>(*pending);
+    pending->record = admitted.record;
+    pod.pending = pending;
+    pod.ref.uid = name;
+    scheduler.SetPod(pod);
+    return pod;
+  };
+  const std::vector<std::string_view> nodes{"n"};
+  for (int i = 1; i < kWorkers; ++i) {
+    const Filtered filtered = scheduler.Filter(create(std::to_string(i)), nodes);
+    ASSERT_EQ(filtered.verdicts[0], Filtered::kPasses) << i << ": " << filtered.reasons[0];
+  }
+
+  scheduler.SetTime(begin + 3s);
+  create("last");
+  EXPECT_EQ(scheduler.Bind("1", "n").kind, BindDecision::Kind::kWait);
+  scheduler.SetTime(begin + 3s + kBindPatience);
+  EXPECT_EQ(scheduler.Bind("1", "n").kind, BindDecision::Kind::kBind);
+}
+
 }  // namespace
 }  // namespace orslot

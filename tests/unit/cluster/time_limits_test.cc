@@ -192,6 +192,21 @@ TEST_F(TimeLimit, OfAGroupIsNotRenewedByALostMember) {
   ExpectEnd({"a-pair-0", "a-pair-1"}, start + 1h);
 }
 
+TEST_F(TimeLimit, CountsAnExtensionOnceAfterAMemberThatJoinedHasEnded) {
+  SubmitGroup(*world_, Gpus("a-pair", 1, kAnHour), 2);
+  world_->Settle();
+  for (const char* member : {"a-pair-0", "a-pair-1"})
+    world_->Merge(member, "{metadata: {annotations: {orslot.io/extended: 1h}}}");
+  world_->RunFor(20min);
+  world_->Delete("a-pair-1");
+  world_->RunFor(20min);
+  world_->Free(world_->PodOf("a-pair-1").ref.uid);
+  world_->RunFor(10min);
+  world_->Restart();
+  ExpectEnd({"a-pair-0"},
+            world_->PodOf("a-pair-0").grant->at + SchedulerConfig().start_grace + 2h - 1s);
+}
+
 TEST_F(TimeLimit, IsExtendedAlsoAfterTheWarningAndAcrossARestart) {
   world_->Apply(Gpus("a-job", 1, kAnHour));
   world_->RunFor(55min);

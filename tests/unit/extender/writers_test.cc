@@ -17,7 +17,8 @@ class Writers : public StoredPodTest {
   Writers() {
     engine_.Start([this](const Action& action, Time now) {
       actuator_.Perform(action, now);
-      if (std::holds_alternative<action::ResumeBinds>(action)) binder_.Resume();
+      if (const auto* resume = std::get_if<action::ResumeBinds>(&action))
+        binder_.Resume(resume->uids);
     });
     leadership_.Start(std::nullopt, [] {});
     engine_.Ask([](Scheduler& scheduler) {

@@ -59,8 +59,10 @@ void World::Perform(const Action& action) {
       [&](const action::DeleteUsage& expired) {
         usage_.erase({expired.ns, expired.month});
       },
-      [&](const action::ResumeBinds& /*resume*/) {
-        for (const auto& [uid, until] : std::exchange(parked_, {})) to_bind_.insert(uid);
+      [&](const action::ResumeBinds& resume) {
+        for (const std::string& uid : resume.uids) {
+          if (parked_.erase(uid) > 0) to_bind_.insert(uid);
+        }
       },
       [&](const action::MissedWakeup& missed) {
         offences_.push_back("a missed wake-up of " + missed.pod.ToString());
