@@ -1,4 +1,8 @@
-// History objects, in which the record of runs is stored. docs/architecture.md has the format.
+// History objects, in which the record of runs is stored.
+//
+// A History has its version in `v`, and in `runs` a line for each run, the last to end first. Tabs
+// divide a line's cells. The first cell lists a digest of each pod's UID, so that no pod is counted
+// twice. orslot does not write to a History of a later version.
 
 #pragma once
 

@@ -1,4 +1,4 @@
-// The UsageRecord object. docs/usage.md describes it.
+// The UsageRecord object. docs/command-line.md says what it counts.
 
 #pragma once
 

@@ -62,7 +62,7 @@ Still running. In another terminal:
   kubectl get pods -o wide
 
 Bound pods are marked as running, and stay so until they are deleted.
-docs/tutorial.md goes on from here.
+docs/tutorial.md goes on from here, and so does each of the two guides.
 
 Status page  http://127.0.0.1:{server.ports.verbs}/
 Metrics      http://127.0.0.1:{server.ports.metrics}/metrics

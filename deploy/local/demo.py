@@ -49,13 +49,17 @@ def show(api: Api) -> None:
 
 
 def play_kubelets(api: Api) -> None:
-    """Starts the pods that have been bound, and removes those that have been told to go."""
     for pod in api.list("Pod", fields="spec.nodeName!="):
         with suppress(ApiError):  # It may have gone meanwhile.
-            if "deletionTimestamp" in pod["metadata"]:
-                api.delete(pod)
-            elif pod["status"]["phase"] == "Pending":
-                kubelet.run(api, pod)
+            play_kubelet(api, pod)
+
+
+def play_kubelet(api: Api, pod: Json) -> None:
+    """Starts a pod that has been bound, or removes it if it has been told to go."""
+    if "deletionTimestamp" in pod["metadata"]:
+        api.delete(pod)
+    elif pod["status"]["phase"] == "Pending":
+        kubelet.run(api, pod)
 
 
 def _print_table(pods: list[Json]) -> None:

@@ -1,4 +1,8 @@
-"""Schedules the nodes and pods of Alibaba's cluster-trace-gpu-v2023, all submitted at once."""
+"""Schedules the nodes and pods of Alibaba's cluster-trace-gpu-v2023, all submitted at once.
+
+Each GPU model that a pod accepts is one shape, and no pod ends. Every node shares its cards, so
+that fractional pods can run. The run fails if the API server's objects show anything overbooked.
+"""
 
 import codecs
 import csv

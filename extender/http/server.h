@@ -3,6 +3,10 @@
 //   HttpServer server({.address = Address::Parse("127.0.0.1:0")});
 //   server.Route("POST", "/bind", [&](HttpRequest request, Reply reply) { ... });
 //   server.Start();
+//
+// It is built on Boost.Beast. cpprestsdk's http_listener (2.10.18) aborts on a negative chunk size,
+// buffers requests without limit, and has no timeouts on Linux. That project was archived in June
+// 2026, so these faults will stay.
 
 #pragma once
 

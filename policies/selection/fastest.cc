@@ -1,5 +1,11 @@
 // `fastest`: the least of expected wait + duration, in seconds, with a surcharge for scarce
 // resources. It may pass over a shape that fits.
+//
+// A shape costs its duration x (1 + surcharge). The surcharge stands for what other pods lose
+// meanwhile: the number of average pods that the shape displaces, each counted by its speed, times
+// how busy that GPU model's nodes have been. For a request without speeds each counts as one, and
+// how busy the nodes are is cubed. A tenth of the time already waited counts against waiting, so no
+// pod holds out for ever. A group holds out only by declared durations.
 
 #include "model/request/mixer.h"
 #include "policies/selection/durations.h"

@@ -1,4 +1,5 @@
-// What Dynamic Resource Allocation costs, beside a device plugin. docs/devices.md has the figures.
+// What Dynamic Resource Allocation costs, beside a device plugin.
+// docs/performance.md has the figures.
 
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>

@@ -1,5 +1,5 @@
 // How long the Scheduler takes to decide for one pod or group. Each case fails if the decision is
-// not the expected one. docs/requests.md has the figures.
+// not the expected one. docs/performance.md has the figures.
 
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>

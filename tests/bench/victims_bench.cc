@@ -1,4 +1,4 @@
-// How long the Scheduler takes to choose victims. docs/teams.md has the figures.
+// How long the Scheduler takes to choose victims. docs/performance.md has the figures.
 
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>

@@ -109,7 +109,7 @@ def test_flops_at_the_example_prices():
 def test_the_manual_shows_the_real_table():
     flags = "--credits 2400 --keyword biology -n team-a --from 2040-01-01"
     table = run(NODES + promises(5, end=day(10)), flags).stdout
-    assert f"{flags}\n{table}```" in (REPOSITORY / "docs/balances.md").read_text()
+    assert f"{flags}\n{table}```" in (REPOSITORY / "docs/promising-work.md").read_text()
 
 
 @pytest.mark.parametrize(

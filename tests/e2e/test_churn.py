@@ -1,5 +1,8 @@
 """Every feature at once, with kill -9 of orslot and of the API server.
 
+It judges only by the API server's objects. Each eviction must be followed by the start of the
+workload that it was for. Until then no other pod ends, since that room could hide a fault.
+
 docs/development.md has the command for a long run.
 """
 

@@ -45,7 +45,7 @@ class Cluster:
         self.api = Api(PORT, folder / "pki/ca.crt", token)
 
     def shell(self, script: str) -> str:
-        """Runs commands in the repository, where the README's registry is this cluster's."""
+        """Runs commands in the repository, where the manual's registry is this cluster's."""
         hosts = self.folder / "hosts"
         hosts.write_text(f"127.0.0.1 localhost\n{HOST} {REGISTRY}\n")
         tools = [str(binaries.find(name).parent) for name in ("helm", "kubectl")]

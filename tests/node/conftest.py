@@ -5,7 +5,8 @@ import itertools
 import pytest
 
 from deploy.local.objects import GPU, GPU_MODEL
-from tests.node import manual, startup
+from tests import manual
+from tests.node import startup
 from tests.node.cluster import wait
 from tests.node.device_plugin import CARDS, DevicePlugin
 from tests.node.tenant import Tenant
@@ -15,10 +16,11 @@ _serial_numbers = itertools.count(1)
 
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
-    """With orslot installed by the README's commands."""
+    """With orslot installed by the commands of the administrator's guide."""
     with startup.running_cluster(tmp_path_factory.mktemp("cluster", numbered=False)) as running:
         try:
-            running.shell(manual.first_block("README.md", "Install"))
+            for step in manual.steps("docs/administrators.md", "Install"):
+                running.shell(step.commands)
             running.leader()
         except Exception as error:
             error.add_note(running.describe())

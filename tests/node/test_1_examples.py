@@ -1,4 +1,4 @@
-"""The README's install, its pod, and the files of deploy/examples."""
+"""The guide's install, the README's pod, and the files of deploy/examples."""
 
 import re
 
@@ -7,7 +7,7 @@ import yaml
 
 from deploy.local import REPOSITORY, objects, workloads
 from deploy.local.objects import GPU, SHARED_GPUS, condition, shape_of
-from tests.node import manual
+from tests import manual
 from tests.node.cluster import wait
 from tests.node.device_plugin import CARDS
 from tests.node.tenant import REPORT, Tenant, container, reporter

@@ -6,19 +6,18 @@ from datetime import UTC, datetime
 from deploy.local import workloads
 from deploy.local.manifests import NAMESPACE
 from deploy.local.objects import condition, is_gated, shape, uid_of
-from tests.node import manual
+from tests import manual
 from tests.node.cluster import wait
 from tests.node.registry import push_shell_image
 from tests.node.tenant import STAY, reporter
 
-PAGE = "docs/operating.md"
 NEXT_IMAGE = "registry.example.com/orslot:next"
 # The node has room for one.
 LARGE = [shape("large", {"cpu": 12})]
 
 
 def upgrade_with(options):
-    return f"{manual.first_block(PAGE, 'Upgrade').rstrip()} {options}"
+    return f"{manual.first_block('docs/administrators.md', 'Upgrade').rstrip()} {options}"
 
 
 def test_a_kube_scheduler_that_cannot_start_replaces_no_good_replica(cluster):
@@ -77,7 +76,7 @@ def test_the_uninstall_fails_no_job_and_leaves_nothing_waiting(cluster, tenant):
     cluster.leader()
     began = datetime.now(UTC)
 
-    cluster.shell(manual.first_block(PAGE, "Uninstall"))
+    cluster.shell(manual.first_block("docs/operating.md", "Uninstall"))
 
     # The waiting pods are made again, and the default scheduler finds room for their template.
     pods = tenant.wait_phase("work", "Running", 3)

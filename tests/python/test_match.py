@@ -17,9 +17,10 @@ from deploy.local.audit import quantity
 from deploy.local.objects import GPU, allocation, node, pod, shape
 from deploy.local.server import orslot_binary
 from deploy.local.workloads import GPU_OR_CPU, cron_job, deployment, job
+from tests import manual
 
 CASES = yaml.safe_load(Path(__file__).with_name("matching_cases.yaml").read_text())
-MANUAL = (REPOSITORY / "docs/requests.md").read_text()
+MANUAL = manual.text("docs/requests.md") + manual.text("docs/jobspecs.md")
 
 
 def socket_node(name, sockets, **options):

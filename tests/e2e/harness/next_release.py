@@ -1,4 +1,9 @@
-"""What releases after 1.34 do to a pod, and no feature gate of 1.34 can."""
+"""What releases after 1.34 do to a pod, and no feature gate of 1.34 can.
+
+1.37's defaults for pod-level resources are imitated by a last webhook. RestartAllContainers,
+declared features, requests by a class's name and 1.38's empty lists of victims are left to unit
+tests. 1.36's admission of resizes passes over pods with no node, and orslot resizes no others.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,8 @@
 // Drives the Scheduler with random events, delays, failures and restarts.
+//
+// After every step it checks the invariants, and that nothing is overbooked or wrongly deleted. At
+// rest, a brute-force search checks that nothing waits that could start. That leaves out a group
+// with several shapes under a quota or a balance, whose plan is not promised to be exact.
 
 #include <gmock/gmock.h>
 

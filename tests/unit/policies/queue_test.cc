@@ -5,7 +5,7 @@
 namespace orslot {
 namespace {
 
-// The table of docs/architecture.md.
+// Every move that a state may make.
 const std::map<std::string_view, std::string> kMoves = {
     {"Expected", "Admitted Assigned Queued Backoff Blocked Replacing"},
     {"Admitted", "Expected Assigned Offered Queued Backoff Blocked Replacing"},

@@ -1,4 +1,9 @@
-"""Runs a real operator from the folder that ORSLOT_OPERATORS names: see docs/development.md."""
+"""Runs a real operator from the folder that ORSLOT_OPERATORS names.
+
+That folder has one for each of jobset, leaderworkerset, kuberay, mpi and trainer. Each holds the
+operator's binary as `manager`, and its CRDs and webhook configurations as `manifests/*.yaml`. The
+MPI Operator listens on port 8080 of all addresses, so change that to loopback before you build it.
+"""
 
 import base64
 import json
