@@ -60,6 +60,13 @@ std::vector<TextRow> AsTable(const std::vector<RunRecord>& runs, bool with_names
   return rows;
 }
 
+std::string TotalOf(const std::vector<RunRecord>& runs) {
+  Usage total;
+  for (const RunRecord& run : runs) total += run.usage;
+  return fmt::format("\n{} runs took {} GPU-hours and {} credits.\n", runs.size(),
+                     Rounded(total.gpu_hours), Rounded(total.credits));
+}
+
 std::vector<TextRow> AsSheet(const std::vector<RunRecord>& runs) {
   std::vector<TextRow> rows = {{"namespace", "kind", "name", "shape", "nodes", "waitedSeconds",
                                 "start", "end", "reason", "message", "gpuHours", "credits"}};
@@ -91,10 +98,12 @@ int ShowHistory(const HistoryOptions& options) {
   } else if (options.output == "csv") {
     Print(AsCsv(AsSheet(runs)));
   } else if (runs.empty()) {
-    Print(fmt::format("No run{} has ended{} in that time.\n",
-                      wanted ? " of " + Printable(ToString(*wanted)) : "", cluster.Where()));
+    Print(fmt::format("No run{} has ended{} in the last {}.\n",
+                      wanted ? " of " + Printable(ToString(*wanted)) : "", cluster.Where(),
+                      Roughly(std::min<Duration>(since, kRunsKeptFor))));
   } else {
     Print(AsColumns(AsTable(runs, options.cluster.all_namespaces)));
+    if (runs.size() > 1) Print(TotalOf(runs));
   }
   return kExitOk;
 }

@@ -61,7 +61,7 @@ Still running. In another terminal:
   export PATH={orslot_binary().parent}:{binaries.find("kubectl").parent}:$PATH
   kubectl get pods -o wide
 
-Bound pods are marked as running, and stay so until they are deleted.
+Bound pods are marked as running, and stay so until they are deleted or reach a time limit.
 docs/tutorial.md goes on from here, and so does each of the two guides.
 
 Status page  http://127.0.0.1:{server.ports.verbs}/

@@ -2,6 +2,7 @@
 
 import textwrap
 from contextlib import suppress
+from datetime import UTC, datetime
 
 from deploy.local import Json, kubelet, nodes, objects, workloads
 from deploy.local.api import Api, ApiError
@@ -55,11 +56,15 @@ def play_kubelets(api: Api) -> None:
 
 
 def play_kubelet(api: Api, pod: Json) -> None:
-    """Starts a pod that has been bound, or removes it if it has been told to go."""
+    """Starts a pod that has been bound, ends it at its deadline, and removes it when told to."""
     if "deletionTimestamp" in pod["metadata"]:
         api.delete(pod)
     elif pod["status"]["phase"] == "Pending":
         kubelet.run(api, pod)
+    elif pod["status"]["phase"] == "Running" and "activeDeadlineSeconds" in pod["spec"]:
+        ran = datetime.now(UTC) - datetime.fromisoformat(pod["status"]["startTime"])
+        if ran.total_seconds() >= pod["spec"]["activeDeadlineSeconds"]:
+            kubelet.end(api, pod, 143, reason="DeadlineExceeded")
 
 
 def _print_table(pods: list[Json]) -> None:

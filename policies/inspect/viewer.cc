@@ -69,13 +69,21 @@ BalanceView ViewOf(const ClusterState& cluster, TeamUsage usage) {
   return view;
 }
 
+// A parent's cover is no safety where its children have guarantees, since they can take that back.
+bool IsSafelyCovered(const ClusterState& cluster, const Booking& booking) {
+  const Team* const guarantor = cluster.guarantees().StandingOf(booking).guarantor;
+  const auto is_undivided = [](const QuotaRule& rule) { return rule.own == rule.amount; };
+  return guarantor != nullptr &&
+         (guarantor == &booking.team() || std::ranges::all_of(guarantor->guarantees, is_undivided));
+}
+
 RunningWorkload ViewOf(const ClusterState& cluster, const Booking& first) {
   RunningWorkload view{.ns = first.tenant->name(),
                        .name = first.NameOfWorkload(),
                        .pod = first.name,
                        .id = RunRecord::IdOf(first.uid),
                        .shape = first.shape,
-                       .covered = cluster.guarantees().StandingOf(first).guarantor != nullptr,
+                       .covered = IsSafelyCovered(cluster, first),
                        .since = first.since,
                        .end = first.until,
                        .waited = first.waited};

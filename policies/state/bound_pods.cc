@@ -30,9 +30,10 @@ std::optional<Duration> DeclaredBy(const Pod& pod) {
   return pod.grant ? pod.grant->duration : pod.duration;
 }
 
-// NodeUsage::until.
+// NodeUsage::until. The deadline by which orslot ends a pod says nothing of when that was due.
 Time UntilOf(const Pod& pod, Time since) {
-  Time until = pod.deadline ? since + *pod.deadline : kNever;
+  const bool is_ours = pod.deadline == action::EndRun::kDeadline && pod.grant && pod.grant->limit;
+  Time until = pod.deadline && !is_ours ? since + *pod.deadline : kNever;
   if (const std::optional<Duration> declared = DeclaredBy(pod))
     until = std::min(until, since + *declared + pod.extension);
   if (pod.grant && pod.grant->limit)

@@ -79,12 +79,28 @@ def test_a_jobs_runs_outlast_its_pods_its_events_and_the_leader(cluster, start_o
     charged = cluster.api.refresh(used)["status"]["used"]
     assert evicted["credits"] + finished["credits"] == pytest.approx(charged, abs=0.01)
     assert [run for run in logged_runs(orslot) if run["name"] == "guest"] == [evicted, finished]
-    assert "Reclaimed" in terminal.run("history", "job/guest", "--since", "1h")
+    table = terminal.run("history", "job/guest", "--since", "1h")
+    assert "Reclaimed" in table and "2 runs took" in table
+    assert float(table.split()[-2]) == pytest.approx(charged, abs=0.02)
     assert terminal.json("history", "job/other")["runs"] == []
     assert "--since" in terminal.failure("history", "--since", "yesterday")
 
     orslot.start()
     wait_until(lambda: status_of(orslot)["evictions"][0]["message"] == evicted["message"])
+
+
+def test_what_a_sibling_could_take_back_is_shown_as_borrowing(cluster, start_orslot, terminal):
+    cluster.add_node("n1", gpus=3)
+    cluster.create(objects.allocation("lab", guaranteed={GPU: 3}))
+    cluster.create(objects.allocation("sibling", parent="lab", guaranteed={GPU: 2}))
+    cluster.create(objects.allocation(cluster.namespace, parent="lab", guaranteed={GPU: 1}))
+    start_orslot()
+    cluster.create(workloads.job(objects.pod("sweep", ONE_GPU), parallelism=3))
+
+    def standings():
+        return sorted(row["standing"] for row in terminal.json("running", "-A")["workloads"])
+
+    wait_until(lambda: standings() == ["borrowing", "borrowing", "covered"], "the standings")
 
 
 def test_a_crash_repeats_no_run_and_misses_none_that_ended_meanwhile(

@@ -45,6 +45,16 @@ def test_the_configuration_page_has_every_key_and_is_accepted(start_offline):
     assert start_offline([objects.node("n1")], documented).is_ready()
 
 
+def test_the_api_server_takes_every_object_in_the_manual(cluster):
+    text = "".join(page.read_text() for page in PAGES)
+    examples = re.findall(r"```yaml\n(apiVersion: orslot.*?)```", text, re.DOTALL)
+    assert len(examples) > 4
+
+    for example in examples:
+        result = cluster.plane.kubectl("create", "--dry-run=server", "-f", "-", stdin=example)
+        assert result.returncode == 0, result.stderr
+
+
 def test_every_annotation_is_in_the_table():
     names = re.findall(r'"(orslot\.io/[^"]+)"', manual.text("codec/annotations.h"))
 

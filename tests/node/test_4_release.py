@@ -17,6 +17,7 @@ LARGE = [shape("large", {"cpu": 12})]
 
 
 def upgrade_with(options):
+    """A later --set wins over the guide's."""
     return f"{manual.first_block('docs/administrators.md', 'Upgrade').rstrip()} {options}"
 
 
@@ -25,7 +26,7 @@ def test_a_kube_scheduler_that_cannot_start_replaces_no_good_replica(cluster):
     # It lives for long enough to be counted as ready, were there no probe.
     push_shell_image("kube-scheduler:broken", {"kube-scheduler": "sleep 15; exit 1"})
 
-    cluster.shell(upgrade_with("--wait=hookOnly --set kubeScheduler.image.tag=broken"))
+    cluster.shell(upgrade_with("--wait=hookOnly --set image.tag=,kubeScheduler.image.tag=broken"))
 
     def crashed():
         (new,) = [pod for pod in cluster.replicas() if uid_of(pod) not in good] or [{}]
@@ -48,7 +49,7 @@ def test_an_upgrade_answers_every_webhook_call_and_keeps_the_queue(cluster, tena
     cluster.shell(f"skopeo copy oci-archive:build/orslot-image.tar docker://{NEXT_IMAGE}")
 
     with ThreadPoolExecutor() as pool:
-        upgrade = pool.submit(cluster.shell, upgrade_with("--set image.tag=next"))
+        upgrade = pool.submit(cluster.shell, upgrade_with(""))
 
         def answered_to_the_end():
             answers.append(is_gated(tenant.create(reporter("probe", LARGE), dry_run=True)))

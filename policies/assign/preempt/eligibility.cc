@@ -111,16 +111,18 @@ bool Eligibility::HasGrounds(const Booking& booking) {
   if (!booking.disruption.preemptible || !team.mistake.empty()) return false;
   const Team& claimed = *query_.scope->guarantor;
   const bool reserved = query_.scope->reserved;
+  // What a parent covers is only lent, as far as a child's guarantee is concerned.
+  const bool borrows =
+      guarantor == nullptr || (guarantor != &claimed && claimed.IsWithin(*guarantor));
   if (team.IsWithin(claimed)) {
     if (booking.priority > query_.key.priority) return false;
     const bool has_overtaken = reserved && booking.disruption.overtook == query_.key.since &&
-                               (guarantor == nullptr || guarantor == &claimed);
-    return has_overtaken || (&team == &team_ && guarantor == nullptr &&
-                             (reserved || grounds_ == Grounds::kOwnBorrowing));
+                               (borrows || guarantor == &claimed);
+    return has_overtaken ||
+           (&team == &team_ && borrows && (reserved || grounds_ == Grounds::kOwnBorrowing));
   }
   if (grounds_ == Grounds::kOwnBorrowing) return false;
-  return guarantor == nullptr || claimed.IsWithin(*guarantor) ||
-         (grounds_ == Grounds::kStrayed && !guarantees_.StandingOf(booking).at_home);
+  return borrows || (grounds_ == Grounds::kStrayed && !guarantees_.StandingOf(booking).at_home);
 }
 
 bool Eligibility::IsOutranked(const Booking& booking) {

@@ -256,6 +256,20 @@ TEST_F(Family, AParentsIdleRoomGoesToItsChildrenFirstAndBackToTheSibling) {
   EXPECT_LE(Victims().size(), 4);
 }
 
+TEST_F(Family, AChildsGuaranteeGoesByRankAlsoWhileItsParentCoversTheRest) {
+  Build(4, 1);
+  Team("lab", "guaranteed: {gpu: 4}");
+  Team("a", "parent: lab, guaranteed: {gpu: 1}");
+  Team("b", "parent: lab, guaranteed: {gpu: 3}");
+  for (const char* name : {"a-1", "a-2", "a-3", "a-4"}) world_->Apply(Gpus(name, 1));
+  PodTemplate notebook = Gpus("a-notebook", 1);
+  notebook.owner = kBare;
+  world_->Apply(notebook);
+  world_->RunFor(1h);
+  EXPECT_TRUE(Runs("a-notebook"));
+  EXPECT_EQ(Victims().size(), 1);
+}
+
 TEST_F(Family, ALimitCoversAllNamespacesAndChildrenAndCountsSharedCards) {
   Build(1, 2);
   world_->SetNode(NodeWith("shared", 8, 0, 2));
