@@ -11,4 +11,4 @@ metadata:
 spec:
   restartPolicy: Never
   containers:
-    - {name: main, image: quay.io/jupyter/base-notebook}
+    - {name: main, image: jupyter/base-notebook}
