@@ -257,6 +257,8 @@ class TeamsRun {
     for (const auto& [uid, object] : world_.objects()) {
       if (WorkOf(object.work) == taker[2].str()) wanted += GpusOf(object.pod);
     }
+    // A pod that is asked for again was spared the first time, and has held its room since.
+    for (const PodRef& victim : evict.pods) asked_.erase(victim.uid);
     const int held_before = Held(taker[1]);
     for (const PodRef& victim : evict.pods) asked_[victim.uid] = taker[2];
     if (evict.pods[0].reason != "Reclaimed") return;
