@@ -133,30 +133,25 @@ TEST_F(TimeLimit, AboveTheMaxIsRefusedAtApply) {
   EXPECT_THAT(world_->works().at("a-job").refusal, HasSubstr("30m"));
 }
 
-TEST_F(TimeLimit, OfAGroupCountsFromItsLastMembersStart) {
-  world_->pods_start = false;
-  SubmitGroup(*world_, Gpus("a-pair", 1, kAnHour), 2);
-  world_->Settle();
-  Start("a-pair-0");
-  world_->RunFor(1min);
-  Start("a-pair-1");
-  world_->Restart();
-  ExpectEnd({"a-pair-0", "a-pair-1"}, StartOf("a-pair-1") + 1h);
-}
-
 class LastMember : public TimeLimit {
  protected:
-  // Returns the start of a-pair-1, which comes well after that of a-pair-0.
-  Time StartApart() {
+  // Returns the start of a-pair-1, which comes `gap` after that of a-pair-0.
+  Time StartApart(Duration gap = 8min) {
     world_->pods_start = false;
     SubmitGroup(*world_, Gpus("a-pair", 1, kAnHour), 2);
     world_->Settle();
     Start("a-pair-0");
-    world_->RunFor(8min);
+    world_->RunFor(gap);
     Start("a-pair-1");
     return StartOf("a-pair-1");
   }
 };
+
+TEST_F(LastMember, ToStartIsTheOneFromWhichItsGroupsLimitCounts) {
+  const Time start = StartApart(1min);
+  world_->Restart();
+  ExpectEnd({"a-pair-0", "a-pair-1"}, start + 1h);
+}
 
 TEST_F(LastMember, ThatEndsEarlyDoesNotCutItsGroupShort) {
   const Time start = StartApart();
