@@ -20,7 +20,8 @@ namespace {
 
 // Pods are waiting for the CRD.
 constexpr Duration kLongestAbsencePause = std::chrono::seconds(4);
-constexpr Duration kDeclarationsPatience = std::chrono::seconds(5);
+// For another kind's list. One that cannot be had must not stop everybody.
+constexpr Duration kListPatience = std::chrono::seconds(5);
 
 // A task that hands `object` to one of the Scheduler's setters.
 template <typename Method, typename Object>
@@ -37,6 +38,16 @@ std::string_view DeclarationsFor(const Pod& pod) {
   return pending->annotated || pending->record ? pending->source->collection : "";
 }
 
+// Ready once the callbacks have heard the end of a list.
+std::future<void> FirstListOf(Reflector::Callbacks& callbacks) {
+  auto listed = std::make_shared<std::promise<void>>();
+  callbacks.list_ends = [ends = std::move(callbacks.list_ends), listed]() mutable {
+    ends();
+    if (listed) std::exchange(listed, nullptr)->set_value();
+  };
+  return listed->get_future();
+}
+
 void Loaded(std::atomic<int>& unloaded, Engine& engine) {
   if (--unloaded > 0) return;
   engine.PostEvent([](Scheduler& scheduler) {
@@ -50,11 +61,7 @@ void Loaded(std::atomic<int>& unloaded, Engine& engine) {
 
 Mirror::Mirror(KubeApi& api, Engine& engine, const Config& config)
     : api_(api), engine_(engine), config_(config) {
-  const std::string& gpu = config.scheduler.gpu_resource;
-  Follow(
-      "nodes", "/api/v1/nodes",
-      [&gpu](Value node) { return Calling(&Scheduler::SetNode, ReadNode(node, gpu)); },
-      [](Scheduler& scheduler, const Name& node) { scheduler.RemoveNode(node.name); });
+  FollowNodes();
   Follow(
       "noderesourcetopologies", "/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies",
       [](Value topology) -> Engine::Task {
@@ -154,6 +161,17 @@ Reflector::Callbacks Mirror::Forwarding(Setter set, Remover remove) {
       }};
 }
 
+// Ties between nodes go to the one that the Scheduler heard of first, so no pod may name one before
+// the list does.
+void Mirror::FollowNodes() {
+  const std::string& gpu = config_.scheduler.gpu_resource;
+  Reflector::Callbacks callbacks =
+      Forwarding([&gpu](Value node) { return Calling(&Scheduler::SetNode, ReadNode(node, gpu)); },
+                 [](Scheduler& scheduler, const Name& node) { scheduler.RemoveNode(node.name); });
+  nodes_listed_ = FirstListOf(callbacks);
+  Start("nodes", "/api/v1/nodes", std::move(callbacks));
+}
+
 void Mirror::FollowDirectives(const std::string& kind, Directive::Kind which) {
   Follow(
       kind, "/apis/orslot.io/v1alpha1/" + kind,
@@ -218,6 +236,7 @@ void Mirror::FollowPods() {
          },
          [this, reader, followed = std::set<std::string_view>{""}](Change change,
                                                                    Value object) mutable {
+           if (nodes_listed_.valid()) std::exchange(nodes_listed_, {}).wait_for(kListPatience);
            Pod read = reader->Read(object);
            const std::string_view collection = DeclarationsFor(read);
            if (followed.insert(collection).second) FollowDeclarations(*AdapterFor(collection));
@@ -252,12 +271,7 @@ void Mirror::FollowDeclarations(const Adapter& adapter) {
       };
     };
     Reflector::Callbacks callbacks = Forwarding(set, remove);
-    auto listed = std::make_shared<std::promise<void>>();
-    declarations_listed_.push_back(listed->get_future());
-    callbacks.list_ends = [ends = std::move(callbacks.list_ends), listed]() mutable {
-      ends();
-      if (listed) std::exchange(listed, nullptr)->set_value();
-    };
+    declarations_listed_.push_back(FirstListOf(callbacks));
     std::string kind(adapter.collection);
     const std::lock_guard lock(mutex_);
     if (reflectors_.contains(kind)) kind = path;
@@ -270,10 +284,9 @@ void Mirror::FollowDeclarations(const Adapter& adapter) {
   }
 }
 
-// After a restart, a group whose size is not known yet would lose its room to others. But one kind
-// that cannot be listed must not stop everybody.
+// After a restart, a group whose size is not known yet would lose its room to others.
 void Mirror::AwaitDeclarations() {
-  const auto deadline = std::chrono::steady_clock::now() + kDeclarationsPatience;
+  const auto deadline = std::chrono::steady_clock::now() + kListPatience;
   for (const std::future<void>& listed : std::exchange(declarations_listed_, {}))
     listed.wait_until(deadline);
 }

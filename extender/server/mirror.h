@@ -5,14 +5,14 @@
 
 #include <atomic>
 #include <functional>
+#include <future>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <string>
-
-#include <future>
 #include <optional>
+#include <string>
 #include <vector>
+
 #include "codec/adapters/adapter.h"
 #include "codec/config_file.h"
 #include "extender/kube/reflector.h"
@@ -49,6 +49,7 @@ class Mirror {
 
   Reflector::Callbacks Forwarding(Setter set, Remover remove);
   void Follow(const std::string& kind, const std::string& path, Setter set, Remover remove);
+  void FollowNodes();
   void FollowDirectives(const std::string& kind, Directive::Kind which);
   void FollowDevices();
   void FollowVolumes();
@@ -61,9 +62,10 @@ class Mirror {
   KubeApi& api_;
   Engine& engine_;
   const Config& config_;
-  std::vector<std::future<void>> declarations_listed_;  // The pods' thread's.
-  std::atomic<int> unloaded_ = 1;                       // The one stands for the constructor.
-  mutable std::mutex mutex_;                            // The pods' thread adds reflectors.
+  std::future<void> nodes_listed_;  // The pods' thread's, as is the next.
+  std::vector<std::future<void>> declarations_listed_;
+  std::atomic<int> unloaded_ = 1;  // The one stands for the constructor.
+  mutable std::mutex mutex_;       // The pods' thread adds reflectors.
   std::map<std::string, std::unique_ptr<Reflector>> reflectors_;
 };
 

@@ -42,6 +42,16 @@ def test_nothing_is_granted_until_every_list_has_loaded(cluster, start_orslot, p
     cluster.wait_bound(new)
 
 
+def test_ties_go_to_the_first_node_whichever_list_comes_first(cluster, start_orslot, proxy):
+    cluster.remove_daemon_sets()
+    cluster.add_nodes(2, gpus=1)
+    cluster.submit("resident", nodeName="n2")
+    proxy.on("LIST", "/nodes$").delay(1)
+    start_orslot(proxy=proxy)
+
+    assert node_of(cluster.wait_bound(cluster.submit("new", CARD))) == "n1"
+
+
 def test_a_pod_is_replaced_by_its_namesake_while_the_watch_is_down(cluster, start_orslot, proxy):
     cluster.add_node("n1", shared_gpus=8)
     allocation = cluster.create(objects.allocation(cluster.namespace, initial=1000))
