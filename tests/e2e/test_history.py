@@ -67,7 +67,8 @@ def test_a_jobs_runs_outlast_its_pods_its_events_and_the_leader(cluster, start_o
     for kind in ("Pod", "Event"):
         cluster.api.request("DELETE", path_of(kind, namespace=cluster.namespace))
     used = cluster.api.get("Allocation", cluster.namespace)
-    wait_until(lambda: cluster.api.refresh(used)["status"]["reserved"] == 0, "the last charge")
+    logged = sum(run["credits"] for run in logged_runs(orslot) if run["name"] == "guest")
+    wait_until(lambda: cluster.api.refresh(used)["status"]["used"] > logged - 0.01, "the charges")
     orslot.kill()
 
     evicted, finished = terminal.json("history", "job/guest")["runs"]
