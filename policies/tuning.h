@@ -71,7 +71,10 @@ inline constexpr size_t kMostTermsOfGroup = 64;
 inline constexpr int kSiblingsLookedAt = 256;
 // A group with more roles than this is planned at each gain, since sifting it would cost as much.
 inline constexpr size_t kMostRolesSifted = 16;
-// A namespace whose waiting pods are of more families than this has no quick summary of its needs.
+// A pass reads a summary of each stretch of a Lane, and some stretches whole. The two cost about
+// the same with tens of thousands of classes.
+inline constexpr size_t kLongestStretch = 256;
+// A stretch whose classes are of more families than this has no quick summary of its needs.
 inline constexpr size_t kMostFamiliesSummed = 64;
 // Among so few nodes, a table of the states already judged costs more than it saves.
 inline constexpr size_t kTooFewToShare = 4;

@@ -114,8 +114,7 @@ std::optional<Allocator::Try> Allocator::Begin(const Contender& contender, Right
   const std::string& ns = contender.tenant->name();
   if (const std::optional<RetryWhen> hindrance = Hindrance(*queued)) {
     // With no needs, and no right to look, only the event that it names brings it back.
-    const Waitlist::Entry idle{
-        .key = queued->head_key(), .id = queued->id, .has_looked = {true, true}};
+    const Lane::Entry idle{.key = queued->head_key(), .id = queued->id, .has_looked = {true, true}};
     if (turn == kByRank) waitlist_.Refuse(ns, idle, *hindrance);
     return std::nullopt;
   }

@@ -9,8 +9,6 @@ namespace orslot {
 
 namespace {
 
-Line LineOf(const Waitlist::Entry& entry) { return entry.key.line; }
-
 // By its first shape. A group is sized by its first or its last member, since one may be a
 // launcher.
 bool IsCrowdedOut(const ClusterState& cluster, const Workload& workload) {
@@ -37,12 +35,12 @@ Contenders::Contenders(Core& core, QueueOrder& order, const Waitlist::Due& due,
     return;
   }
   for (const std::string& ns : due.namespaces) {
-    const Waitlist::Entries* const entries = waitlist_.EntriesOf(ns);
-    if (entries == nullptr || entries->empty()) continue;
+    const Lane* const lane = waitlist_.LaneOf(ns);
+    if (lane == nullptr) continue;
     const std::shared_ptr<Tenant>& tenant = cluster_.TenantNamed(ns);
     const auto open = [&](Sieve::Aim aim) {
       Sieve& sieve = sieves_.emplace_back(cluster_, tenant, due.gains, aim);
-      idle_.push_back(&cursors_.emplace_back(Cursor{tenant, sieve, entries->front().key.line}));
+      idle_.push_back(&cursors_.emplace_back(Cursor{tenant, sieve, lane->first_line()}));
     };
     if (turn == kByGuarantee && tenant->team().bounded) open(Sieve::Aim::kGuarantee);
     if (turn == kByRank) open(Sieve::Aim::kPaying);
@@ -75,7 +73,7 @@ Task<std::optional<Contender>> Contenders::Pop() {
     // Others have been tried since it was pushed, and may have taken what it needs.
     const EquivalenceClass* queued = queue_.classes().Find(id);
     const bool has_moved = queued == nullptr || queued->head_key() != next->key;
-    Waitlist::Entry* const entry = has_moved ? nullptr : waitlist_.Find(id);
+    Lane::Entry* const entry = has_moved ? nullptr : waitlist_.Find(id);
     if (cursor != nullptr ? entry != nullptr && IsWorthATry(*cursor, *entry) : !has_moved) {
       popped_ = {next->id = id, cursor};
       co_return next;
@@ -85,7 +83,7 @@ Task<std::optional<Contender>> Contenders::Pop() {
 }
 
 std::span<const NodeId> Contenders::among() const {
-  const Waitlist::Entry* entry = popped_.cursor != nullptr ? waitlist_.Find(popped_.id) : nullptr;
+  const Lane::Entry* entry = popped_.cursor != nullptr ? waitlist_.Find(popped_.id) : nullptr;
   if (entry == nullptr || entry->needs.barred) return {};
   return due_.gains;
 }
@@ -119,54 +117,57 @@ void Contenders::Push(ClassId id, bool may_pay, Cursor* cursor) {
 
 bool Contenders::Advance(Cursor& cursor) {
   const std::string& ns = cursor.tenant->name();
-  Waitlist::Entries* const entries = waitlist_.EntriesOf(ns);
-  if (entries == nullptr) return true;
-  if (!cursor.key) OpenNextLine(cursor, *entries);
-  auto entry = cursor.key ? std::ranges::upper_bound(*entries, *cursor.key, Waitlist::IsFiledBefore,
-                                                     &Waitlist::Entry::key)
-                          : std::ranges::lower_bound(*entries, cursor.line, {}, LineOf);
-  size_t read = 0;
-  for (const StepBudget slice(clock_); entry != entries->end() && entry->key.line == cursor.line;
-       ++entry) {
-    if (std::has_single_bit(++read) && IsDone(cursor)) break;
+  Lane* const lane = waitlist_.LaneOf(ns);
+  if (lane == nullptr) return true;
+  if (!cursor.key) OpenNextLine(cursor, *lane);
+  Lane::Rest rest = cursor.key ? lane->After(*cursor.key) : lane->From(cursor.line);
+  const StepBudget slice(clock_);
+  for (size_t read = 0; read < rest.entries.size() && rest.entries[read].key.line == cursor.line;) {
+    Lane::Entry& entry = rest.entries[read++];
     clock_.CountSteps(kStepsPerNode);
-    cursor.key = entry->key;
-    if (IsWorthATry(cursor, *entry)) {
-      Push(entry->id, cursor.sieve.aim() != Sieve::Aim::kYielding, &cursor);
+    cursor.key = entry.key;
+    // Each entry that is read may have given the Sieve a lower floor.
+    if (std::has_single_bit(read) && RulesOut(cursor, *rest.summary)) {
+      cursor.key = rest.entries.back().key;
+      read = rest.entries.size();
+    } else if (IsWorthATry(cursor, entry)) {
+      Push(entry.id, cursor.sieve.aim() != Sieve::Aim::kYielding, &cursor);
       break;
     }
     if (slice.spent()) return false;
+    if (read < rest.entries.size()) continue;
+    clock_.CountSteps(kStepsPerCheck);
+    rest = lane->After(*cursor.key);
+    read = 0;
   }
   waitlist_.AwaitCredits(ns, cursor.sieve.TakeAffordableAt());
   return true;
 }
 
 // Each cursor opens the next as it begins, so that very many lines are opened a slice at a time.
-void Contenders::OpenNextLine(const Cursor& cursor, const Waitlist::Entries& entries) {
+void Contenders::OpenNextLine(const Cursor& cursor, Lane& lane) {
   clock_.CountSteps(kStepsPerCheck);
-  if (entries.empty() || entries.back().key.line <= cursor.line) return;
-  const Line next = std::ranges::upper_bound(entries, cursor.line, {}, LineOf)->key.line;
-  idle_.push_back(&cursors_.emplace_back(Cursor{cursor.tenant, cursor.sieve, next}));
+  if (const std::optional<Line> next = lane.LineAfter(cursor.line))
+    idle_.push_back(&cursors_.emplace_back(Cursor{cursor.tenant, cursor.sieve, *next}));
 }
 
-// Once the gains or the guarantee are used up, a few floors rule out the whole array.
-bool Contenders::IsDone(Cursor& cursor) {
+bool Contenders::RulesOut(Cursor& cursor, const Lane::Summary& stretch) {
   cursor.sieve.SetLine(cursor.line);
-  const Waitlist::Summary& all = waitlist_.SummaryOf(cursor.tenant->name());
   if (turn_ == kByGuarantee) {
-    return !all.has_looked_by_guarantee && !cursor.sieve.MayBeGuaranteed(all.least);
+    return !stretch.has_looked_by_guarantee && !cursor.sieve.MayBeGuaranteed(stretch.least);
   }
-  return !(all.preempts_below && MayOutrank(cluster_, *cursor.tenant, *all.preempts_below)) &&
-         cursor.sieve.RulesOut(all.least);
+  return !(stretch.preempts_below &&
+           MayOutrank(cluster_, *cursor.tenant, *stretch.preempts_below)) &&
+         cursor.sieve.RulesOut(stretch.least);
 }
 
-bool Contenders::IsWorthATry(Cursor& cursor, Waitlist::Entry& entry) {
+bool Contenders::IsWorthATry(Cursor& cursor, Lane::Entry& entry) {
   const Tenant& tenant = *cursor.tenant;
   const auto may_look = [&] { return waitlist_.MayLook(tenant.name(), entry.id, turn_); };
   if (turn_ == kByGuarantee && !cursor.sieve.MayBeGuaranteed(entry.needs)) {
     // It gets its first look again when that changes.
     if (std::exchange(entry.has_looked[kByGuarantee], false))
-      waitlist_.NoteChange(tenant.name(), entry);
+      waitlist_.LaneOf(tenant.name())->NoteChange(entry);
     return false;
   }
   const bool may_evict =
@@ -183,7 +184,7 @@ bool Contenders::IsWorthATry(Cursor& cursor, Waitlist::Entry& entry) {
   cursor.sieve.SetLine(cursor.line);
   const bool was_barred = entry.needs.barred;
   const bool may_start = cursor.sieve.MayStart(entry.needs, request);
-  if (entry.needs.barred != was_barred) waitlist_.NoteChange(tenant.name(), entry);
+  if (entry.needs.barred != was_barred) waitlist_.LaneOf(tenant.name())->NoteChange(entry);
   return may_start && (!is_look || may_look());
 }
 

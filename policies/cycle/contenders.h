@@ -1,7 +1,7 @@
 // The classes that one turn of a pass is to try, in the QueueOrder.
 //
 // Active classes are all tried. Of the refused ones, each Line of each namespace has a cursor that
-// reads its part of the array up to the next that the Sieve lets through. The order sees only that
+// reads its part of the Lane up to the next that the Sieve lets through. The order sees only that
 // one, and the cursor goes on once it has been tried, since a start may rule the rest out.
 
 #pragma once
@@ -48,9 +48,9 @@ class Contenders : CorePart {
   void Push(ClassId id, bool may_pay, Cursor* cursor);
   // Pushes the next that is worth a try, if there is one. Returns false if it has to pause first.
   bool Advance(Cursor& cursor);
-  bool IsDone(Cursor& cursor);
-  void OpenNextLine(const Cursor& cursor, const Waitlist::Entries& entries);
-  bool IsWorthATry(Cursor& cursor, Waitlist::Entry& entry);
+  bool RulesOut(Cursor& cursor, const Lane::Summary& stretch);
+  void OpenNextLine(const Cursor& cursor, Lane& lane);
+  bool IsWorthATry(Cursor& cursor, Lane::Entry& entry);
 
   QueueOrder& order_;
   const Waitlist::Due& due_;

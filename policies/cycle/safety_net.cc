@@ -21,7 +21,7 @@ Task<> SafetyNet::Sweep() {
   for (const ClassId id : queue_.classes().Ids()) {
     const EquivalenceClass* queued = queue_.classes().Find(id);
     if (queued == nullptr || allocator_.Hindrance(*queued)) continue;
-    const Waitlist::Entry* refused = queue_.waitlist().Find(id);
+    const Lane::Entry* refused = queue_.waitlist().Find(id);
     if (refused != nullptr && refused->holds_out) continue;  // Its patience has a timer.
     const uint64_t passes = allocator_.passes();
     const PodRef pod = queued->head().first().ref();

@@ -125,7 +125,7 @@ Task<bool> TeamReserver::Reconsider(QueueKey key, TeamPtr team, TeamReservation:
   if (workload == nullptr) next_walk_ = clock_.now();
   if (workload == nullptr || workload->first().attempts().vain.is_set()) co_return false;
   // One that holds out, like one that kube-scheduler has refused, would keep room for nothing.
-  const Waitlist::Entry* const refused = queue_.waitlist().Find(queue_.classes().Of(*workload)->id);
+  const Lane::Entry* const refused = queue_.waitlist().Find(queue_.classes().Of(*workload)->id);
   if (refused != nullptr && refused->holds_out) co_return false;
   const Time now = clock_.now();
   const Graph& graph = cluster_.graph();

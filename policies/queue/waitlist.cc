@@ -10,12 +10,9 @@ void Waitlist::Activate(ClassId id) {
   woken_.insert(id);
 }
 
-void Waitlist::Refuse(const std::string& ns, const Entry& refused, const RetryWhen& retry) {
-  const ClassId id = refused.id;
+void Waitlist::Refuse(const std::string& ns, Lane::Entry entry, const RetryWhen& retry) {
+  const ClassId id = entry.id;
   if (woken_.contains(id)) return;
-  const auto lane = lanes_.try_emplace(ns).first;
-  Entry entry{refused.key, id, refused.needs.CopyInto(lane->second.pool), retry.by_choice,
-              refused.has_looked};
   Unfile(id);
   active_.erase(id);
   called_.erase(id);
@@ -23,32 +20,31 @@ void Waitlist::Refuse(const std::string& ns, const Entry& refused, const RetryWh
     for (const Right right : {kByGuarantee, kByRank})
       entry.has_looked[right] |= look->second.by[right];
   }
+  entry.holds_out = retry.by_choice;
   entry.needs.barred = retry.tenant_loosens && !retry.by_choice;
   if (retry.queue_advances) behind_others_[entry.key] = id;
-  lane->second.summary.Cover(entry);
-  filed_[id] = {lane, entry.key};
-  Entries& entries = lane->second.entries;
-  entries.insert(Position(entries, entry.key), std::move(entry));
+  const auto in = waiting_.try_emplace(ns).first;
+  filed_[id] = {in, entry.key};
+  in->second.lane.Add(entry);
   if (!retry.by_choice) AwaitCredits(ns, retry.at);
 }
 
 void Waitlist::Rekey(ClassId id, const QueueKey& key) {
   const auto filed = filed_.find(id);
   if (filed == filed_.end() || filed->second.key == key) return;
-  const auto [lane, before] = filed->second;
+  const auto [in, before] = filed->second;
   if (behind_others_.contains(before)) behind_others_[key] = id;
-  Entry entry = *Unfile(id);
-  filed_[id] = {lane, entry.key = key};
-  lane->second.entries.insert(Position(lane->second.entries, key), std::move(entry));
+  Lane::Entry entry = *Unfile(id);
+  filed_[id] = {in, entry.key = key};
+  in->second.lane.Add(entry);
 }
 
 void Waitlist::Forget(ClassId id) {
   if (const auto filed = filed_.find(id); filed != filed_.end()) {
-    auto& [ns, lane] = *filed->second.lane;
-    if (lane.entries.size() == 1)
-      credit_timers_.erase({std::exchange(lane.affordable_at, kNever), ns});
+    auto& [ns, its] = *filed->second.in;
+    Unfile(id);
+    if (its.lane.empty()) credit_timers_.erase({std::exchange(its.affordable_at, kNever), ns});
   }
-  Unfile(id);
   active_.erase(id);
   called_.erase(id);
   content_.erase(id);
@@ -59,47 +55,23 @@ void Waitlist::Forget(ClassId id) {
   }
 }
 
-Waitlist::Entry* Waitlist::Find(ClassId id) {
+Lane::Entry* Waitlist::Find(ClassId id) {
   const auto filed = filed_.find(id);
-  if (filed == filed_.end()) return nullptr;
-  return &*Position(filed->second.lane->second.entries, filed->second.key);
+  return filed != filed_.end() ? &filed->second.in->second.lane.At(filed->second.key) : nullptr;
 }
 
-Waitlist::Entries* Waitlist::EntriesOf(const std::string& ns) {
-  const auto lane = lanes_.find(ns);
-  return lane != lanes_.end() ? &lane->second.entries : nullptr;
-}
-
-const Waitlist::Summary& Waitlist::SummaryOf(const std::string& ns) {
-  Lane& lane = lanes_.at(ns);
-  if (2 * lane.outdated > lane.entries.size()) {
-    lane.summary = {};
-    lane.outdated = 0;
-    for (const Entry& entry : lane.entries) lane.summary.Cover(entry);
-  }
-  return lane.summary;
-}
-
-void Waitlist::NoteChange(const std::string& ns, const Entry& entry) {
-  Lane& lane = lanes_.at(ns);
-  lane.summary.Cover(entry);
-  ++lane.outdated;
-}
-
-void Waitlist::Summary::Cover(const Entry& entry) {
-  least.LowerTo(entry.needs);
-  has_looked_by_guarantee |= entry.has_looked[kByGuarantee];
-  if (entry.has_looked[kByRank]) return;
-  preempts_below = std::max(preempts_below.value_or(INT32_MIN), entry.needs.preempts_below);
+Lane* Waitlist::LaneOf(const std::string& ns) {
+  const auto in = waiting_.find(ns);
+  return in != waiting_.end() && !in->second.lane.empty() ? &in->second.lane : nullptr;
 }
 
 bool Waitlist::MayLook(const std::string& ns, ClassId id, Right right) {
   const Time now = cluster_.now();
   const auto look = looks_.find(id);
-  const auto lane = lanes_.find(ns);
+  const auto in = waiting_.find(ns);
   const bool rests = look != looks_.end() && look->second.after > now;
   if (called_.contains(id) ||
-      (!rests && (lane == lanes_.end() || lane->second.ration.next() <= now))) {
+      (!rests && (in == waiting_.end() || in->second.ration.next() <= now))) {
     return true;
   }
   Look& deferred = LookOf(ns, id, right);
@@ -112,7 +84,7 @@ void Waitlist::NoteVainLook(const std::string& ns, ClassId id, Right right, cons
   const Time now = cluster_.now();
   const Duration rest = Ration::RestAfter(vain.steps);
   Look& look = LookOf(ns, id, right);
-  if (vain.rationed && !called_.contains(id)) lanes_[ns].ration.Spend(now, rest);
+  if (vain.rationed && !called_.contains(id)) waiting_[ns].ration.Spend(now, rest);
   // The line waits for no look longer than a burst. The class itself sits out the remainder.
   last_rest_ = look.rest = std::min(look.rest + rest, kSpareBurst);
   look.after = now + rest - kSpareBurst;
@@ -174,18 +146,11 @@ void Waitlist::Hear(const ClusterChanges& changes) {
   if (std::exchange(supplies_, supplies) != supplies) {
     for (const auto& [id, filing] : std::exchange(filed_, {})) active_.insert(id);
     behind_others_.clear();
-    for (auto& [ns, lane] : lanes_) {
-      lane.outdated += lane.entries.size();
-      lane.entries.clear();
-    }
+    for (auto& [ns, its] : waiting_) its.lane.Clear();
   }
   // Which racks there are, and which of them a group is tied to, can change with any node.
-  for (auto& [ns, lane] : lanes_) {
-    for (Entry& entry : lane.entries) {
-      if (entry.needs.group_family == 0 && !entry.needs.unsifted) continue;
-      entry.needs.barred = lane.summary.least.barred = true;
-      loosened_.insert(ns);
-    }
+  for (auto& [ns, its] : waiting_) {
+    if (its.lane.BarGroups()) loosened_.insert(ns);
   }
 }
 
@@ -195,10 +160,10 @@ void Waitlist::NoteDeparture() {
 }
 
 void Waitlist::AwaitCredits(const std::string& ns, Time when) {
-  const auto lane = lanes_.find(ns);
-  if (lane == lanes_.end() || when >= lane->second.affordable_at) return;
+  const auto in = waiting_.find(ns);
+  if (in == waiting_.end() || when >= in->second.affordable_at) return;
   when = std::max(when, cluster_.now() + Duration(1));
-  credit_timers_.erase({std::exchange(lane->second.affordable_at, when), ns});
+  credit_timers_.erase({std::exchange(in->second.affordable_at, when), ns});
   credit_timers_.emplace(when, ns);
 }
 
@@ -212,7 +177,7 @@ Waitlist::Due Waitlist::TakeDue() {
   const Time now = cluster_.now();
   while (!credit_timers_.empty() && credit_timers_.begin()->first <= now) {
     const std::string ns = credit_timers_.extract(credit_timers_.begin()).value().second;
-    lanes_.at(ns).affordable_at = kNever;
+    waiting_.at(ns).affordable_at = kNever;
     loosened_.insert(ns);
   }
   CallTheLine();
@@ -221,12 +186,12 @@ Waitlist::Due Waitlist::TakeDue() {
   Due due{.active = {active_.begin(), active_.end()}, .gains = std::exchange(gains_, {})};
   const auto loosened = std::exchange(loosened_, {});
   if (due.gains.empty()) due.namespaces.assign(loosened.begin(), loosened.end());
-  for (auto lane = lanes_.begin(); !due.gains.empty() && lane != lanes_.end();) {
-    auto& [ns, its] = *lane;
-    if (!its.entries.empty()) due.namespaces.push_back(ns);
-    const bool unused = its.entries.empty() && its.ration.next() + kSpareBurst <= now;
+  for (auto in = waiting_.begin(); !due.gains.empty() && in != waiting_.end();) {
+    auto& [ns, its] = *in;
+    if (!its.lane.empty()) due.namespaces.push_back(ns);
+    const bool unused = its.lane.empty() && its.ration.next() + kSpareBurst <= now;
     if (unused) credit_timers_.erase({its.affordable_at, ns});
-    lane = unused ? lanes_.erase(lane) : std::next(lane);
+    in = unused ? waiting_.erase(in) : std::next(in);
   }
   if (!due.namespaces.empty()) ++round_;
   return due;
@@ -237,26 +202,18 @@ void Waitlist::PutBack(const Due& due) {
                       .loosened = {due.namespaces.begin(), due.namespaces.end()}});
 }
 
-Waitlist::Entries::iterator Waitlist::Position(Entries& entries, const QueueKey& key) {
-  return std::ranges::lower_bound(entries, key, IsFiledBefore, &Entry::key);
-}
-
-std::optional<Waitlist::Entry> Waitlist::Unfile(ClassId id) {
+std::optional<Lane::Entry> Waitlist::Unfile(ClassId id) {
   const auto filed = filed_.extract(id);
   if (!filed) return std::nullopt;
-  auto& [lane, key] = filed.mapped();
+  auto& [in, key] = filed.mapped();
   behind_others_.erase(key);
-  const auto position = Position(lane->second.entries, key);
-  Entry entry = std::move(*position);
-  lane->second.entries.erase(position);
-  ++lane->second.outdated;
-  return entry;
+  return in->second.lane.Take(key);
 }
 
 Waitlist::Look& Waitlist::LookOf(const std::string& ns, ClassId id, Right right) {
-  if (Entry* entry = Find(id); entry != nullptr && !std::exchange(entry->has_looked[right], true)) {
-    NoteChange(ns, *entry);
-  }
+  Lane::Entry* const entry = Find(id);
+  if (entry != nullptr && !std::exchange(entry->has_looked[right], true))
+    LaneOf(ns)->NoteChange(*entry);
   Look& look = looks_.try_emplace(id, Look{ns}).first->second;
   look.by[right] = true;
   return look;

@@ -1,8 +1,8 @@
 // Which classes are worth trying. Each is active, and the next pass tries it, or has been refused.
 //
-// A namespace's refused classes lie in one array, Line by Line in the queue's order, with what each
-// needs. When room is gained or a tenant's means grow, a pass reads the arrays from the front. So
-// no workload is ever passed over on free room, however long the queue is.
+// A namespace's refused classes lie in its Lane. When room is gained or a tenant's means grow, a
+// pass reads the lanes from the front. So no workload is ever passed over on free room, however
+// long the queue is.
 //
 // Some tries are dear, and may come to nothing again and again: a search for victims, and second
 // thoughts about holding out. Such a try is a look. A class gets its first at once, within its
@@ -11,24 +11,17 @@
 #pragma once
 
 #include <array>
-#include <deque>
 #include <map>
-#include <memory_resource>
 #include <set>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
-#include "policies/assign/sieve.h"
+#include "policies/queue/lane.h"
 #include "policies/queue/turns.h"
 
 namespace orslot {
-
-using ClassId = uint64_t;
-
-// By what a workload may go first, or take room from others.
-enum Right { kByGuarantee, kByRank };
 
 // The part of the Scheduler's time that looks in vain may take.
 class Ration {
@@ -46,30 +39,10 @@ class Ration {
 
 class Waitlist {
  public:
-  struct Entry {
-    QueueKey key;  // Of the class's first workload.
-    ClassId id = 0;
-    Needs needs;
-    bool holds_out = false;
-    std::array<bool, 2> has_looked{};  // By Right. Or it is in line for that.
-  };
-  using Entries = std::pmr::deque<Entry>;
-  static bool IsFiledBefore(const QueueKey& a, const QueueKey& b) {
-    return a.line != b.line ? a.line < b.line : a < b;
-  }
-  // Of one array, so that a pass need not read to its end. It may still count some that have left.
-  struct Summary {
-    void Cover(const Entry& entry);
-
-    Needs least;
-    // The highest of those that are yet to look for victims.
-    std::optional<int32_t> preempts_below;
-    bool has_looked_by_guarantee = false;  // Any of them.
-  };
   // What one pass is to try.
   struct Due {
     std::vector<ClassId> active;
-    std::vector<std::string> namespaces;  // Whose arrays to read.
+    std::vector<std::string> namespaces;  // Whose lanes to read.
     std::vector<NodeId> gains;            // Since the last pass began. Sorted.
   };
 
@@ -78,19 +51,15 @@ class Waitlist {
   // It is to be tried in full, whatever was found before.
   void Activate(ClassId id);
   // One that was activated during the pass stays active, since it may have missed the first turn.
-  void Refuse(const std::string& ns, const Entry& refused, const RetryWhen& retry);
+  void Refuse(const std::string& ns, Lane::Entry entry, const RetryWhen& retry);
   // Its first workload is now a later one.
   void Rekey(ClassId id, const QueueKey& key);
   void Forget(ClassId id);
   bool IsActive(ClassId id) const { return active_.contains(id); }
   bool IsRefused(ClassId id) const { return filed_.contains(id); }
   // Both give null if there is none, and are good until a class is activated or refused.
-  Entry* Find(ClassId id);
-  Entries* EntriesOf(const std::string& ns);
-  // Requires entries.
-  const Summary& SummaryOf(const std::string& ns);
-  // The entry has been changed in place.
-  void NoteChange(const std::string& ns, const Entry& entry);
+  Lane::Entry* Find(ClassId id);
+  Lane* LaneOf(const std::string& ns);
 
   // Whether the class may have a look now. If not, it is in line for one.
   bool MayLook(const std::string& ns, ClassId id, Right right);
@@ -109,7 +78,7 @@ class Waitlist {
   void Hear(const ClusterChanges& changes);
   // A workload has left its place in the queue.
   void NoteDeparture();
-  // The namespace's array is to be read by then.
+  // The namespace's lane is to be read by then.
   void AwaitCredits(const std::string& ns, Time when);
 
   Time next_retry() const;
@@ -119,7 +88,7 @@ class Waitlist {
   }
   // Those that no pass has been given yet. Sorted.
   const std::vector<NodeId>& gains() const { return gains_; }
-  // Grows with each pass that reads an array.
+  // Grows with each pass that reads a lane.
   uint64_t round() const { return round_; }
   // Grows when a class that was waiting is to be tried again, for another cause than a gain.
   uint64_t revivals() const { return revivals_; }
@@ -128,19 +97,15 @@ class Waitlist {
   void PutBack(const Due& due);
 
  private:
-  // One namespace's refused classes.
-  struct Lane {
-    // The array is read several times faster if it and its Needs lie close together.
-    std::pmr::unsynchronized_pool_resource pool;
-    Entries entries{&pool};
-    Summary summary;
-    size_t outdated = 0;  // How many of those that it covers have left or changed.
+  // What is kept for one namespace.
+  struct Waiting {
+    Lane lane;
     Time affordable_at = kNever;
     Ration ration;
   };
-  using Lanes = std::map<std::string, Lane, std::less<>>;
+  using ByNamespace = std::map<std::string, Waiting, std::less<>>;
   struct Filing {
-    Lanes::iterator lane;
+    ByNamespace::iterator in;
     QueueKey key;
   };
   struct Look {
@@ -158,9 +123,8 @@ class Waitlist {
     Duration rest{0};
   };
 
-  static Entries::iterator Position(Entries& entries, const QueueKey& key);
-  // Takes it off its array, if it is on one.
-  std::optional<Entry> Unfile(ClassId id);
+  // Takes it off its lane, if it is on one.
+  std::optional<Lane::Entry> Unfile(ClassId id);
   Look& LookOf(const std::string& ns, ClassId id, Right right);
   void SetTimer(ClassId id, Look& look, Time at);
   void CallTheLine();
@@ -169,7 +133,7 @@ class Waitlist {
   const ClusterState& cluster_;
   std::set<ClassId> active_;
   std::set<ClassId> woken_;  // Since the pass began.
-  Lanes lanes_;
+  ByNamespace waiting_;
   std::unordered_map<ClassId, Filing> filed_;
   std::map<QueueKey, ClassId> behind_others_;
   std::map<ClassId, Watcher> watchers_;
