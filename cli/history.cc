@@ -81,14 +81,13 @@ std::vector<TextRow> AsSheet(const std::vector<RunRecord>& runs) {
 }
 
 int ShowHistory(const HistoryOptions& options) {
-  const Duration since = options.since.empty()
-                             ? kRunsKeptFor
-                             : WithContext("--since", [&] { return ParseDuration(options.since); });
+  Duration since = kRunsKeptFor;
+  if (!options.since.empty())
+    since = std::min(since, WithContext("--since", [&] { return ParseDuration(options.since); }));
   const auto wanted =
       options.target.empty() ? std::nullopt : std::optional(ParseTarget(options.target));
   LiveCluster cluster(options.cluster);
-  const std::vector<RunRecord> runs =
-      ReadRuns(cluster, WallClock() - std::min<Duration>(since, kRunsKeptFor), wanted);
+  const std::vector<RunRecord> runs = ReadRuns(cluster, WallClock() - since, wanted);
   if (const std::string down = cluster.WhyOrslotSeemsDown(); !down.empty()) Warn(down);
 
   if (options.output == "json") {
@@ -100,7 +99,7 @@ int ShowHistory(const HistoryOptions& options) {
   } else if (runs.empty()) {
     Print(fmt::format("No run{} has ended{} in the last {}.\n",
                       wanted ? " of " + Printable(ToString(*wanted)) : "", cluster.Where(),
-                      Roughly(std::min<Duration>(since, kRunsKeptFor))));
+                      Roughly(since)));
   } else {
     Print(AsColumns(AsTable(runs, options.cluster.all_namespaces)));
     if (runs.size() > 1) Print(TotalOf(runs));

@@ -16,11 +16,12 @@ Resources::Resources(std::initializer_list<std::pair<std::string_view, Amount>> 
 }
 
 bool Resources::Has(std::string_view name) const {
-  return std::ranges::any_of(entries_, [&](const Slot& entry) { return entry.name.Is(name); });
+  return std::ranges::any_of(entries_,
+                             [&](const NamedAmount& entry) { return entry.name.Is(name); });
 }
 
 void Resources::Erase(std::string_view name) {
-  std::erase_if(entries_, [&](const Slot& entry) { return entry.name.Is(name); });
+  std::erase_if(entries_, [&](const NamedAmount& entry) { return entry.name.Is(name); });
 }
 
 Resources& Resources::operator+=(const Resources& other) {
@@ -46,7 +47,8 @@ void Resources::Consume(const Resources& other) {
 
 Resources Resources::WithoutTypeCounters() const {
   Resources shown = *this;
-  std::erase_if(shown.entries_, [](const Slot& entry) { return IsTypeCounter(entry.name.text()); });
+  std::erase_if(shown.entries_,
+                [](const NamedAmount& entry) { return IsTypeCounter(entry.name.text()); });
   return shown;
 }
 
@@ -60,11 +62,11 @@ std::string Resources::ToString() const {
 }
 
 Amount& Resources::At(std::string_view name, const ResourceName* known) {
-  for (Slot& entry : entries_) {
+  for (NamedAmount& entry : entries_) {
     if (entry.name.Is(name)) return entry.amount;
   }
-  const auto later =
-      std::ranges::find_if(entries_, [&](const Slot& entry) { return entry.name.text() > name; });
+  const auto later = std::ranges::find_if(
+      entries_, [&](const NamedAmount& entry) { return entry.name.text() > name; });
   return entries_.insert(later, {known != nullptr ? *known : ResourceName(name), 0})->amount;
 }
 

@@ -50,8 +50,6 @@ struct NamedAmount {
 // A small map, sorted by name. An entry of zero stays an entry: a quota of no GPUs is not the same
 // as no quota.
 class Resources {
-  using Slot = NamedAmount;
-
  public:
   // Good until the Resources change.
   struct Entry {
@@ -66,15 +64,15 @@ class Resources {
     using difference_type = std::ptrdiff_t;
 
     Iterator() = default;
-    explicit Iterator(const Slot* slot) : slot_(slot) {}
+    explicit Iterator(const NamedAmount* entry) : entry_(entry) {}
 
-    Entry operator*() const { return {slot_->name.text(), slot_->amount}; }
-    Iterator& operator++() { return *this = Iterator(slot_ + 1); }
-    Iterator operator++(int) { return Iterator(slot_++); }
+    Entry operator*() const { return {entry_->name.text(), entry_->amount}; }
+    Iterator& operator++() { return *this = Iterator(entry_ + 1); }
+    Iterator operator++(int) { return Iterator(entry_++); }
     bool operator==(const Iterator&) const = default;
 
    private:
-    const Slot* slot_ = nullptr;
+    const NamedAmount* entry_ = nullptr;
   };
 
   Resources() = default;
@@ -83,7 +81,7 @@ class Resources {
   // Zero where absent.
   // GCC would not inline it in a large unit, which doubles the time of a search.
   [[gnu::always_inline]] Amount operator[](std::string_view name) const {
-    for (const Slot& entry : entries_) {
+    for (const NamedAmount& entry : entries_) {
       if (entry.name.Is(name)) return entry.amount;
     }
     return 0;
@@ -122,7 +120,7 @@ class Resources {
   // `known` saves a copy of the name.
   Amount& At(std::string_view name, const ResourceName* known = nullptr);
 
-  std::vector<Slot> entries_;
+  std::vector<NamedAmount> entries_;
 };
 
 struct ContainerResources {

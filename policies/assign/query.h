@@ -80,11 +80,14 @@ struct SearchQuery {
   std::optional<Duration> InGroup(std::optional<Duration> limit) const {
     return limit ? std::optional(std::max(*limit, group_limit)) : std::nullopt;
   }
+  // By when its limit or its deadline ends it, whatever it has declared.
+  std::optional<Duration> LongestRunOf(const Candidate& candidate) const {
+    return Least(InGroup(candidate.limit), prepared->requirements().deadline);
+  }
   // As Candidate::duration.
   std::optional<Duration> DurationOf(const Candidate& candidate) const {
     if (group_limit == Duration(0)) return candidate.duration;
-    return Least(candidate.mix.duration,
-                 Least(InGroup(candidate.limit), prepared->requirements().deadline));
+    return Least(candidate.mix.duration, LongestRunOf(candidate));
   }
 
   bool under_limit_alone = false;  // As if its team held nothing else.

@@ -95,7 +95,8 @@ void Permit(const VerbContext& context, QueuedPod& pod) {
   const Time deadline = renews ? now + BindTimeout(pod, context.cluster) : DeadlineOf(pod.state());
   context.queue.Move(pod, state::Permitted{deadline, now});
   const Workload& workload = pod.workload();
-  if (workload.tally().passed > 1 && workload.may_bind()) context.ResumeBinds(workload);
+  const int waiting_in_bind = workload.tally().passed - workload.tally().binding - 1;
+  if (waiting_in_bind > 0 && workload.may_bind()) context.ResumeBinds(workload);
 }
 
 }  // namespace

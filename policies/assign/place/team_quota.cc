@@ -16,8 +16,7 @@ struct Ends {
 };
 
 Ends EndsOf(const ClusterState& cluster, const SearchQuery& query, const Candidate& candidate) {
-  const std::optional<Duration> limit =
-      Least(query.InGroup(candidate.limit), query.prepared->requirements().deadline);
+  const std::optional<Duration> limit = query.LongestRunOf(candidate);
   return {BackfillEnd(cluster, query, candidate),
           limit ? std::max(cluster.now(), query.starts) + *limit : kNever};
 }

@@ -21,7 +21,7 @@ bool HasTeamQuota(const Transaction& what_if, const SearchQuery& query);
 // Of all the assignments of a workload. `query` is any member's.
 TeamQuotaVerdict JudgeTeamQuota(const Transaction& what_if, const SearchQuery& query,
                                 std::span<const Assignment> assignments);
-// Of one pod, which may be in a group. The same for all nodes of a kind. `ends` is BackfillEnd.
+// Of one pod, which may be in a group. The same for all nodes of a kind.
 TeamQuotaVerdict JudgeTeamQuotaOfOne(const Transaction& what_if, const SearchQuery& query,
                                      const Use& use, const Candidate& candidate);
 // The part for one pod that depends on the node itself.
