@@ -127,7 +127,7 @@ int Explain(const WhyOptions& options) {
   } else if (target.gated) {
     Print(name + " waits, but orslot has not reported on it yet.\n");
   } else if (target.node.empty()) {
-    Print(name + " has no pod that waits for orslot.\n");
+    Print(name + " has no pod that waits for orslot. See also the commands running and history.\n");
   } else {
     Print(fmt::format("{} does not wait: it is bound to {}.\n", name, target.node));
   }

@@ -16,6 +16,12 @@ Evictions::Cause CauseOf(const QueuedPod& pod, Right right, const Booking& victi
           ? "a workload of namespace " + pod.ref().ns
           : fmt::format("{}{}", pod.workload().is_group() ? "the group of " : "",
                         pod.ref().ToString());
+  if (right == kByGuarantee && &victim.team() == &pod.prepared().tenant().team()) {
+    return {
+        "Reclaimed",
+        fmt::format("its team's guarantee does not cover all of the team's work, and {} goes first",
+                    taker)};
+  }
   if (right == kByGuarantee) {
     return {"Reclaimed",
             fmt::format("it borrowed room that is guaranteed to {}, and {} takes that back",
@@ -120,13 +126,9 @@ std::optional<Allocator::Try> Allocator::Begin(const Contender& contender, Right
   }
   if (turn == kByGuarantee && !waitlist_.MayLook(ns, queued->id, turn)) return std::nullopt;
   const Graph& graph = cluster_.graph();
-  Try attempt{contender,       turn, queued->head().NextLineup(graph), queued->revision,
-              graph.version(), runs_};
+  Try attempt{contender, turn, LineupOf(queued->head()), queued->revision, graph.version(), runs_};
   attempt.lineup.request.SetYielding(!contender.funded && contender.tenant->yields());
   attempt.lineup.request.SetSpokenFor(later_gains_);
-  const QueuedPod& first = queued->head().first();
-  attempt.lineup.request.roles[0].query.guess =
-      bound_.GuessFor(first.requirements(), first.pending().run_time_key);
   waitlist_.Watch(queued->id, attempt.lineup.request);
   return attempt;
 }

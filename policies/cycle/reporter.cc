@@ -238,7 +238,7 @@ Task<> Reporter::Refresh(ClassId id) {
   const Version as_of = VersionOf(*queued);
   Explanation explanation;
   if (queued->head().complete()) {
-    Lineup lineup = queued->head().NextLineup(cluster_.graph());
+    Lineup lineup = LineupOf(queued->head());
     explanation = co_await Explain(cluster_, std::move(lineup.request));
     queued = queue_.classes().Find(id);
     if (queued == nullptr) co_return Done();

@@ -100,10 +100,8 @@ Task<Time> Reserver::Reconsider(QueueKey key, size_t most_nodes) {
   const Graph& graph = cluster_.graph();
   const Reservations& reservations = cluster_.reservations();
   const auto patient_request = [&] {
-    WorkloadRequest request = workload->NextLineup(graph).request;
+    WorkloadRequest request = LineupOf(*workload).request;
     for (Role& role : request.roles) role.query.may_backfill = false;
-    request.roles[0].query.guess =
-        bound_.GuessFor(workload->first().requirements(), workload->first().pending().run_time_key);
     return request;
   };
 

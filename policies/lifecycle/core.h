@@ -34,6 +34,16 @@ class CorePart {
   explicit CorePart(Core& core) : core_(core) {}
 
  protected:
+  // Workload::NextLineup, with all that bears on the choice of a shape. Requires that it is queued.
+  Lineup LineupOf(const Workload& workload) const {
+    Lineup lineup = workload.NextLineup(cluster_.graph());
+    SearchQuery& query = lineup.request.roles[0].query;
+    const QueuedPod& first = workload.first();
+    query.guess = bound_.GuessFor(first.requirements(), first.pending().run_time_key);
+    query.followers = std::ssize(queue_.classes().Of(workload)->workloads) - 1;
+    return lineup;
+  }
+
   Core& core_;
   const SchedulerConfig& config_ = core_.config;
   Clock& clock_ = core_.clock;

@@ -11,6 +11,11 @@ void Classes::Refile(const Workload& workload) {
   }
   std::optional<Filing> after;
   if (!workload.queued().empty()) after = filed_[&workload] = Enter(workload);
+  if (after && (!before || before->in != after->in)) {
+    // With more to wait for the better shape, it may no longer be worth the wait.
+    const Lane::Entry* const refused = waitlist_.Find(after->in->id);
+    if (refused != nullptr && refused->holds_out) waitlist_.Activate(after->in->id);
+  }
   if (!before) return;
 
   Close(*before->in);

@@ -6,6 +6,9 @@
 // how busy that GPU model's nodes have been. For a request without speeds each counts as one, and
 // how busy the nodes are is cubed. A tenth of the time already waited counts against waiting, so no
 // pod holds out for ever. A group holds out only by declared durations.
+//
+// Pods that are alike, as in a sweep, count the wait of the last of them. The first would otherwise
+// hold out, and keep all the rest from the slower shape.
 
 #include "model/request/mixer.h"
 #include "policies/selection/durations.h"
@@ -47,12 +50,13 @@ class Fastest : public Selection {
     const double to_beat = cost - kWeightOfPastWait * Seconds(alternatives.waited);
     for (size_t i = 0; i < alternatives.mixes.size(); ++i) {
       const Mix& mix = *alternatives.mixes[i];
-      if (Seconds(ComparableDuration(request, mix, alternatives.default_duration)) >= to_beat)
-        continue;
+      const double run = Seconds(ComparableDuration(request, mix, alternatives.default_duration));
+      if (run >= to_beat) continue;
       const std::optional<Alternatives::Opening> opening = alternatives.opening(i);
-      if (opening && Seconds(opening->ready - alternatives.now) + opening->cost < to_beat) {
-        return opening->ready;
-      }
+      if (!opening) continue;
+      const double wait =
+          Seconds(opening->ready - alternatives.now) + static_cast<double>(opening->backlog) * run;
+      if (wait + opening->cost < to_beat) return opening->ready;
     }
     return std::nullopt;
   }

@@ -35,6 +35,8 @@ struct Alternatives {
   struct Opening {
     Time ready;
     double cost = 0;  // By Selection::Cost.
+    // If all the pods like it waited too, the last could start only after so many further runs.
+    int64_t backlog = 0;
   };
 
   Time now;

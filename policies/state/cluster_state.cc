@@ -65,11 +65,6 @@ std::vector<const Tenant*> ClusterState::TenantsOf(const Team& team) const {
   return tenants;
 }
 
-std::optional<int32_t> ClusterState::lowest_priority() const {
-  if (bookings_by_priority_.empty()) return std::nullopt;
-  return bookings_by_priority_.begin()->first;
-}
-
 Rate ClusterState::RateOf(const Resources& resources, NodeId node) const {
   return config_.prices.RateOn(graph_.kind(node), resources);
 }

@@ -85,7 +85,10 @@ class ClusterState {
   // Tenant::Shields or left it.
   uint64_t lines_version() const { return lines_version_; }
   // Of the bookings; empty if there are none.
-  std::optional<int32_t> lowest_priority() const;
+  std::optional<int32_t> lowest_priority() const {
+    if (bookings_by_priority_.empty()) return std::nullopt;
+    return bookings_by_priority_.begin()->first;
+  }
 
   Rate RateOf(const Resources& resources, NodeId node) const;
   // How long a pod with this declared duration is paid for in advance.

@@ -53,11 +53,28 @@ Task<std::string> DescribeFormations(Transaction& what_if, WorkloadRequest reque
   co_return fmt::to_string(fmt::join(parts, ". "));
 }
 
-Task<Explanation> ExplainPod(const Transaction& what_if, const SearchQuery& query) {
+// For a workload that has room in some shape.
+Task<std::string> WhyItDeclines(Transaction& what_if, const WorkloadRequest& request) {
+  const WorkloadPlan plan = co_await PlanWorkload(what_if, request);
+  if (!plan.retry.by_choice) co_return "It waits for its turn";
+  const std::vector<Shape>& shapes = request.roles[0].query.prepared->request().shapes;
+  std::vector<std::string_view> awaited;
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    if ((plan.retry.awaited >> i & 1) != 0) awaited.push_back(shapes[i].label);
+  }
+  co_return fmt::format(
+      "It waits for a faster shape ({}), in which it should still finish sooner. With select: "
+      "preferred it would not wait",
+      fmt::join(awaited, " or "));
+}
+
+Task<Explanation> ExplainPod(Transaction& what_if, const WorkloadRequest& request,
+                             const SearchQuery& query) {
   std::vector<Obstacle> obstacles = co_await FindObstacles(what_if, query);
   Explanation explanation = Summarize(obstacles, *query.prepared);
   if (std::ranges::count(obstacles, FitFailure::kNone, &Obstacle::failure) > 0) {
-    explanation.message += ". It waits for its turn, or for a faster shape";
+    const std::string why = co_await WhyItDeclines(what_if, request);
+    explanation.message += ". " + why;
   }
   co_return explanation;
 }
@@ -75,8 +92,8 @@ Task<std::optional<Explanation>> ExplainGroup(Transaction& what_if, WorkloadRequ
     co_return Because(plan.lacked_balance ? FitFailure::kBalance : FitFailure::kRoom, formations);
   }
   if (!plan.assignments.empty()) {
-    co_return Because(FitFailure::kNone,
-                      "The group fits. It waits for its turn, or for a faster shape");
+    const std::string why = co_await WhyItDeclines(what_if, request);
+    co_return Because(FitFailure::kNone, "The group fits. " + why);
   }
   if (plan.over_quota) {
     co_return Because(FitFailure::kQuota, "The whole group would be over a ResourceQuota");
@@ -176,7 +193,7 @@ Task<Explanation> ExplainAnywhere(ClusterState& cluster, WorkloadRequest request
     if (!Search(what_if, stuck->query).Best()) break;
     co_yield kPause;
   }
-  co_return co_await ExplainPod(what_if, stuck->query);
+  co_return co_await ExplainPod(what_if, request, stuck->query);
 }
 
 }  // namespace

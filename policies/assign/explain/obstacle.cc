@@ -51,6 +51,20 @@ std::vector<const Candidate*> SmallEnoughFor(const NodeKind& kind,
   return found;
 }
 
+// A misspelt GPU model is the usual cause, and most users may not list the nodes.
+std::set<std::string> ModelsOtherThanIn(const Labels& selector, const ClusterState& cluster) {
+  const std::string& label = cluster.config().gpu_model_label;
+  const auto named = selector.find(label);
+  if (named == selector.end()) return {};
+  std::set<std::string> models;
+  for (const auto& [kind, nodes] : cluster.graph().kinds()) {
+    if (const auto model = kind.labels.find(label); model != kind.labels.end())
+      models.insert(model->second);
+  }
+  if (models.contains(named->second)) models.clear();
+  return models;
+}
+
 // What a kind of node lacks when it is empty.
 struct Lack {
   FitFailure failure = FitFailure::kNone;
@@ -124,6 +138,12 @@ Obstacle ObstacleOf(const Transaction& what_if, const SearchQuery& query,
   if (nearest.failure == FitFailure::kMaintenance) {
     nearest.maintenance = cluster.calendar().NextOn(nearest_node, cluster.now());
     nearest.has_begun = nearest.maintenance.start <= cluster.now();
+  }
+  if (nearest.failure == FitFailure::kUnsuited)
+    nearest.models = ModelsOtherThanIn(query.prepared->ConstraintsOf(*candidate).selector, cluster);
+  if (nearest.failure == FitFailure::kBalance || nearest.failure == FitFailure::kBeyondMeans) {
+    nearest.cost = CostOf(cluster.RateOf(candidate->demand.total, nearest_node),
+                          cluster.EstimateFor(candidate->mix.duration));
   }
   nearest.breach = search.checks().breach();
   if (nearest.failure == FitFailure::kBalance) nearest.until = search.checks().retry().at;
@@ -250,7 +270,9 @@ std::string Describe(const Obstacle& obstacle, const PreparedRequest& prepared,
                      bool with_free_amounts) {
   switch (obstacle.failure) {
     case FitFailure::kUnsuited:
-      return "no node matches its selector, affinity and tolerations";
+      return fmt::format("no node matches its selector, affinity and tolerations{}{}",
+                         obstacle.models.empty() ? "" : "; the nodes' GPU models are ",
+                         fmt::join(obstacle.models, ", "));
     case FitFailure::kVolume:
       return "no suitable node can reach its volumes";
     case FitFailure::kVetoed:
@@ -281,7 +303,9 @@ std::string Describe(const Obstacle& obstacle, const PreparedRequest& prepared,
       return fmt::format("its {} is outside LimitRange {}", obstacle.breach.resource,
                          obstacle.breach.object);
     case FitFailure::kBeyondMeans:
-      return "costs more than the namespace's Allocation can ever hold";
+      return fmt::format(
+          "costs more than the namespace's Allocation can ever hold; it needs {} credits",
+          FormatCredits(obstacle.cost));
     case FitFailure::kTooLong:
       return fmt::format(
           "its time limit of {} is above the {} that its team's timeLimit allows",
@@ -330,7 +354,10 @@ std::string Describe(const Obstacle& obstacle, const PreparedRequest& prepared,
     case FitFailure::kReserved:
       return "the nodes with room are reserved for a pod that has waited longer";
     case FitFailure::kBalance:
-      return "the namespace's balance does not cover it";
+      return fmt::format(
+          "the namespace's balance does not cover it; it needs {} credits, besides those that are "
+          "reserved for other pods",
+          FormatCredits(obstacle.cost));
     case FitFailure::kNone:
       break;
   }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,8 @@ struct Obstacle {
   FitFailure failure = FitFailure::kNone;  // On the node where the shape comes nearest to starting.
   std::optional<Shortfall> shortfall;      // For kTooLarge, kUnreadyDevices and kRoom.
   Breach breach;                           // For a quota or a limit.
+  Credits cost = 0;                        // For kBalance and kBeyondMeans.
+  std::set<std::string> models;  // For kUnsuited: those that there are, if it names another.
   Period maintenance;
   bool has_begun = false;  // That has.
   Taint taint;             // For kTainted and kUnavailable.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <array>
 
+#include "model/match/knapsack.h"
 #include "policies/assign/place/checks.h"
 #include "policies/tuning.h"
 
@@ -45,13 +46,6 @@ std::string WordsFor(Cause cause, const std::string& node) {
   return cause == kNoCause ? "" : fmt::format("{}, as on {}", kWords[cause], node);
 }
 
-int64_t TimesIn(const Resources& need, const Resources& free) {
-  int64_t times = kMaxWorkers;
-  for (const auto& [name, amount] : need)
-    times = amount > 0 ? std::min(times, free[name] / amount) : times;
-  return times;
-}
-
 // How many members would fit without each cause. It goes by amounts alone.
 struct Census {
   std::array<int64_t, kCauses> members{};
@@ -68,7 +62,7 @@ struct Census {
     for (int cause = kNoCause; cause < kCauses; ++cause) {
       free += held[cause];
       const bool serves = (*candidate.suitability)[node] == Suits::kNow || cause == kUnavailable;
-      const int64_t fit = serves ? TimesIn(candidate.demand.total, free) : 0;
+      const int64_t fit = serves ? TimesCovered(candidate.demand.total, free, kMaxWorkers) : 0;
       members[cause] += fit;
       if (std::exchange(before, fit) < fit && example[cause].empty())
         example[cause] = graph.node(node).spec.name;

@@ -32,7 +32,8 @@ std::string_view WordsFor(FitFailure failure) {
     case FitFailure::kPromised:
       return "it is made preemptible, or with a time limit that ends before that guarantee begins";
     case FitFailure::kMaintenance:
-      return "the maintenance has ended, or it is made again with a time limit that ends before it";
+      return "the maintenance has ended or, if that is still to come, it is made again with a time "
+             "limit that ends before it";
     case FitFailure::kUnreadyDevices:
     case FitFailure::kUnavailable:
       return "the nodes that suit it are ready again";

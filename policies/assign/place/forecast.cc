@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "model/match/fit.h"
+#include "model/match/knapsack.h"
 #include "policies/assign/place/group_planner.h"
 
 namespace orslot {
@@ -163,17 +164,19 @@ std::optional<Forecast> SoonestFor(ClusterState& cluster, const SearchQuery& que
   // Few nodes are forecast, so each is put in order and judged only when its turn comes.
   std::vector<std::pair<double, NodeId>> nodes;
   nodes.reserve(graph.ids().size());
-  std::map<const NodeKind*, bool> serves;
+  std::map<const NodeKind*, int64_t> holds;
+  int64_t at_once = 0;
   for (std::span<const NodeId> left = graph.ids(); !left.empty(); left = left.subspan(1)) {
     const NodeId node = left.front();
     graph.Prefetch(left);
     if ((*candidate.suitability)[node] == Suits::kNever) continue;
-    const auto [kind, is_new] = serves.try_emplace(&graph.kind(node));
+    const auto [kind, is_new] = holds.try_emplace(&graph.kind(node));
     if (is_new) {
-      kind->second = graph.kind(node).empty.free.Covers(candidate.demand.total) &&
-                     checks.OnKind(candidate, node) == FitFailure::kNone;
+      kind->second = TimesCovered(candidate.demand.total, graph.kind(node).empty.free, INT32_MAX);
+      if (kind->second > 0 && checks.OnKind(candidate, node) != FitFailure::kNone) kind->second = 0;
     }
-    if (kind->second) nodes.emplace_back(Missing(candidate.demand, graph.room(node)), node);
+    at_once += kind->second;
+    if (kind->second > 0) nodes.emplace_back(Missing(candidate.demand, graph.room(node)), node);
   }
   // In an outlook most nodes may never serve. Its caller looks at the likely ones by themselves.
   const bool gives_up = outlook && query.spoken_for.empty();
@@ -194,6 +197,7 @@ std::optional<Forecast> SoonestFor(ClusterState& cluster, const SearchQuery& que
       soonest = forecast;
     }
   }
+  if (soonest) soonest->at_once = at_once;
   return soonest;
 }
 

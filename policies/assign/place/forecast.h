@@ -30,6 +30,7 @@ struct Forecast {
   Time ready;
   bool declared = true;  // `ready` follows from declared durations alone.
   int endings = 0;       // How many pods must end first.
+  int64_t at_once = 1;   // From SoonestFor: how many like it the nodes could hold if emptied.
 };
 
 // The node that will serve `candidate` first, of those where only room is lacking. In a large

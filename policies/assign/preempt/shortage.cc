@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/match/knapsack.h"
+
 namespace orslot {
 
 Shortage::Shortage(const Graph& graph, const WorkloadRequest& request)
@@ -36,10 +38,8 @@ Resources Shortage::MostNeededOn(const NodeKind& kind) const {
   Resources most;
   for (const Role& role : request_.roles) {
     for (const CandidatePtr& candidate : role.query.prepared->candidates()) {
-      Amount pods = request_.chooses_size() ? kMaxWorkers : role.count;
-      for (const auto& [name, amount] : candidate->demand.total) {
-        if (amount > 0) pods = std::min(pods, kind.empty.free[name] / amount);
-      }
+      const Amount pods = TimesCovered(candidate->demand.total, kind.empty.free,
+                                       request_.chooses_size() ? kMaxWorkers : role.count);
       for (const auto& [name, amount] : candidate->demand.total)
         most.Set(name, std::min(most[name] + pods * amount, kMaxAmount));
     }

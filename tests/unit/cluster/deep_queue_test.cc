@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
+
+#include "policies/tuning.h"
 #include "tests/unit/cluster/teams.h"
 
 namespace orslot {
@@ -9,7 +11,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int kWaiting = 200;
+constexpr int kWaiting = 400;
+static_assert(kWaiting > kLongestStretch);
 
 class DeepQueueTest : public testing::Test {
  protected:
@@ -22,7 +25,7 @@ class DeepQueueTest : public testing::Test {
     for (int i = 0; i < kWaiting; ++i) {
       world_.Submit({fmt::format("p{}", i),
                      fmt::format("[{{label: a, resources: {{cpu: {}}}, duration: {}s}}]",
-                                 i == kWaiting - 1 ? 1 : 4, 3600 + i)});
+                                 i == kWaiting - 1 ? 1 : 4, 3600 + i / 2.0)});
       world_.RunFor(1ms);
     }
   }
@@ -73,7 +76,7 @@ TEST_F(DeepQueueTest, FreedRoomGoesToTheFirstThatFitsHoweverFarBack) {
 
   world_.SetNode({.name = "n", .allocatable = {{"cpu", 9 * kUnit}, {"pods", kKubeletPods}}});
   world_.RunFor();
-  EXPECT_THAT(Running(), testing::ElementsAre("p1", "p199", "p2"));
+  EXPECT_THAT(Running(), testing::ElementsAre("p1", "p2", "p399"));
 }
 
 TEST_F(DeepQueueTest, CreditsGoToTheFirstThatTheyCoverAsSoonAsTheyDo) {
@@ -82,11 +85,11 @@ TEST_F(DeepQueueTest, CreditsGoToTheFirstThatTheyCoverAsSoonAsTheyDo) {
   world_.RunFor(15min);
   EXPECT_THAT(Running(), testing::IsEmpty());
   world_.RunFor(1min);
-  EXPECT_THAT(Running(), testing::ElementsAre("p199"));
+  EXPECT_THAT(Running(), testing::ElementsAre("p399"));
   world_.RunFor(59min);
-  EXPECT_THAT(Running(), testing::ElementsAre("p199"));
+  EXPECT_THAT(Running(), testing::ElementsAre("p399"));
   world_.RunFor(2min);
-  EXPECT_THAT(Running(), testing::ElementsAre("p0", "p199"));
+  EXPECT_THAT(Running(), testing::ElementsAre("p0", "p399"));
 }
 
 TEST_F(DeepQueueTest, UnderALimitTheFirstThatFitsGoesAtOnceHoweverFarBack) {
@@ -98,7 +101,7 @@ TEST_F(DeepQueueTest, UnderALimitTheFirstThatFitsGoesAtOnceHoweverFarBack) {
 
   world_.SetAllocation("team", Limit(5));
   world_.RunFor();
-  EXPECT_THAT(Running(), testing::ElementsAre("p1", "p199"));
+  EXPECT_THAT(Running(), testing::ElementsAre("p1", "p399"));
   EXPECT_THAT(world_.offences(), testing::IsEmpty());
 }
 
@@ -113,7 +116,7 @@ TEST_F(DeepQueueTest, AGroupBehindHundredsThatDoNotFitGoesBeforeAYoungerPod) {
   world_.RunFor(1s);
   world_.End(small);
   world_.RunFor();
-  EXPECT_THAT(Running(), testing::ElementsAre("", "g199-0", "g199-1"));
+  EXPECT_THAT(Running(), testing::ElementsAre("", "g399-0", "g399-1"));
 }
 
 TEST(VainSearchesForVictims, CeaseOnceNothingChanges) {

@@ -1,5 +1,6 @@
 // A group is what its live members make it.
 
+#include "policies/tuning.h"
 #include "tests/unit/cluster/scenario.h"
 
 namespace orslot {
@@ -186,40 +187,73 @@ TEST(LargeGroup, PassesFilterWhicheverOfItsNodesAreSampled) {
   EXPECT_THAT(scheduler.CheckInvariants(), testing::IsEmpty());
 }
 
-TEST(LargeGroup, GivesItsLastMemberTimeToFailFilterHoweverLongTheFirstHaveWaited) {
-  constexpr int kWorkers = 20;
-  Scheduler scheduler({});
-  const Time begin = ParseTime("2030-01-01");
-  scheduler.SetTime(begin);
-  scheduler.SetNode(
-      {.name = "n", .allocatable = {{"cpu", kWorkers * kUnit}, {"pods", kWorkers * kUnit}}});
-  scheduler.Start();
-  const auto create = [&](const std::string& name) {
-    Pod pod = ReadNewPod(Member(name, Only("cpu: 1"), kWorkers).ToJson());
+// Jobs whose members need no gates, with the test in kube-scheduler's place.
+class UngatedGroup : public testing::Test {
+ protected:
+  UngatedGroup() {
+    constexpr Amount kPlenty = 2 * kMostOpenBinds * kUnit;
+    scheduler_.SetTime(begin_);
+    scheduler_.SetNode({.name = "n", .allocatable = {{"cpu", kPlenty}, {"pods", kPlenty}}});
+    scheduler_.Start();
+  }
+
+  // Empty if it is gated.
+  std::optional<Pod> Create(const std::string& name, int workers, const std::string& group = "g") {
+    PodTemplate member = Member(name, Only("cpu: 1"), workers);
+    member.group = group;
+    Pod pod = ReadNewPod(member.ToJson());
     auto pending = std::make_shared<Pending>(*pod.pending);
-    pending->alike = kWorkers;
+    pending->alike = workers;
     pending->replaceable = true;
     pod.pending = pending;
-    const AdmissionResponse admitted = scheduler.Admit(pod, {name});
-    EXPECT_FALSE(admitted.gated);
+    const AdmissionResponse admitted = scheduler_.Admit(pod, {name});
+    if (admitted.gated) return std::nullopt;
     pending = std::make_shared<Pending>(*pending);
     pending->record = admitted.record;
     pod.pending = pending;
     pod.ref.uid = name;
-    scheduler.SetPod(pod);
+    scheduler_.SetPod(pod);
     return pod;
-  };
-  const std::vector<std::string_view> nodes{"n"};
-  for (int i = 1; i < kWorkers; ++i) {
-    const Filtered filtered = scheduler.Filter(create(std::to_string(i)), nodes);
-    ASSERT_EQ(filtered.verdicts[0], Filtered::kPasses) << i << ": " << filtered.reasons[0];
+  }
+  bool Passes(const std::optional<Pod>& pod) {
+    const std::vector<std::string_view> nodes{"n"};
+    return pod && scheduler_.Filter(*pod, nodes).verdicts[0] == Filtered::kPasses;
   }
 
-  scheduler.SetTime(begin + 3s);
-  create("last");
-  EXPECT_EQ(scheduler.Bind("1", "n").kind, BindDecision::Kind::kWait);
-  scheduler.SetTime(begin + 3s + kBindPatience);
-  EXPECT_EQ(scheduler.Bind("1", "n").kind, BindDecision::Kind::kBind);
+  const Time begin_ = ParseTime("2030-01-01");
+  Scheduler scheduler_{{}};
+};
+
+TEST_F(UngatedGroup, GivesItsLastMemberTimeToFailFilterHoweverLongTheFirstHaveWaited) {
+  constexpr int kWorkers = 20;
+  for (int i = 1; i < kWorkers; ++i) ASSERT_TRUE(Passes(Create(std::to_string(i), kWorkers))) << i;
+
+  scheduler_.SetTime(begin_ + 3s);
+  ASSERT_TRUE(Create("last", kWorkers));
+  EXPECT_EQ(scheduler_.Bind("1", "n").kind, BindDecision::Kind::kWait);
+  scheduler_.SetTime(begin_ + 3s + kBindPatience);
+  EXPECT_EQ(scheduler_.Bind("1", "n").kind, BindDecision::Kind::kBind);
+}
+
+TEST_F(UngatedGroup, ResumesOnlyItsOwnBindsWhenItsLastMemberPasses) {
+  ASSERT_TRUE(Passes(Create("other", 2, "another")));
+  ASSERT_TRUE(Passes(Create("first", 2)));
+  ASSERT_TRUE(Passes(Create("last", 2)));
+  std::vector<std::string> resumed;
+  for (const Action& action : scheduler_.RunToRest()) {
+    if (const auto* resume = std::get_if<action::ResumeBinds>(&action))
+      resumed.insert(resumed.end(), resume->uids.begin(), resume->uids.end());
+  }
+  EXPECT_THAT(resumed, testing::ElementsAre("first", "last"));
+}
+
+TEST_F(UngatedGroup, IsGatedOnceTooManyBindsAreOpen) {
+  constexpr int kWaitingInEach = 100;
+  for (int i = 0; i < kMostOpenBinds; ++i) {
+    const std::string group = "g" + std::to_string(i / kWaitingInEach);
+    ASSERT_TRUE(Passes(Create(std::to_string(i), kWaitingInEach + 1, group))) << i;
+  }
+  EXPECT_FALSE(Create("late", 2));
 }
 
 }  // namespace

@@ -65,6 +65,14 @@ TEST_F(TimeLimit, CountsFromTheStartAndNotFromTheWait) {
   EXPECT_FALSE(Ended("a-second"));
 }
 
+TEST_F(TimeLimit, IsShownAsTheEndAlsoOnceItHasPassed) {
+  world_->Apply(Gpus("a-job", 1, kAnHour));
+  const Time due = StartOf("a-job") + 1h;
+  ExpectEnd({"a-job"}, due);
+  const Time shown = world_->scheduler().Running("a").workloads.at(0).end;
+  EXPECT_TRUE(shown >= due && shown <= due + 2s) << FormatTime(shown);
+}
+
 TEST_F(TimeLimit, OutlastsARestart) {
   world_->Apply(Gpus("a-job", 1, kAnHour));
   world_->RunFor(30min);

@@ -150,20 +150,36 @@ TEST_F(BinderTest, AfterARestartAsksThePodWhetherItIsOurs) {
   EXPECT_THAT(Bind({"team", "ours", "an older one"}).get(), HasSubstr("replaced"));
 }
 
-TEST_F(BinderTest, HoldsAMembersBindOpenUntilTheLastHasPassedFilter) {
-  std::vector<PodRef> members;
-  for (const char* name : {"w0", "w1"}) {
-    PodTemplate member = Template(name);
-    member.group = "g";
-    member.workers = 2;
-    Show(members.emplace_back(Store(member, /*gated=*/false)));
+class GroupBinderTest : public Writers {
+ protected:
+  GroupBinderTest() {
+    for (const char* name : {"w0", "w1"}) {
+      PodTemplate member = Template(name);
+      member.group = "g";
+      member.workers = 2;
+      Show(members_.emplace_back(Store(member, /*gated=*/false)));
+    }
+    Filter(members_[0]);
   }
-  Filter(members[0]);
-  std::future<std::string> first = Bind(members[0]);
+
+  std::vector<PodRef> members_;
+};
+
+TEST_F(GroupBinderTest, HoldsAMembersBindOpenUntilTheLastHasPassedFilter) {
+  std::future<std::string> first = Bind(members_[0]);
   EXPECT_EQ(Tickets(), 2);
   EXPECT_EQ(Requests("/binding"), 0);
-  Filter(members[1]);
+  Filter(members_[1]);
   EXPECT_EQ(first.get(), "");
+}
+
+TEST_F(GroupBinderTest, KeepsOnlyTheLaterOfTwoOpenBinds) {
+  std::future<std::string> earlier = Bind(members_[0]);
+  std::future<std::string> later = Bind(members_[0]);
+  EXPECT_THAT(earlier.get(), HasSubstr("a later bind"));
+  Filter(members_[1]);
+  EXPECT_EQ(later.get(), "");
+  EXPECT_EQ(Requests("/binding"), 1);
 }
 
 }  // namespace

@@ -255,6 +255,23 @@ TEST(Fastest, WaitsForABetterShapeOnlyIfThatEndsSooner) {
   EXPECT_EQ(LastGrantByFastest(first + JobLine("b", 10, FastOrSlow(100, 150))), "slow slow 10-160");
 }
 
+// Four runs on the fast node take less time than one on the slow, and five take more.
+TEST(Fastest, ASweepTakesTheSlowShapeWhileItsLastPodWouldFinishLater) {
+  const auto grants = [](int pods, int seconds_apart) {
+    std::string jobs;
+    for (int i = 0; i < pods; ++i)
+      jobs += JobLine(fmt::format("p{}", i), i * seconds_apart, FastOrSlow(100, 450));
+    return Simulated(NodeYaml("fast", 4, 1) + NodeYaml("slow", 4, 1), jobs, "select=fastest")
+        .Grants();
+  };
+  const auto slow = testing::StartsWith("slow");
+  EXPECT_THAT(grants(4, 0), testing::Each(testing::Not(slow)));
+  EXPECT_THAT(grants(5, 0), testing::Contains("slow slow 0-450"));
+  EXPECT_THAT(grants(5, 1), testing::Contains("slow slow 4-454"));
+  EXPECT_THAT(grants(22, 0), testing::IsSupersetOf(
+                                 {"slow slow 0-450", "slow slow 450-900", "slow slow 900-1350"}));
+}
+
 TEST(Fastest, StopsWaitingForAPodThatOverruns) {
   EXPECT_EQ(LastGrantByFastest(JobLine("a", 0, FastOrSlow(100, 9000), R"("runFraction": 50)") +
                                JobLine("b", 10, FastOrSlow(100, 1000))),
