@@ -54,17 +54,15 @@ Lane::Rest Lane::After(const QueueKey& key) {
   return RestFrom([&](const QueueKey& it) { return !IsFiledBefore(key, it); });
 }
 
-void Lane::Add(const Entry& entry) {
-  if (empty()) stretches_.push_back({std::pmr::vector<Entry>(&pool_)});
+void Lane::Add(Entry entry) {
+  if (empty()) stretches_.emplace_back();
   const auto [stretch, position] = Locate(entry.key);
-  std::pmr::vector<Entry>& entries = stretch->entries;
-  entries.insert(position, {entry.key, entry.id, entry.needs.CopyInto(pool_), entry.holds_out,
-                            entry.has_looked});
-  stretch->summary.Cover(entry);
+  std::vector<Entry>& entries = stretch->entries;
+  stretch->summary.Cover(*entries.insert(position, std::move(entry)));
   if (entries.size() < kLongestStretch) return;
 
   const auto middle = entries.begin() + kLongestStretch / 2;
-  Stretch later{{std::make_move_iterator(middle), std::make_move_iterator(entries.end()), &pool_}};
+  Stretch later{{std::make_move_iterator(middle), std::make_move_iterator(entries.end())}};
   entries.erase(middle, entries.end());
   entries.shrink_to_fit();
   stretch->outdated = true;

@@ -6,7 +6,6 @@
 #pragma once
 
 #include <array>
-#include <memory_resource>
 #include <optional>
 #include <span>
 #include <vector>
@@ -51,7 +50,7 @@ class Lane {
   Rest From(Line line);
   Rest After(const QueueKey& key);
 
-  void Add(const Entry& entry);
+  void Add(Entry entry);
   // These require an entry with the key.
   Entry& At(const QueueKey& key) { return *Locate(key).entry; }
   Entry Take(const QueueKey& key);
@@ -63,13 +62,13 @@ class Lane {
 
  private:
   struct Stretch {
-    std::pmr::vector<Entry> entries;  // Never empty.
+    std::vector<Entry> entries;  // Never empty.
     Summary summary;
     bool outdated = true;
   };
   struct Position {
     std::vector<Stretch>::iterator stretch;
-    std::pmr::vector<Entry>::iterator entry;
+    std::vector<Entry>::iterator entry;
   };
 
   // Of the first whose key is not `passed`, or else the end of the last stretch. Requires entries.
@@ -79,8 +78,6 @@ class Lane {
   template <typename Passed>
   Rest RestFrom(Passed passed);
 
-  // The lane is read several times faster if its entries and their Needs lie close together.
-  std::pmr::unsynchronized_pool_resource pool_;
   std::vector<Stretch> stretches_;
 };
 

@@ -10,9 +10,11 @@ void Waitlist::Activate(ClassId id) {
   woken_.insert(id);
 }
 
-void Waitlist::Refuse(const std::string& ns, Lane::Entry entry, const RetryWhen& retry) {
-  const ClassId id = entry.id;
+void Waitlist::Refuse(const std::string& ns, const Lane::Entry& refused, const RetryWhen& retry) {
+  const ClassId id = refused.id;
   if (woken_.contains(id)) return;
+  Lane::Entry entry{refused.key, id, refused.needs.CopyInto(needs_pool_), retry.by_choice,
+                    refused.has_looked};
   Unfile(id);
   active_.erase(id);
   called_.erase(id);
@@ -20,12 +22,11 @@ void Waitlist::Refuse(const std::string& ns, Lane::Entry entry, const RetryWhen&
     for (const Right right : {kByGuarantee, kByRank})
       entry.has_looked[right] |= look->second.by[right];
   }
-  entry.holds_out = retry.by_choice;
   entry.needs.barred = retry.tenant_loosens && !retry.by_choice;
   if (retry.queue_advances) behind_others_[entry.key] = id;
   const auto in = waiting_.try_emplace(ns).first;
   filed_[id] = {in, entry.key};
-  in->second.lane.Add(entry);
+  in->second.lane.Add(std::move(entry));
   if (!retry.by_choice) AwaitCredits(ns, retry.at);
 }
 
@@ -36,7 +37,7 @@ void Waitlist::Rekey(ClassId id, const QueueKey& key) {
   if (behind_others_.contains(before)) behind_others_[key] = id;
   Lane::Entry entry = *Unfile(id);
   filed_[id] = {in, entry.key = key};
-  in->second.lane.Add(entry);
+  in->second.lane.Add(std::move(entry));
 }
 
 void Waitlist::Forget(ClassId id) {

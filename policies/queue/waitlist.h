@@ -12,6 +12,7 @@
 
 #include <array>
 #include <map>
+#include <memory_resource>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -51,7 +52,7 @@ class Waitlist {
   // It is to be tried in full, whatever was found before.
   void Activate(ClassId id);
   // One that was activated during the pass stays active, since it may have missed the first turn.
-  void Refuse(const std::string& ns, Lane::Entry entry, const RetryWhen& retry);
+  void Refuse(const std::string& ns, const Lane::Entry& refused, const RetryWhen& retry);
   // Its first workload is now a later one.
   void Rekey(ClassId id, const QueueKey& key);
   void Forget(ClassId id);
@@ -133,6 +134,9 @@ class Waitlist {
   const ClusterState& cluster_;
   std::set<ClassId> active_;
   std::set<ClassId> woken_;  // Since the pass began.
+  // A lane is read several times faster if its Needs lie close together. A pool for each lane would
+  // take tens of kilobytes for each namespace.
+  std::pmr::unsynchronized_pool_resource needs_pool_;
   ByNamespace waiting_;
   std::unordered_map<ClassId, Filing> filed_;
   std::map<QueueKey, ClassId> behind_others_;
