@@ -222,3 +222,18 @@ def test_an_allocations_own_dates_are_said_to_do_nothing_without_a_rate(cluster,
         return condition(cluster.api.refresh(allocation), "Effective")
 
     assert "rate" in wait_until(effective, "the condition")["message"]
+
+
+def test_a_sweep_takes_free_cores_but_its_last_pods_wait_for_the_gpu(cluster, start_orslot):
+    cluster.add_node("gpu-node", cpu=1, gpus=1)
+    cluster.add_node("cpu-node", cpu=64)
+    start_orslot()
+    request = [shape("gpu", {GPU: 1}, speed=1), shape("cpu", {"cpu": 2}, speed=1 / 3.5)]
+    trial = objects.pod("sweep", request, annotations={"orslot.io/duration": "1h"})
+
+    cluster.create(workloads.job(trial, parallelism=10))
+
+    bound = cluster.wait_counts(bound=8, waiting=2)
+    assert sorted(map(objects.shape_of, bound)) == ["cpu"] * 7 + ["gpu"]
+    last = cluster.waiting()[0]
+    wait_until(lambda: "It waits for a faster shape (gpu)" in cluster.wait_reason(last, "Capacity"))

@@ -208,6 +208,19 @@ TEST_F(OwnTeam, AReclaimTakesTheLowPriorityAndNotTheNewer) {
   EXPECT_THAT(Victims(), ElementsAre("a-low"));
 }
 
+TEST_F(OwnTeam, AJobThatGoesForItsOwnTeamsServerIsToldSo) {
+  Build(2, 1);
+  Team("a", "guaranteed: {gpu: 1}");
+  ApplyEach("a-job", 2);
+  world_->Apply(As(kStatefulSet, Gpus("a-server", 1)));
+  std::vector<std::string> messages;
+  for (const Action& action : world_->actions()) {
+    if (const auto* evict = std::get_if<action::Evict>(&action))
+      messages.push_back(evict->pods[0].message);
+  }
+  EXPECT_THAT(messages, ElementsAre(testing::HasSubstr("does not cover all of the team's work")));
+}
+
 TEST_F(OwnTeam, AServicesNextReplicaIsFirstInItsTeam) {
   Build(1, 2);
   Team("a", "guaranteed: {gpu: 2}");
