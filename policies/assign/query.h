@@ -72,7 +72,7 @@ struct SearchQuery {
   bool minds_neighbours = true;
 
   std::optional<Duration> guess;    // At speed 1, for a pod that has speeds and no duration.
-  int64_t followers = 0;            // The pods like it that wait behind it.
+  int64_t others_like_it = 0;       // As Classes::OthersLike.
   Time starts;                      // For the calendar, if that is later than now.
   bool avoids_maintenance = false;  // It keeps off nodes on which maintenance could end its run.
 

@@ -40,7 +40,7 @@ class CorePart {
     SearchQuery& query = lineup.request.roles[0].query;
     const QueuedPod& first = workload.first();
     query.guess = bound_.GuessFor(first.requirements(), first.pending().run_time_key);
-    query.followers = std::ssize(queue_.classes().Of(workload)->workloads) - 1;
+    query.others_like_it = queue_.classes().OthersLike(workload);
     return lineup;
   }
 

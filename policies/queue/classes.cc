@@ -8,6 +8,7 @@ void Classes::Refile(const Workload& workload) {
   if (before) {
     in_order_.erase(before->in->head_key());
     before->in->workloads.erase(before->key);
+    CountAlike(*before->in, -1);
   }
   std::optional<Filing> after;
   if (!workload.queued().empty()) after = filed_[&workload] = Enter(workload);
@@ -35,6 +36,11 @@ const EquivalenceClass* Classes::Of(const Workload& workload) const {
   return found != filed_.end() ? found->second.in : nullptr;
 }
 
+int64_t Classes::OthersLike(const Workload& workload) const {
+  const auto* const likeness = std::get_if<Likeness>(Of(workload)->key);
+  return likeness != nullptr ? alike_.at({likeness->prepared, likeness->category}) - 1 : 0;
+}
+
 std::vector<ClassId> Classes::Ids() const {
   std::vector<ClassId> ids;
   ids.reserve(in_order_.size());
@@ -53,6 +59,7 @@ Classes::Filing Classes::Enter(const Workload& workload) {
   }
   if (!joined.workloads.empty()) in_order_.erase(joined.head_key());
   joined.workloads.emplace(key, &workload);
+  CountAlike(joined, 1);
   in_order_[joined.head_key()] = &joined;
   // An earlier workload may be let onto nodes that were reserved against the old head.
   if (joined.head_key() == key) {
@@ -60,6 +67,14 @@ Classes::Filing Classes::Enter(const Workload& workload) {
     waitlist_.Activate(joined.id);
   }
   return {&joined, key};
+}
+
+void Classes::CountAlike(const EquivalenceClass& in, int change) {
+  const auto* const likeness = std::get_if<Likeness>(in.key);
+  if (likeness == nullptr) return;
+  const auto count = alike_.try_emplace({likeness->prepared, likeness->category}).first;
+  count->second += change;
+  if (count->second == 0) alike_.erase(count);
 }
 
 void Classes::Close(EquivalenceClass& left) {

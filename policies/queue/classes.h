@@ -54,6 +54,9 @@ class Classes {
   const EquivalenceClass* Find(ClassId id) const;
   // Null unless the workload is queued.
   const EquivalenceClass* Of(const Workload& workload) const;
+  // How many other lone pods wait with a queued pod's request and category. They may be in several
+  // classes, since they can differ in what they have been written with.
+  int64_t OthersLike(const Workload& workload) const;
   // By their first workloads.
   const std::map<QueueKey, const EquivalenceClass*>& in_order() const { return in_order_; }
   // Their ids in that order, for a loop that changes them.
@@ -66,6 +69,7 @@ class Classes {
   };
 
   Filing Enter(const Workload& workload);
+  void CountAlike(const EquivalenceClass& in, int change);
   // After a workload has been taken out.
   void Close(EquivalenceClass& left);
 
@@ -76,6 +80,7 @@ class Classes {
   std::unordered_map<ClassId, const EquivalenceClass*> by_id_;
   std::map<QueueKey, const EquivalenceClass*> in_order_;
   std::unordered_map<const Workload*, Filing> filed_;
+  std::map<std::pair<const PreparedRequest*, Category>, int64_t> alike_;
 };
 
 }  // namespace orslot

@@ -28,7 +28,7 @@ std::optional<Time> WorthWaitingUntil(ClusterState& cluster, const Search& searc
       return std::nullopt;
     awaited |= others[mix]->mix.shapes;
     return Alternatives::Opening{soonest->ready, search.CostOn(*others[mix], soonest->node),
-                                 search.query().followers / soonest->at_once};
+                                 search.query().others_like_it / soonest->at_once};
   };
   const PreparedRequest& prepared = search.prepared();
   return prepared.selection().WorthWaitingUntil(prepared.request(), best.cost, alternatives);
