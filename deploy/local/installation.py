@@ -5,6 +5,7 @@ read from the plain manifests, so whatever runs locally runs under the rules tha
 """
 
 import base64
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -44,6 +45,8 @@ class Installation:
         self.api = plane.as_service_account(manifests.NAMESPACE, "orslot")
         definitions = manifests.shipped("CustomResourceDefinition")
         wait_until(lambda: all(map(self._is_established, definitions)), "the CRDs")
+        # The API server takes up new policies only once a second.
+        wait_until(self._refuses_forged_bindings, "the admission policy")
 
     def start_scheduler(self, name: str = "orslot", **extender: object) -> Process:
         """Starts a kube-scheduler that calls orslot. `extender` overrides the shipped entry."""
@@ -96,6 +99,14 @@ class Installation:
         except ApiError:
             return True
         return False
+
+    def _refuses_forged_bindings(self) -> bool:
+        """Asks as kube-scheduler, which may bind, since the policy trusts an administrator."""
+        metadata = {"name": "probe", "annotations": {"orslot.io/grant": ""}}
+        binding = json.dumps({"metadata": metadata, "target": {"name": "probe"}})
+        path = "/api/v1/namespaces/default/bindings?dryRun=All"
+        command = ["--as=system:kube-scheduler", "create", "--raw", path, "--filename=-"]
+        return "denied request" in self.plane.kubectl(*command, stdin=binding).stderr
 
     def _is_established(self, definition: Json) -> bool:
         status = self.plane.api.refresh(definition).get("status", {})
