@@ -12,6 +12,7 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -20,20 +21,26 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 CONFIG = ROOT / ".clang-tidy"
 PROJECT_INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
+# Most of a source's time goes into these headers, the heaviest first. A source gets one
+# precompiled only if it includes it anyway, so that no missing include is hidden.
+HEAVY_HEADERS = (
+    "tests/unit/cluster/scenario.h",
+    "policies/lifecycle/core.h",
+    "policies/state/cluster_state.h",
+    "policies/scheduler.h",
+    "model/pod/pod.h",
+    "model/api/constraints.h",
+)
 
 
 @dataclass(frozen=True)
 class Check:
     source: Path
     command: tuple[str, ...]
+    precompile: tuple[str, ...] = ()
 
     def fingerprint(self, version: bytes) -> str:
-        files = {CONFIG, self.source}
-        unread = [self.source]
-        while unread:
-            new = set(includes(unread.pop())) - files
-            files |= new
-            unread += new
+        files = {CONFIG, *with_includes(self.source)}
         contents = [version, repr(self).encode(), *(path.read_bytes() for path in sorted(files))]
         return hashlib.sha256(b"\0".join(contents)).hexdigest()
 
@@ -41,6 +48,33 @@ class Check:
 def includes(file: Path) -> list[Path]:
     named = (ROOT / name for name in PROJECT_INCLUDE.findall(file.read_text()))
     return [path for path in named if path.exists()]
+
+
+def with_includes(source: Path) -> set[Path]:
+    files = {source}
+    unread = [source]
+    while unread:
+        new = set(includes(unread.pop())) - files
+        files |= new
+        unread += new
+    return files
+
+
+def compile_alone(source: Path, flags: list[str]) -> Check:
+    command = ("clang++", "-fsyntax-only", *flags, str(source))
+    included = with_includes(source)
+    for header in (ROOT / name for name in HEAVY_HEADERS):
+        if header in included:
+            precompile = ("clang++", "-fpch-instantiate-templates", *flags, "-xc++-header")
+            return Check(source, command, (*precompile, str(header)))
+    return Check(source, command)
+
+
+def succeeds(*command: str) -> bool:
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode != 0:
+        print(result.stdout or result.stderr, end="", flush=True)
+    return result.returncode == 0
 
 
 def read_checks(build: Path, wanted: list[Path]) -> Iterator[Check]:
@@ -59,7 +93,7 @@ def read_checks(build: Path, wanted: list[Path]) -> Iterator[Check]:
         tidy = ("clang-tidy", "--quiet", f"--config-file={CONFIG}")
         yield Check(unit, (*tidy, str(unit), "--", *flags))
         for source in sources if len(joined) > 1 else []:
-            yield Check(source, ("clang++", "-fsyntax-only", *flags, str(source)))
+            yield compile_alone(source, flags)
 
 
 def main() -> int:
@@ -68,24 +102,32 @@ def main() -> int:
     passed.mkdir(exist_ok=True)
     version = subprocess.check_output(["clang-tidy", "--version"])
 
-    def is_clean(check: Check) -> bool:
-        record = passed / check.fingerprint(version)
-        if not record.exists():
-            result = subprocess.run(check.command, capture_output=True, text=True)
-            if result.returncode != 0:
-                print(result.stdout or result.stderr, end="", flush=True)
-                return False
-            record.touch()
-        return True
-
     # The long ones first, so that no core idles at the end.
     checks = sorted(
         read_checks(build, wanted or [ROOT]), key=lambda check: check.command[0] == "clang++"
     )
     if not checks:
         sys.exit("The build has no such sources.")
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        return 0 if all(list(pool.map(is_clean, checks))) else 1
+    records = {check: passed / check.fingerprint(version) for check in checks}
+    due = [check for check in checks if not records[check].exists()]
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool,
+    ):
+        commands = {check.precompile for check in due if check.precompile}
+        headers = {command: f"{folder}/{number}.pch" for number, command in enumerate(commands)}
+        if not all(pool.map(lambda command: succeeds(*command, "-o", headers[command]), headers)):
+            return 1
+
+        def is_clean(check: Check) -> bool:
+            header = ("-include-pch", headers[check.precompile]) if check.precompile else ()
+            if not succeeds(*check.command, *header):
+                return False
+            records[check].touch()
+            return True
+
+        return 0 if all(list(pool.map(is_clean, due))) else 1
 
 
 if __name__ == "__main__":
