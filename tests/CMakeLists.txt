@@ -23,6 +23,10 @@ target_link_libraries(orslot_test_support PUBLIC orslot_server)
 orslot_unit_tests(cluster orslot_test_support)
 # The linker takes a program's own copy of a template, which would slow the Scheduler by half.
 target_compile_options(cluster_test PRIVATE -O1)
+# TeamsModel takes longer than the rest of its program, so it starts first, on a core of its own.
+add_test(NAME teams_model COMMAND cluster_test --gtest_filter=TeamsModel.*)
+set_tests_properties(teams_model PROPERTIES COST 100)
+set_tests_properties(cluster PROPERTIES ENVIRONMENT GTEST_FILTER=-TeamsModel.*)
 orslot_unit_tests(extender orslot_test_support)
 orslot_unit_tests(policies orslot_test_support)
 
