@@ -346,7 +346,7 @@ uint64_t Scheduler::listing_version() const {
 }
 
 uint64_t Scheduler::snapshot_version() const {
-  return parts_->queue.version() + parts_->cluster.version();
+  return parts_->queue.version() + parts_->cluster.version() + parts_->bound.run_times().version();
 }
 
 std::vector<std::string> Scheduler::BusyNamespaces() const {

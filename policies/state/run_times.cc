@@ -23,6 +23,7 @@ void RunTimes::Learn(const RunTimeKey& run_time_key, std::string_view shape, Dur
     runs.insert(std::ranges::upper_bound(runs, ended, {}, &Run::ended),
                 {HashOf(shape), took, speed, ended, id});
     if (runs.size() > kRunsKept) runs.erase(runs.begin());
+    ++version_;
   }
 }
 

@@ -20,6 +20,8 @@ class RunTimes {
   // The median of the nearest family that has run in this shape, or failing that, in any.
   std::optional<Duration> Guess(const RunTimeKey& run_time_key, std::string_view shape,
                                 double speed = 1) const;
+  // Grows when a guess may have changed.
+  uint64_t version() const { return version_; }
 
   // The family of all the namespace's pods, for a guess that is better than none.
   static RunTimeKey OfNamespace(std::string_view ns) {
@@ -42,6 +44,7 @@ class RunTimes {
   // family that is never heard of again is forgotten.
   Runs recent_;
   Runs older_;
+  uint64_t version_ = 0;
 };
 
 }  // namespace orslot

@@ -6,6 +6,7 @@
 #include "codec/report_object.h"
 #include "model/text/error.h"
 #include "policies/history/run_book.h"
+#include "policies/scheduler.h"
 #include "policies/state/run_times.h"
 
 namespace orslot {
@@ -124,6 +125,17 @@ TEST(History, TeachesDurationsOnceAndNeverPushesOutNewerOnes) {
   for (int i = 1; i <= 20; ++i) times.Learn(Ran(200, 2000, 9000));
   times.Learn(Ran(300, 2000, 9000, "Failed"));
   EXPECT_EQ(times.Guess({7}, "gpu"), 60s);
+}
+
+TEST(History, OutdatesExpectedStartsThatWereWorkedOutBeforeItLoaded) {
+  Scheduler scheduler({}, Scheduler::Role::kLeader);
+  scheduler.SetTime(kMidnight + 1h);
+  scheduler.Start();
+  const uint64_t before = scheduler.snapshot_version();
+
+  scheduler.Learn(std::vector{Ran(1, 0, 60)});
+
+  EXPECT_GT(scheduler.snapshot_version(), before);
 }
 
 TEST(UsageReport, OfFourteenFullMonthsIsPagedAndReadWhole) {
